@@ -1,0 +1,115 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The messages between libiwcm and iwcmd. Programs should use <iwcm/iwcm.h> instead.
+ *
+ * A link is a SOCK_SEQPACKET connection to the daemon, in host byte order. It carries commands,
+ * each a header and the body that its op names, and the replies to those that ask for one. The
+ * first command is HELLO, whose reply brings a second socket, on which the events come.
+ *
+ * An id goes by a handle that is private to its link. The client picks even handles, so it need not
+ * wait for an answer; the daemon picks odd ones for incoming connections. The daemon forgets an id
+ * as soon as it is CLOSED.
+ */
+#ifndef IWCM_ABI_H
+#define IWCM_ABI_H
+
+#include <iwcm/types.h>
+
+#define IWCM_SYSTEM_SOCKET "/run/iwcm/iwcmd.sock"
+
+enum {
+	IWCM_ABI_MIN_VERSION = 1,
+	IWCM_ABI_MAX_VERSION = 1,
+	IWCM_ABI_PAGE_IDS = 64,
+};
+
+enum iwcm_abi_op {
+	IWCM_ABI_HELLO,      /* iwcm_abi_versions; so is the reply, which brings the event socket */
+	IWCM_ABI_LISTEN,     /* iwcm_abi_listen and a bound TCP socket */
+	IWCM_ABI_CONNECT,    /* iwcm_abi_connect and a TCP socket */
+	IWCM_ABI_ACCEPT,     /* iwcm_abi_params */
+	IWCM_ABI_REJECT,     /* iwcm_abi_params */
+	IWCM_ABI_NOTIFY,     /* no body: COMM_EST */
+	IWCM_ABI_DISCONNECT, /* iwcm_abi_disconnect */
+	IWCM_ABI_DESTROY,    /* no body */
+	IWCM_ABI_QUERY,      /* no body; the reply is an iwcm_id_info */
+	IWCM_ABI_DUMP,       /* iwcm_abi_dump; the reply is up to a page of iwcm_id_info */
+};
+
+enum iwcm_abi_header_flags {
+	/* Without this there is no reply, and a connect that fails says so with an event. */
+	IWCM_ABI_WANT_REPLY = 1 << 0,
+};
+
+/* Starts every command and every reply. */
+struct iwcm_abi_header {
+	uint16_t op;    /* enum iwcm_abi_op */
+	uint16_t flags; /* enum iwcm_abi_header_flags */
+	int32_t status; /* of a reply: 0 or a negative errno */
+	uint64_t handle;
+};
+
+/* What the sender speaks. Both ends go on with the highest version that they share. */
+struct iwcm_abi_versions {
+	uint32_t min;
+	uint32_t max;
+};
+
+enum iwcm_abi_listen_flags {
+	IWCM_ABI_REPORT_DROPS = 1 << 0,
+};
+
+struct iwcm_abi_listen {
+	uint32_t backlog;
+	uint32_t flags; /* enum iwcm_abi_listen_flags */
+};
+
+/* The fields are those of struct iwcm_conn_param. */
+struct iwcm_abi_params {
+	uint32_t flags;
+	uint32_t qp_num;
+	uint32_t timeout_ms;
+	uint16_t ird;
+	uint16_t ord;
+	uint16_t max_ird;
+	uint16_t private_data_len;
+	uint8_t rtr_set;
+	uint8_t reserved[19];
+	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
+};
+
+struct iwcm_abi_connect {
+	union iwcm_addr remote;
+	struct iwcm_abi_params params;
+};
+
+struct iwcm_abi_disconnect {
+	uint8_t mode;   /* enum iwcm_close_mode */
+	uint8_t reason; /* enum iwcm_reason */
+	uint16_t terminate;
+};
+
+/* Asks for the ids numbered above after, lowest first. An empty page is the last. */
+struct iwcm_abi_dump {
+	uint64_t after;
+};
+
+enum iwcm_abi_event_flags {
+	IWCM_ABI_EVENT_HAS_SOCKET = 1 << 0,
+};
+
+struct iwcm_abi_event {
+	uint64_t handle; /* 0 for a connection that was dropped before its Request */
+	uint64_t listen_handle;
+	uint16_t type;  /* enum iwcm_event_type */
+	uint16_t flags; /* enum iwcm_abi_event_flags */
+	uint16_t peer_ird;
+	uint16_t peer_ord;
+	uint16_t private_data_limit; /* of the answer to a CONNECT_REQUEST */
+	uint16_t private_data_len;
+	uint32_t reserved;
+	struct iwcm_id_info info;
+	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
+};
+
+#endif

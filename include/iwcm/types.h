@@ -1,0 +1,166 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the client API and the socket ABI have in common. Enums only grow at the end, and the
+ * structs keep their size: new fields come out of the reserved ones, which are zero.
+ */
+#ifndef IWCM_TYPES_H
+#define IWCM_TYPES_H
+
+#include <netinet/in.h>
+#include <stdint.h>
+
+enum {
+	IWCM_MAX_PRIVATE_DATA =
+		512, /* 508 when IRD and ORD are exchanged, as they are by default */
+	IWCM_MAX_DEPTH = 0x3ffe,
+	IWCM_DEPTH_UNSTATED = 0x3fff, /* the peer sent no IRD or ORD */
+	IWCM_COMM_LEN = 16,
+};
+
+enum iwcm_state {
+	IWCM_STATE_INITED,
+	IWCM_STATE_LISTENING,
+	IWCM_STATE_SYN_SENT,
+	IWCM_STATE_ESTABLISHED, /* TCP only: the MPA Request has yet to come */
+	IWCM_STATE_MPAREQ_SENT,
+	IWCM_STATE_MPAREQ_RCVD,
+	IWCM_STATE_MPAREJ_RCVD,
+	IWCM_STATE_ACCEPTING,
+	IWCM_STATE_TSA, /* connected; the application has the socket */
+	IWCM_STATE_FIN_WAIT1,
+	IWCM_STATE_FIN_WAIT2,
+	IWCM_STATE_CLOSE_WAIT,
+	IWCM_STATE_LAST_ACK,
+	IWCM_STATE_CLOSING,
+	IWCM_STATE_TIME_WAIT,
+	IWCM_STATE_LISTENER_DESTROYED,
+	IWCM_STATE_CLOSED,
+};
+
+enum iwcm_event_type {
+	IWCM_EVENT_NONE,
+	IWCM_EVENT_CONNECT_REQUEST,
+	IWCM_EVENT_HANDOFF, /* here is the socket: read the RTR, then notify COMM_EST */
+	IWCM_EVENT_ESTABLISHED,
+	IWCM_EVENT_REJECTED,
+	IWCM_EVENT_UNREACHABLE,
+	IWCM_EVENT_CONNECT_ERROR,
+	IWCM_EVENT_DISCONNECTED,
+	IWCM_EVENT_TIMEWAIT_EXIT,
+};
+
+/* Why a connection failed or ended. iwcm_reason_text() puts each in words. */
+enum iwcm_reason {
+	IWCM_REASON_NONE,
+	IWCM_REASON_LOCAL_CLOSE,
+	IWCM_REASON_PEER_CLOSED,
+	IWCM_REASON_REJECTED,
+	IWCM_REASON_NO_LISTENER,
+	IWCM_REASON_NO_ROUTE,
+	IWCM_REASON_RESET,
+	IWCM_REASON_TCP_TIMEOUT,
+	IWCM_REASON_REQUEST_TIMEOUT,
+	IWCM_REASON_REPLY_TIMEOUT,
+	IWCM_REASON_ANSWER_TIMEOUT,
+	IWCM_REASON_RTR_TIMEOUT,
+	IWCM_REASON_CLOSE_TIMEOUT,
+	IWCM_REASON_BAD_KEY,
+	IWCM_REASON_BAD_REVISION,
+	IWCM_REASON_BAD_LENGTH,
+	IWCM_REASON_EARLY_DATA,
+	IWCM_REASON_TRUNCATED,
+	IWCM_REASON_NO_MATCHING_RTR,
+	IWCM_REASON_INSUFFICIENT_IRD,
+	IWCM_REASON_PRIVATE_DATA_TOO_LONG,
+	IWCM_REASON_TERMINATE_SENT,
+	IWCM_REASON_TERMINATE_RECEIVED,
+	IWCM_REASON_LISTENER_DESTROYED,
+	IWCM_REASON_ID_DESTROYED,
+	IWCM_REASON_OWNER_DIED,
+	IWCM_REASON_ABORTED,
+	IWCM_REASON_SYSTEM_ERROR,
+	IWCM_REASON_DAEMON_LOST,
+};
+
+/* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
+enum iwcm_rtr {
+	IWCM_RTR_NONE = 0,
+	IWCM_RTR_SEND = 1 << 0,
+	IWCM_RTR_WRITE = 1 << 1,
+	IWCM_RTR_READ = 1 << 2,
+	IWCM_RTR_ALL = IWCM_RTR_SEND | IWCM_RTR_WRITE | IWCM_RTR_READ,
+};
+
+enum iwcm_role {
+	IWCM_ROLE_LISTENER,
+	IWCM_ROLE_ACTIVE,
+	IWCM_ROLE_PASSIVE,
+};
+
+enum iwcm_conn_flags {
+	/* Keep trying for 100 ms while nobody listens, for programs that race their server. */
+	IWCM_CONN_RETRY_REFUSED = 1 << 0,
+};
+
+enum iwcm_notify_event {
+	IWCM_NOTIFY_COMM_EST, /* the peer's first FPDU has arrived */
+};
+
+enum iwcm_close_mode {
+	IWCM_CLOSE_GRACEFUL,  /* the daemon sends the FIN */
+	IWCM_CLOSE_ANNOUNCED, /* the caller sends it, at a record boundary */
+	IWCM_CLOSE_RESET,
+};
+
+union iwcm_addr {
+	struct sockaddr sa;
+	struct sockaddr_in in;
+	struct sockaddr_in6 in6;
+};
+
+/* What MPA agreed, and the daemon's settings for the data path. All zero before that. */
+struct iwcm_agreement {
+	uint8_t revision;
+	uint8_t crc;             /* 0 or 1 */
+	uint8_t send_markers;    /* 0 or 1 */
+	uint8_t receive_markers; /* 0 or 1 */
+	uint8_t rtr;             /* enum iwcm_rtr */
+	uint8_t role;            /* enum iwcm_role */
+	uint16_t ird;
+	uint16_t ord;
+	uint16_t reserved0;
+	uint32_t
+		first_send_wait_ms; /* a responder without RTR waits this long for the first FPDU */
+	uint32_t receive_wait_ms;   /* a Send waits this long for a receive buffer */
+	uint32_t rtr_nudge_ms; /* how often to prod a peer that has not answered a Read RTR; or 0 */
+	uint32_t reserved[2];
+};
+
+/* The whole story of a failure or a close. */
+struct iwcm_cause {
+	int32_t status;       /* 0 or a negative errno */
+	uint8_t reason;       /* enum iwcm_reason */
+	uint8_t from_partner; /* 1 if the reason lies with the loopback partner */
+	uint16_t terminate;   /* of a Terminate: layer << 12 | type << 8 | code */
+};
+
+/* One id, as the daemon lists it. */
+struct iwcm_id_info {
+	uint64_t number;  /* unique in the daemon, and never reused */
+	uint64_t partner; /* the number of the other end, if this daemon has it too; else 0 */
+	uint64_t age_ns;
+	union iwcm_addr local;
+	union iwcm_addr remote; /* AF_UNSPEC for a listener */
+	struct iwcm_agreement agreement;
+	struct iwcm_cause cause;
+	uint32_t pid;
+	uint32_t uid;
+	uint32_t qp_num; /* 0 if none was named */
+	uint8_t state;   /* enum iwcm_state */
+	uint8_t role;    /* enum iwcm_role */
+	uint16_t reserved0;
+	char comm[IWCM_COMM_LEN]; /* terminated, but otherwise any bytes */
+	uint32_t reserved[10];
+};
+
+#endif

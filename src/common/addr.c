@@ -1,0 +1,118 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "common/addr.h"
+
+#include <arpa/inet.h>
+#include <stdio.h>
+#include <string.h>
+
+enum {
+	MAPPED_PREFIX_WORD = 2,
+	MAPPED_V4_WORD = 3,
+	MAPPED_PREFIX = 0xffff,
+};
+
+static socklen_t family_len(sa_family_t family)
+{
+	if (family == AF_INET)
+		return sizeof(struct sockaddr_in);
+	return family == AF_INET6 ? sizeof(struct sockaddr_in6) : 0;
+}
+
+socklen_t addr_len(const union iwcm_addr *addr)
+{
+	return family_len(addr->sa.sa_family);
+}
+
+bool addr_copy(union iwcm_addr *to, const struct sockaddr *from)
+{
+	memset(to, 0, sizeof(*to));
+	if (!from)
+		return false;
+	memcpy(to, from, family_len(from->sa_family));
+	return addr_len(to) != 0;
+}
+
+uint16_t addr_port(const union iwcm_addr *addr)
+{
+	return ntohs(addr->sa.sa_family == AF_INET6 ? addr->in6.sin6_port : addr->in.sin_port);
+}
+
+void addr_set_port(union iwcm_addr *addr, uint16_t port)
+{
+	if (addr->sa.sa_family == AF_INET6)
+		addr->in6.sin6_port = htons(port);
+	else
+		addr->in.sin_port = htons(port);
+}
+
+bool addr_is_wildcard(const union iwcm_addr *addr)
+{
+	if (addr->sa.sa_family == AF_INET6)
+		return IN6_IS_ADDR_UNSPECIFIED(&addr->in6.sin6_addr);
+	return addr->in.sin_addr.s_addr == htonl(INADDR_ANY);
+}
+
+struct in6_addr addr_as_v6(const union iwcm_addr *addr)
+{
+	struct in6_addr mapped = { 0 };
+
+	if (addr->sa.sa_family == AF_INET6)
+		return addr->in6.sin6_addr;
+	mapped.s6_addr32[MAPPED_PREFIX_WORD] = htonl(MAPPED_PREFIX);
+	mapped.s6_addr32[MAPPED_V4_WORD] = addr->in.sin_addr.s_addr;
+	return mapped;
+}
+
+bool addr_equal(const union iwcm_addr *a, const union iwcm_addr *b)
+{
+	const struct in6_addr first = addr_as_v6(a);
+	const struct in6_addr second = addr_as_v6(b);
+
+	return a->sa.sa_family == b->sa.sa_family && addr_port(a) == addr_port(b) &&
+	       IN6_ARE_ADDR_EQUAL(&first, &second);
+}
+
+union iwcm_addr addr_of_socket(int fd)
+{
+	union iwcm_addr addr = { .in6 = { 0 } };
+	socklen_t len = sizeof(addr);
+
+	getsockname(fd, &addr.sa, &len);
+	return addr;
+}
+
+union iwcm_addr addr_of_peer(int fd)
+{
+	union iwcm_addr addr = { .in6 = { 0 } };
+	int family = AF_UNSPEC;
+	socklen_t len = sizeof(family);
+
+	/* SO_PEERNAME refuses a buffer that is larger than the address. */
+	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &len);
+	len = family_len((sa_family_t)family);
+	getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &addr, &len);
+	return addr;
+}
+
+struct addr_text addr_format(const union iwcm_addr *addr)
+{
+	const struct in6_addr v6 = addr_as_v6(addr);
+	const unsigned int port = addr_port(addr);
+	struct addr_text out = { "-" };
+	char host[INET6_ADDRSTRLEN];
+
+	if (addr_len(addr) == 0)
+		return out;
+	if (IN6_IS_ADDR_V4MAPPED(&v6)) {
+		inet_ntop(AF_INET, &v6.s6_addr32[MAPPED_V4_WORD], host, sizeof(host));
+		snprintf(out.text, sizeof(out.text), "%s:%u", host, port);
+		return out;
+	}
+	inet_ntop(AF_INET6, &v6, host, sizeof(host));
+	if (addr->in6.sin6_scope_id != 0)
+		snprintf(out.text, sizeof(out.text), "[%s%%%u]:%u", host, addr->in6.sin6_scope_id,
+		         port);
+	else
+		snprintf(out.text, sizeof(out.text), "[%s]:%u", host, port);
+	return out;
+}

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* uthash, told not to exit when memory runs out. Check HASH_ADDED() after each HASH_ADD(). */
+#ifndef COMMON_HASH_H
+#define COMMON_HASH_H
+
+#define HASH_NONFATAL_OOM 1
+#include <uthash.h>
+
+#define HASH_ADDED(handle) ((handle).tbl != NULL)
+
+#endif

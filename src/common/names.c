@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The names of states, events and reasons, which are also values in iwcmctl's JSON. */
+#include <iwcm/iwcm.h>
+
+#include "common/util.h"
+
+static const char *const states[] = {
+	[IWCM_STATE_INITED] = "INITED",
+	[IWCM_STATE_LISTENING] = "LISTENING",
+	[IWCM_STATE_SYN_SENT] = "SYN_SENT",
+	[IWCM_STATE_ESTABLISHED] = "ESTABLISHED",
+	[IWCM_STATE_MPAREQ_SENT] = "MPAREQ_SENT",
+	[IWCM_STATE_MPAREQ_RCVD] = "MPAREQ_RCVD",
+	[IWCM_STATE_MPAREJ_RCVD] = "MPAREJ_RCVD",
+	[IWCM_STATE_ACCEPTING] = "ACCEPTING",
+	[IWCM_STATE_TSA] = "TSA",
+	[IWCM_STATE_FIN_WAIT1] = "FIN_WAIT1",
+	[IWCM_STATE_FIN_WAIT2] = "FIN_WAIT2",
+	[IWCM_STATE_CLOSE_WAIT] = "CLOSE_WAIT",
+	[IWCM_STATE_LAST_ACK] = "LAST_ACK",
+	[IWCM_STATE_CLOSING] = "CLOSING",
+	[IWCM_STATE_TIME_WAIT] = "TIME_WAIT",
+	[IWCM_STATE_LISTENER_DESTROYED] = "LISTENER_DESTROYED",
+	[IWCM_STATE_CLOSED] = "CLOSED",
+};
+
+static const char *const events[] = {
+	[IWCM_EVENT_NONE] = "NONE",
+	[IWCM_EVENT_CONNECT_REQUEST] = "CONNECT_REQUEST",
+	[IWCM_EVENT_HANDOFF] = "HANDOFF",
+	[IWCM_EVENT_ESTABLISHED] = "ESTABLISHED",
+	[IWCM_EVENT_REJECTED] = "REJECTED",
+	[IWCM_EVENT_UNREACHABLE] = "UNREACHABLE",
+	[IWCM_EVENT_CONNECT_ERROR] = "CONNECT_ERROR",
+	[IWCM_EVENT_DISCONNECTED] = "DISCONNECTED",
+	[IWCM_EVENT_TIMEWAIT_EXIT] = "TIMEWAIT_EXIT",
+};
+
+static const struct {
+	const char *name;
+	const char *text;
+} reasons[] = {
+#define REASON(suffix, name, text) [IWCM_REASON_##suffix] = { name, text }
+	REASON(NONE, "none", "nothing has gone wrong"),
+	REASON(LOCAL_CLOSE, "local_close", "this end closed the connection"),
+	REASON(PEER_CLOSED, "peer_closed", "the peer closed the connection"),
+	REASON(REJECTED, "rejected", "the request was rejected"),
+	REASON(NO_LISTENER, "no_listener", "nobody listens on that port"),
+	REASON(NO_ROUTE, "no_route", "the host cannot be reached"),
+	REASON(RESET, "reset", "the peer reset the connection"),
+	REASON(TCP_TIMEOUT, "tcp_timeout", "the host does not answer TCP"),
+	REASON(REQUEST_TIMEOUT, "request_timeout", "no MPA Request came in time"),
+	REASON(REPLY_TIMEOUT, "reply_timeout", "no MPA Reply came in time"),
+	REASON(ANSWER_TIMEOUT, "answer_timeout", "the request was neither accepted nor rejected"),
+	REASON(RTR_TIMEOUT, "rtr_timeout", "no ready-to-receive message came in time"),
+	REASON(CLOSE_TIMEOUT, "close_timeout", "the close did not finish in time"),
+	REASON(BAD_KEY, "bad_key", "the peer does not speak MPA"),
+	REASON(BAD_REVISION, "bad_revision", "the peer's MPA revision is unusable"),
+	REASON(BAD_LENGTH, "bad_length", "the peer's private data length is impossible"),
+	REASON(EARLY_DATA, "early_data", "the peer sent data before our Reply"),
+	REASON(TRUNCATED, "truncated", "the peer closed in the middle of a frame or message"),
+	REASON(NO_MATCHING_RTR, "no_matching_rtr", "the ends share no ready-to-receive type"),
+	REASON(INSUFFICIENT_IRD, "insufficient_ird", "the responder wants too many Reads at once"),
+	REASON(PRIVATE_DATA_TOO_LONG, "private_data_too_long",
+	       "the private data is over the limit (508 bytes with MPA revision 2, 255 for verbs)"),
+	REASON(TERMINATE_SENT, "terminate_sent", "a Terminate was sent"),
+	REASON(TERMINATE_RECEIVED, "terminate_received", "a Terminate was received"),
+	REASON(LISTENER_DESTROYED, "listener_destroyed", "the listener was destroyed"),
+	REASON(ID_DESTROYED, "id_destroyed", "the id was destroyed"),
+	REASON(OWNER_DIED, "owner_died", "the owner exited or closed its channel"),
+	REASON(ABORTED, "aborted", "the connection was reset on request"),
+	REASON(SYSTEM_ERROR, "system_error", "a system call failed"),
+	REASON(DAEMON_LOST, "daemon_lost", "the daemon has gone"),
+#undef REASON
+};
+
+const char *iwcm_state_name(enum iwcm_state state)
+{
+	return (size_t)state < ARRAY_LEN(states) ? states[state] : "UNKNOWN";
+}
+
+const char *iwcm_event_name(enum iwcm_event_type type)
+{
+	return (size_t)type < ARRAY_LEN(events) ? events[type] : "UNKNOWN";
+}
+
+const char *iwcm_reason_name(enum iwcm_reason reason)
+{
+	return (size_t)reason < ARRAY_LEN(reasons) ? reasons[reason].name : "unknown";
+}
+
+const char *iwcm_reason_text(enum iwcm_reason reason)
+{
+	return (size_t)reason < ARRAY_LEN(reasons) ? reasons[reason].text : "an unknown reason";
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Packets on a UNIX socket, each with at most one descriptor. Neither call raises SIGPIPE. */
+#ifndef COMMON_PACKET_H
+#define COMMON_PACKET_H
+
+#include <stddef.h>
+#include <sys/types.h>
+#include <sys/uio.h>
+#include <sys/un.h>
+
+/* Returns 0, or -ENAMETOOLONG; -ENOENT for an empty path. */
+int packet_address(struct sockaddr_un *address, const char *path);
+
+/* Sends a copy of fd along unless it is -1. Returns 0 or a negative errno. */
+int packet_send(int socket, const struct iovec *parts, size_t count, int fd, int flags);
+
+/*
+ * Returns the packet's length, which exceeds the room in parts if it did not fit; 0 at the end; or
+ * a negative errno. *fd is -1 if none came, or if we are out of descriptors.
+ */
+ssize_t packet_receive(int socket, const struct iovec *parts, size_t count, int *fd, int flags);
+
+#endif
