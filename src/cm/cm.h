@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The connection manager's core: nodes, their state machine, listeners and loopback partners.
+ * It does no I/O and reads no clock. Inputs come with the time, and yield actions for the host.
+ */
+#ifndef CM_CM_H
+#define CM_CM_H
+
+#include <iwcm/abi.h>
+#include <iwcm/mpa.h>
+#include <sys/queue.h>
+
+#include "common/hash.h"
+
+enum {
+	CM_STATE_COUNT = IWCM_STATE_CLOSED + 1,
+	CM_MAX_BACKLOG = 1024,
+};
+
+struct cm_settings {
+	uint32_t revision; /* enum mpa_revision */
+	bool crc;
+	bool markers;
+	bool fallback;
+	uint32_t rtr_set; /* enum mpa_rtr: what an initiator offers */
+	uint32_t request_ms;
+	uint32_t reply_ms;
+	uint32_t answer_ms;
+	uint32_t close_ms;
+	uint32_t timewait_ms;
+};
+
+enum cm_input_kind {
+	/* From the owner */
+	CM_IN_LISTEN,
+	CM_IN_CONNECT,
+	CM_IN_ACCEPT,
+	CM_IN_REJECT,
+	CM_IN_COMM_EST,
+	CM_IN_DISCONNECT,
+	CM_IN_ABORT,
+	CM_IN_DESTROY,
+	/* From the socket. Those about its close may repeat. */
+	CM_IN_TCP_ACCEPTED,
+	CM_IN_TCP_CONNECTED,
+	CM_IN_FRAME,
+	CM_IN_BAD_FRAME,
+	CM_IN_FIN_SENT, /* by the data path, which may announce it ahead */
+	CM_IN_FIN_ACKED,
+	CM_IN_PEER_FIN,
+	CM_IN_TCP_CLOSED, /* both FINs are through */
+	CM_IN_TCP_ERROR,
+	/* From the node's deadline, and from its listener */
+	CM_IN_TIMEOUT,
+	CM_IN_BACKLOG_ROOM,
+	CM_IN_LISTENER_GONE,
+	CM_INPUT_COUNT,
+};
+
+struct cm_input {
+	enum cm_input_kind kind;
+	enum iwcm_reason reason;              /* of what ends a connection, if known */
+	uint16_t terminate;                   /* with a reason that is a Terminate */
+	int error;                            /* TCP_ERROR: an errno */
+	const struct iwcm_abi_params *params; /* CONNECT, ACCEPT and REJECT */
+	const struct mpa_frame *frame;        /* FRAME */
+};
+
+/* The host does these in this order, and then raises the event. */
+enum cm_action {
+	CM_DO_DISSOLVE = 1 << 0, /* reset the TCP connection, and keep the socket */
+	CM_DO_CONNECT = 1 << 1,
+	CM_DO_SEND = 1 << 2,
+	CM_DO_SEND_FIN = 1 << 3,
+	CM_DO_CLOSE = 1 << 4,
+	CM_DO_HAND_OFF = 1 << 5, /* the socket goes with the event */
+};
+
+struct cm_actions {
+	enum iwcm_state from;
+	unsigned int todo; /* enum cm_action */
+	enum iwcm_event_type event;
+	bool event_has_data; /* the node's private_data goes with the event */
+	size_t send_len;
+	uint8_t send[MPA_MAX_FRAME_LEN];
+};
+
+/* What the host watches a node's socket for. */
+enum cm_interest {
+	CM_WATCH_NOTHING,
+	CM_WATCH_ACCEPTS,
+	CM_WATCH_CONNECT,
+	CM_WATCH_FRAME,
+	CM_WATCH_SILENCE, /* any byte is a BAD_FRAME */
+	CM_WATCH_RESET, /* a FIN is of no use yet, and is reported again under the next interest */
+	CM_WATCH_CLOSE, /* the bytes are the data path's */
+	CM_WATCH_DISCARD, /* nobody else reads, and unread bytes would hold up the close */
+};
+
+/* A TCP connection as its initiator sees it. It is a hash key, so it has no padding. */
+struct cm_tuple {
+	uint64_t netns;
+	struct in6_addr source;
+	struct in6_addr destination;
+	uint32_t source_port;
+	uint32_t destination_port;
+};
+
+TAILQ_HEAD(cm_queue, cm_node);
+
+/* A listener's children until they are answered. Each is in one queue. */
+struct cm_children {
+	struct cm_queue half_open; /* no Request yet */
+	struct cm_queue waiting;   /* beyond the backlog */
+	struct cm_queue announced;
+	uint32_t announced_count;
+	uint32_t backlog;
+};
+
+struct cm_node {
+	struct cm *cm;
+	enum iwcm_state state;
+	enum iwcm_role role;
+	uint64_t deadline_ns; /* the host answers it with CM_IN_TIMEOUT; or NEVER */
+	struct iwcm_cause cause;
+
+	bool owned;        /* an owner knows of it and wants its events */
+	bool handed_off;   /* and so may have the socket */
+	bool established;  /* ESTABLISHED was raised */
+	bool disconnected; /* DISCONNECTED was raised */
+	uint32_t qp_num;
+
+	struct mpa_offer offer;
+	struct mpa_frame peer_frame; /* without its private data */
+	struct mpa_agreement agreement;
+	bool agreed;
+	uint16_t private_data_len; /* ours while we connect, then the peer's */
+	uint8_t private_data[MPA_MAX_PRIVATE_DATA];
+
+	uint64_t give_up_ns;     /* on a connect, retries included */
+	uint64_t retry_until_ns; /* on being refused */
+
+	struct cm_children children;
+	struct cm_node *listener;
+	struct cm_queue *queue;
+	TAILQ_ENTRY(cm_node) siblings;
+
+	struct cm_node *partner;
+	enum iwcm_reason partner_reason;
+	bool loopback; /* it has or had a partner */
+	bool dialling; /* it is in cm->dialling */
+	struct cm_tuple tuple;
+	UT_hash_handle by_tuple;
+};
+
+/* The host's side. */
+struct cm_host {
+	/*
+	 * Carries out one step's actions, and follows the node's interest and deadline. It must not
+	 * dispatch. Returns 0, or the errno of a connect or send that failed at once.
+	 */
+	int (*perform)(struct cm_node *node, const struct cm_actions *actions);
+	/* The node is CLOSED, and nothing in the core points to it. */
+	void (*release)(struct cm_node *node);
+};
+
+struct cm {
+	const struct cm_settings *settings;
+	const struct cm_host *host;
+	struct cm_node *dialling; /* active nodes that a listener of ours may yet accept */
+};
+
+/* Each makes an INITED node, which waits for LISTEN, CONNECT or TCP_ACCEPTED in turn. */
+void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog);
+void cm_init_active(struct cm_node *node, struct cm *cm);
+void cm_init_child(struct cm_node *node, struct cm_node *listener);
+
+/*
+ * Runs one input to its end: the step, the host's part, and what follows for the node's listener or
+ * children. The node may have been released on return. Returns 0, or the negative errno with which
+ * an input was refused; then nothing has changed.
+ */
+int cm_dispatch(struct cm_node *node, const struct cm_input *input, uint64_t now_ns);
+
+enum cm_interest cm_interest(const struct cm_node *node);
+
+/* The host reports each connect() of an active node, so that its other end can find it. */
+void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple);
+
+/* Links a new child to the active node that dialled tuple, if that is one of ours. */
+void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple);
+
+#endif

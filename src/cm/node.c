@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A node's life: its making, each input with all that follows from it, and its release. */
+#include "cm/step.h"
+
+#include "common/util.h"
+
+static void init(struct cm_node *node, struct cm *cm, enum iwcm_role role)
+{
+	*node = (struct cm_node){
+		.cm = cm,
+		.state = IWCM_STATE_INITED,
+		.role = role,
+		.deadline_ns = NEVER,
+		.owned = role != IWCM_ROLE_PASSIVE,
+	};
+	TAILQ_INIT(&node->children.half_open);
+	TAILQ_INIT(&node->children.waiting);
+	TAILQ_INIT(&node->children.announced);
+}
+
+void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog)
+{
+	init(node, cm, IWCM_ROLE_LISTENER);
+	node->children.backlog = backlog > 0 && backlog < CM_MAX_BACKLOG ? backlog : CM_MAX_BACKLOG;
+}
+
+void cm_init_active(struct cm_node *node, struct cm *cm)
+{
+	init(node, cm, IWCM_ROLE_ACTIVE);
+}
+
+void cm_init_child(struct cm_node *node, struct cm_node *listener)
+{
+	init(node, listener->cm, IWCM_ROLE_PASSIVE);
+	node->listener = listener;
+	cm_child_move(node, &listener->children.half_open);
+}
+
+/* Steps the node, and again for as long as the host's part fails. */
+static int run(struct cm_node *node, const struct cm_input *input, uint64_t now_ns)
+{
+	struct cm_input failure = { .kind = CM_IN_TCP_ERROR };
+	struct cm_actions actions;
+	const int refusal = cm_step(node, input, now_ns, &actions);
+
+	if (refusal)
+		return refusal;
+	do {
+		failure.error = node->cm->host->perform(node, &actions);
+	} while (failure.error && cm_step(node, &failure, now_ns, &actions) == 0);
+	if (node->state != IWCM_STATE_SYN_SENT && node->state != IWCM_STATE_MPAREQ_SENT)
+		cm_partner_stop_dialling(node);
+	return 0;
+}
+
+static void release_if_closed(struct cm_node *node)
+{
+	if (node->state != IWCM_STATE_CLOSED)
+		return;
+	cm_child_leave(node);
+	cm_partner_unlink(node);
+	node->cm->host->release(node);
+}
+
+/* The input must take the child out of its queue. */
+static void tell_first(struct cm_queue *queue, enum cm_input_kind kind, uint64_t now_ns)
+{
+	struct cm_node *const child = TAILQ_FIRST(queue);
+
+	run(child, &(struct cm_input){ .kind = kind }, now_ns);
+	release_if_closed(child);
+}
+
+static void orphan_children(struct cm_children *children, uint64_t now_ns)
+{
+	struct cm_queue *const queues[] = { &children->half_open, &children->waiting,
+		                            &children->announced };
+
+	for (size_t i = 0; i < ARRAY_LEN(queues); i++) {
+		while (!TAILQ_EMPTY(queues[i]))
+			tell_first(queues[i], CM_IN_LISTENER_GONE, now_ns);
+	}
+}
+
+/* A child has moved on, which may let others in, and may change what the listener waits for. */
+static void refill_backlog(struct cm_node *listener, enum cm_interest before, uint64_t now_ns)
+{
+	while (!TAILQ_EMPTY(&listener->children.waiting) && cm_backlog_has_room(listener))
+		tell_first(&listener->children.waiting, CM_IN_BACKLOG_ROOM, now_ns);
+	if (cm_interest(listener) != before)
+		listener->cm->host->perform(listener,
+		                            &(struct cm_actions){ .from = listener->state });
+}
+
+int cm_dispatch(struct cm_node *node, const struct cm_input *input, uint64_t now_ns)
+{
+	struct cm_node *const listener = node->listener;
+	const enum cm_interest before = listener ? cm_interest(listener) : CM_WATCH_NOTHING;
+	const int refusal = run(node, input, now_ns);
+
+	if (refusal)
+		return refusal;
+	if (node->state == IWCM_STATE_CLOSED)
+		orphan_children(&node->children, now_ns);
+	release_if_closed(node);
+	if (listener)
+		refill_backlog(listener, before, now_ns);
+	return 0;
+}

@@ -1,0 +1,43 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * Loopback partners: the two ends of a connection that are both nodes of ours. They talk real TCP
+ * like any others. The link only lets each learn why the other failed.
+ */
+#include "cm/step.h"
+
+void cm_partner_stop_dialling(struct cm_node *node)
+{
+	if (!node->dialling)
+		return;
+	HASH_DELETE(by_tuple, node->cm->dialling, node);
+	node->dialling = false;
+}
+
+void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple)
+{
+	cm_partner_stop_dialling(active);
+	active->tuple = *tuple;
+	HASH_ADD(by_tuple, active->cm->dialling, tuple, sizeof(*tuple), active);
+	/* Without memory the two still connect, as strangers. */
+	active->dialling = HASH_ADDED(active->by_tuple);
+}
+
+void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
+{
+	struct cm_node *active;
+
+	HASH_FIND(by_tuple, child->cm->dialling, tuple, sizeof(*tuple), active);
+	if (!active)
+		return;
+	cm_partner_stop_dialling(active);
+	active->partner = child;
+	child->partner = active;
+	active->loopback = child->loopback = true;
+}
+
+void cm_partner_unlink(struct cm_node *node)
+{
+	if (node->partner)
+		node->partner->partner = NULL;
+	node->partner = NULL;
+}

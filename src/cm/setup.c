@@ -1,0 +1,271 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The transitions that make a connection, or turn one down. */
+#include "cm/step.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <string.h>
+
+#include "common/util.h"
+
+static_assert((int)IWCM_RTR_SEND == MPA_RTR_SEND && (int)IWCM_RTR_WRITE == MPA_RTR_WRITE &&
+                      (int)IWCM_RTR_READ == MPA_RTR_READ,
+              "RTR sets pass between the ABI and MPA as they are");
+
+enum {
+	REFUSED_PATIENCE_MS = 100,
+	REFUSED_PAUSE_MS = 10,
+};
+
+static void keep_private_data(struct cm_node *node, const uint8_t *data, uint16_t len)
+{
+	if (len > 0)
+		memcpy(node->private_data, data, len);
+	node->private_data_len = len;
+}
+
+static void keep_peer_frame(struct cm_node *node, const struct mpa_frame *frame)
+{
+	keep_private_data(node, frame->private_data, frame->private_data_len);
+	node->peer_frame = *frame;
+	node->peer_frame.private_data = NULL;
+}
+
+static void take_params(struct cm_node *node, const struct iwcm_abi_params *params)
+{
+	const struct cm_settings *const settings = node->cm->settings;
+
+	node->qp_num = params->qp_num;
+	node->offer = (struct mpa_offer){
+		.revision = settings->revision,
+		.crc = settings->crc,
+		.markers = settings->markers,
+		.rtr_set = params->rtr_set,
+		.ird = params->ird,
+		.ord = params->ord,
+		.max_ird = params->max_ird,
+	};
+}
+
+static void send_frame(struct cm_step *step, struct mpa_frame frame, const uint8_t *data,
+                       uint16_t len)
+{
+	frame.private_data = data;
+	frame.private_data_len = len;
+	step->out->send_len = mpa_frame_encode(&frame, step->out->send);
+	step->out->todo |= CM_DO_SEND;
+}
+
+static void hand_off(struct cm_step *step)
+{
+	step->node->agreed = true;
+	step->node->handed_off = true;
+	step->out->todo |= CM_DO_HAND_OFF;
+}
+
+static enum iwcm_state refuse(struct cm_step *step, int error)
+{
+	step->refusal = -error;
+	return step->node->state;
+}
+
+enum iwcm_state cm_establish(struct cm_step *step)
+{
+	step->node->established = true;
+	step->node->deadline_ns = NEVER;
+	cm_raise(step, IWCM_EVENT_ESTABLISHED);
+	return IWCM_STATE_TSA;
+}
+
+enum iwcm_state cm_already_established(struct cm_step *step)
+{
+	return refuse(step, EISCONN);
+}
+
+/* The initiator */
+
+enum iwcm_state cm_connect(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+	const struct cm_settings *const settings = node->cm->settings;
+	const struct iwcm_abi_params *const params = step->input->params;
+
+	take_params(node, params);
+	node->offer.rtr_set &= (uint8_t)settings->rtr_set;
+	if (params->private_data_len >
+	    mpa_private_data_limit(node->offer.revision == MPA_REVISION_2))
+		return cm_fail_for(step, IWCM_REASON_PRIVATE_DATA_TOO_LONG);
+	keep_private_data(node, params->private_data, params->private_data_len);
+	cm_set_deadline(step, params->timeout_ms ? params->timeout_ms : settings->reply_ms);
+	node->give_up_ns = node->deadline_ns;
+	if (params->flags & IWCM_CONN_RETRY_REFUSED)
+		node->retry_until_ns =
+			MIN(node->give_up_ns, step->now_ns + REFUSED_PATIENCE_MS * NS_PER_MS);
+	return cm_redial(step);
+}
+
+enum iwcm_state cm_redial(struct cm_step *step)
+{
+	step->node->deadline_ns = step->node->give_up_ns;
+	step->out->todo |= CM_DO_CONNECT;
+	return IWCM_STATE_SYN_SENT;
+}
+
+enum iwcm_state cm_dial_failed(struct cm_step *step)
+{
+	if (step->input->error != ECONNREFUSED || step->now_ns >= step->node->retry_until_ns)
+		return cm_fail(step);
+	cm_set_deadline(step, REFUSED_PAUSE_MS);
+	step->out->todo |= CM_DO_DISSOLVE;
+	return IWCM_STATE_INITED;
+}
+
+enum iwcm_state cm_send_request(struct cm_step *step)
+{
+	const struct cm_node *const node = step->node;
+
+	send_frame(step, mpa_make_request(&node->offer), node->private_data,
+	           node->private_data_len);
+	return IWCM_STATE_MPAREQ_SENT;
+}
+
+/* Hanging up is all that a responder of revision 1 does with an enhanced Request. */
+enum iwcm_state cm_no_reply(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+
+	if (!node->cm->settings->fallback || node->offer.revision == MPA_REVISION_1 ||
+	    node->loopback)
+		return cm_fail(step);
+	node->offer.revision = MPA_REVISION_1;
+	step->out->todo |= CM_DO_DISSOLVE;
+	return cm_redial(step);
+}
+
+/* The owner has had its last event, or needs none; what is left is to close TCP in good order. */
+static enum iwcm_state linger(struct cm_step *step, enum iwcm_state state)
+{
+	step->node->owned = false;
+	cm_set_deadline(step, step->node->cm->settings->close_ms);
+	return state;
+}
+
+static enum iwcm_state refuse_reply(struct cm_step *step, enum mpa_status why)
+{
+	cm_raise_failure(step, why == MPA_INSUFFICIENT_IRD ? IWCM_REASON_INSUFFICIENT_IRD
+	                                                   : IWCM_REASON_NO_MATCHING_RTR);
+	step->out->send_len = mpa_refusal_encode(&step->node->agreement, why, step->out->send);
+	step->out->todo |= CM_DO_SEND | CM_DO_SEND_FIN;
+	return linger(step, IWCM_STATE_FIN_WAIT1);
+}
+
+enum iwcm_state cm_take_reply(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+	const struct mpa_frame *const reply = step->input->frame;
+
+	keep_peer_frame(node, reply);
+	step->out->event_has_data = true;
+	if (reply->rejected) {
+		cm_raise_failure(step, IWCM_REASON_REJECTED);
+		return linger(step, IWCM_STATE_MPAREJ_RCVD);
+	}
+
+	const enum mpa_status status = mpa_take_reply(&node->offer, reply, &node->agreement);
+	if (status == MPA_BAD_REVISION)
+		return cm_fail_for(step, IWCM_REASON_BAD_REVISION);
+	if (status != MPA_OK)
+		return refuse_reply(step, status);
+	hand_off(step);
+	return cm_establish(step);
+}
+
+/* The responder */
+
+enum iwcm_state cm_listen(struct cm_step *step)
+{
+	step->node->deadline_ns = NEVER;
+	return IWCM_STATE_LISTENING;
+}
+
+enum iwcm_state cm_await_request(struct cm_step *step)
+{
+	cm_set_deadline(step, step->node->cm->settings->request_ms);
+	return IWCM_STATE_ESTABLISHED;
+}
+
+enum iwcm_state cm_take_request(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+
+	keep_peer_frame(node, step->input->frame);
+	cm_set_deadline(step, node->cm->settings->answer_ms);
+	if (cm_backlog_has_room(node->listener))
+		return cm_announce(step);
+	cm_child_move(node, &node->listener->children.waiting);
+	return IWCM_STATE_MPAREQ_RCVD;
+}
+
+enum iwcm_state cm_announce(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+
+	cm_child_move(node, &node->listener->children.announced);
+	node->owned = true;
+	cm_raise(step, IWCM_EVENT_CONNECT_REQUEST);
+	step->out->event_has_data = true;
+	return IWCM_STATE_MPAREQ_RCVD;
+}
+
+/* Returns false, with nothing changed, if the private data does not fit. */
+static bool send_reply(struct cm_step *step, const struct iwcm_abi_params *params, bool rejected)
+{
+	struct cm_node *const node = step->node;
+
+	if (params->private_data_len > mpa_private_data_limit(node->peer_frame.enhanced))
+		return false;
+	take_params(node, params);
+
+	struct mpa_frame reply = mpa_make_reply(&node->offer, &node->peer_frame, &node->agreement);
+	reply.rejected = rejected;
+	send_frame(step, reply, params->private_data, params->private_data_len);
+	cm_child_leave(node);
+	return true;
+}
+
+enum iwcm_state cm_accept(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+
+	if (!send_reply(step, step->input->params, false))
+		return refuse(step, EMSGSIZE);
+	hand_off(step);
+	if (!(node->agreement.rtr & node->offer.rtr_set))
+		return cm_establish(step);
+	cm_set_deadline(step, node->cm->settings->request_ms);
+	cm_raise(step, IWCM_EVENT_HANDOFF);
+	return IWCM_STATE_ACCEPTING;
+}
+
+/* A FIN and not a reset follows the Reject, since a reset could overtake it. */
+static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params *params,
+                              enum iwcm_reason reason)
+{
+	if (!send_reply(step, params, true))
+		return refuse(step, EMSGSIZE);
+	cm_blame(step->node, reason);
+	step->out->todo |= CM_DO_SEND_FIN;
+	return linger(step, IWCM_STATE_FIN_WAIT1);
+}
+
+enum iwcm_state cm_reject(struct cm_step *step)
+{
+	return reject(step, step->input->params, IWCM_REASON_REJECTED);
+}
+
+enum iwcm_state cm_reject_unanswered(struct cm_step *step)
+{
+	static const struct iwcm_abi_params nothing;
+
+	return reject(step, &nothing, step->input->reason);
+}

@@ -1,0 +1,209 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The state machine. docs/architecture.md draws it. */
+#include "cm/step.h"
+
+#include <errno.h>
+
+#include "common/util.h"
+
+/* An empty cell refuses the input. Only an owner hears of that; the host's stale news is dropped.
+ */
+/* clang-format off */
+static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
+	[IWCM_STATE_INITED] = {
+		[CM_IN_LISTEN]		= cm_listen,
+		[CM_IN_CONNECT]		= cm_connect,
+		[CM_IN_DISCONNECT]	= cm_fail,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_abandon,
+		[CM_IN_TCP_ACCEPTED]	= cm_await_request,
+		[CM_IN_TIMEOUT]		= cm_redial,
+	},
+	[IWCM_STATE_LISTENING] = {
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_stop_listening,
+		[CM_IN_TCP_ERROR]	= cm_fail,
+	},
+	[IWCM_STATE_SYN_SENT] = {
+		[CM_IN_DISCONNECT]	= cm_fail,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_abandon,
+		[CM_IN_TCP_CONNECTED]	= cm_send_request,
+		[CM_IN_TCP_ERROR]	= cm_dial_failed,
+		[CM_IN_TIMEOUT]		= cm_fail,
+	},
+	[IWCM_STATE_MPAREQ_SENT] = {
+		[CM_IN_DISCONNECT]	= cm_fail,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_abandon,
+		[CM_IN_FRAME]		= cm_take_reply,
+		[CM_IN_BAD_FRAME]	= cm_fail,
+		[CM_IN_PEER_FIN]	= cm_no_reply,
+		[CM_IN_TCP_ERROR]	= cm_no_reply,
+		[CM_IN_TIMEOUT]		= cm_fail,
+	},
+	[IWCM_STATE_MPAREJ_RCVD] = {
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_PEER_FIN]	= cm_finish,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_finish,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_ESTABLISHED] = {
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_FRAME]		= cm_take_request,
+		[CM_IN_BAD_FRAME]	= cm_fail,
+		[CM_IN_PEER_FIN]	= cm_fail,
+		[CM_IN_TCP_ERROR]	= cm_fail,
+		[CM_IN_TIMEOUT]		= cm_fail,
+		[CM_IN_LISTENER_GONE]	= cm_orphan,
+	},
+	[IWCM_STATE_MPAREQ_RCVD] = {
+		[CM_IN_ACCEPT]		= cm_accept,
+		[CM_IN_REJECT]		= cm_reject,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_reject_unanswered,
+		[CM_IN_BAD_FRAME]	= cm_fail,
+		[CM_IN_PEER_FIN]	= cm_fail,
+		[CM_IN_TCP_ERROR]	= cm_fail,
+		[CM_IN_TIMEOUT]		= cm_fail,
+		[CM_IN_BACKLOG_ROOM]	= cm_announce,
+		[CM_IN_LISTENER_GONE]	= cm_orphan,
+	},
+	[IWCM_STATE_LISTENER_DESTROYED] = {
+		[CM_IN_ACCEPT]		= cm_accept_orphan,
+		[CM_IN_REJECT]		= cm_forget,
+		[CM_IN_DESTROY]		= cm_forget,
+		[CM_IN_TIMEOUT]		= cm_accept_orphan,
+	},
+	/* A FIN may have the RTR in front of it, so here only the data path can judge it. */
+	[IWCM_STATE_ACCEPTING] = {
+		[CM_IN_COMM_EST]	= cm_establish,
+		[CM_IN_DISCONNECT]	= cm_close_unready,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_close_first,
+		[CM_IN_FIN_SENT]	= cm_close_unready,
+		[CM_IN_TCP_ERROR]	= cm_fail,
+		[CM_IN_TIMEOUT]		= cm_fail,
+	},
+	[IWCM_STATE_TSA] = {
+		[CM_IN_COMM_EST]	= cm_already_established,
+		[CM_IN_DISCONNECT]	= cm_close_first,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_first,
+		[CM_IN_FIN_SENT]	= cm_close_first,
+		[CM_IN_PEER_FIN]	= cm_peer_closed_first,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+	},
+	[IWCM_STATE_FIN_WAIT1] = {
+		[CM_IN_DISCONNECT]	= cm_close_again,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_again,
+		[CM_IN_FIN_SENT]	= cm_close_again,
+		[CM_IN_FIN_ACKED]	= cm_fin_acked,
+		[CM_IN_PEER_FIN]	= cm_fins_crossed,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_FIN_WAIT2] = {
+		[CM_IN_DISCONNECT]	= cm_close_again,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_again,
+		[CM_IN_FIN_SENT]	= cm_close_again,
+		[CM_IN_PEER_FIN]	= cm_finish,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_CLOSE_WAIT] = {
+		[CM_IN_DISCONNECT]	= cm_close_second,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_second,
+		[CM_IN_FIN_SENT]	= cm_close_second,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_LAST_ACK] = {
+		[CM_IN_DISCONNECT]	= cm_close_again,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_again,
+		[CM_IN_FIN_SENT]	= cm_close_again,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_CLOSING] = {
+		[CM_IN_DISCONNECT]	= cm_close_again,
+		[CM_IN_ABORT]		= cm_break,
+		[CM_IN_DESTROY]		= cm_close_again,
+		[CM_IN_FIN_SENT]	= cm_close_again,
+		[CM_IN_TCP_CLOSED]	= cm_finish,
+		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_break,
+	},
+	[IWCM_STATE_TIME_WAIT] = {
+		[CM_IN_DISCONNECT]	= cm_close_again,
+		[CM_IN_DESTROY]		= cm_forget,
+		[CM_IN_FIN_SENT]	= cm_close_again,
+		[CM_IN_TIMEOUT]		= cm_leave_timewait,
+	},
+};
+/* clang-format on */
+
+int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
+            struct cm_actions *out)
+{
+	cm_transition *const transition = table[node->state][input->kind];
+	struct cm_step step = { .node = node, .input = input, .now_ns = now_ns, .out = out };
+
+	if (!transition)
+		return -EINVAL;
+	out->from = node->state;
+	out->todo = 0;
+	out->event = IWCM_EVENT_NONE;
+	out->event_has_data = false;
+	if (input->kind == CM_IN_DESTROY)
+		node->owned = false;
+	node->state = transition(&step);
+	return step.refusal;
+}
+
+void cm_set_deadline(struct cm_step *step, uint32_t ms)
+{
+	step->node->deadline_ns = step->now_ns + ms * NS_PER_MS;
+}
+
+void cm_raise(struct cm_step *step, enum iwcm_event_type event)
+{
+	/* What befalls a child before it is announced is its listener's news. */
+	if (step->node->owned || step->node->listener)
+		step->out->event = event;
+}
+
+enum cm_interest cm_interest(const struct cm_node *node)
+{
+	switch (node->state) {
+	case IWCM_STATE_LISTENING:
+		/* Beyond the backlog, further peers wait in the kernel. */
+		return TAILQ_EMPTY(&node->children.waiting) ? CM_WATCH_ACCEPTS : CM_WATCH_NOTHING;
+	case IWCM_STATE_SYN_SENT:
+		return CM_WATCH_CONNECT;
+	case IWCM_STATE_ESTABLISHED:
+	case IWCM_STATE_MPAREQ_SENT:
+		return CM_WATCH_FRAME;
+	case IWCM_STATE_MPAREQ_RCVD:
+		return CM_WATCH_SILENCE;
+	case IWCM_STATE_ACCEPTING:
+		return CM_WATCH_RESET;
+	case IWCM_STATE_INITED:
+	case IWCM_STATE_TIME_WAIT:
+	case IWCM_STATE_LISTENER_DESTROYED:
+	case IWCM_STATE_CLOSED:
+		return CM_WATCH_NOTHING;
+	default:
+		return node->handed_off && node->owned ? CM_WATCH_CLOSE : CM_WATCH_DISCARD;
+	}
+}

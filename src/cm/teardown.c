@@ -1,0 +1,311 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The transitions that end a connection, and the reasons that they record. */
+#include "cm/step.h"
+
+#include <errno.h>
+
+#include "common/util.h"
+
+/* Reasons */
+
+static enum iwcm_reason reason_of_timeout(enum iwcm_state state)
+{
+	switch (state) {
+	case IWCM_STATE_SYN_SENT:
+		return IWCM_REASON_TCP_TIMEOUT;
+	case IWCM_STATE_ESTABLISHED:
+		return IWCM_REASON_REQUEST_TIMEOUT;
+	case IWCM_STATE_MPAREQ_SENT:
+		return IWCM_REASON_REPLY_TIMEOUT;
+	case IWCM_STATE_MPAREQ_RCVD:
+		return IWCM_REASON_ANSWER_TIMEOUT;
+	case IWCM_STATE_ACCEPTING:
+		return IWCM_REASON_RTR_TIMEOUT;
+	default:
+		return IWCM_REASON_CLOSE_TIMEOUT;
+	}
+}
+
+static enum iwcm_reason reason_of_errno(int error)
+{
+	switch (error) {
+	case ECONNREFUSED:
+		return IWCM_REASON_NO_LISTENER;
+	case ECONNRESET:
+	case EPIPE:
+		return IWCM_REASON_RESET;
+	case ETIMEDOUT:
+		return IWCM_REASON_TCP_TIMEOUT;
+	case ENETUNREACH:
+	case EHOSTUNREACH:
+		return IWCM_REASON_NO_ROUTE;
+	default:
+		return IWCM_REASON_SYSTEM_ERROR;
+	}
+}
+
+static enum iwcm_reason reason_of_input(const struct cm_step *step)
+{
+	if (step->input->reason != IWCM_REASON_NONE)
+		return step->input->reason;
+	switch (step->input->kind) {
+	case CM_IN_TIMEOUT:
+		return reason_of_timeout(step->node->state);
+	case CM_IN_TCP_ERROR:
+		return reason_of_errno(step->input->error);
+	case CM_IN_PEER_FIN:
+	case CM_IN_TCP_CLOSED:
+		return IWCM_REASON_PEER_CLOSED;
+	case CM_IN_ABORT:
+		return IWCM_REASON_ABORTED;
+	default:
+		return IWCM_REASON_LOCAL_CLOSE;
+	}
+}
+
+static int errno_of_reason(enum iwcm_reason reason, int socket_error)
+{
+	switch (reason) {
+	case IWCM_REASON_REJECTED:
+	case IWCM_REASON_NO_LISTENER:
+		return ECONNREFUSED;
+	case IWCM_REASON_PEER_CLOSED:
+	case IWCM_REASON_RESET:
+		return ECONNRESET;
+	case IWCM_REASON_TCP_TIMEOUT:
+	case IWCM_REASON_REQUEST_TIMEOUT:
+	case IWCM_REASON_REPLY_TIMEOUT:
+	case IWCM_REASON_ANSWER_TIMEOUT:
+	case IWCM_REASON_RTR_TIMEOUT:
+	case IWCM_REASON_CLOSE_TIMEOUT:
+		return ETIMEDOUT;
+	case IWCM_REASON_BAD_KEY:
+	case IWCM_REASON_BAD_REVISION:
+	case IWCM_REASON_BAD_LENGTH:
+	case IWCM_REASON_EARLY_DATA:
+	case IWCM_REASON_TRUNCATED:
+	case IWCM_REASON_NO_MATCHING_RTR:
+	case IWCM_REASON_INSUFFICIENT_IRD:
+	case IWCM_REASON_TERMINATE_SENT:
+	case IWCM_REASON_TERMINATE_RECEIVED:
+		return EPROTO;
+	case IWCM_REASON_PRIVATE_DATA_TOO_LONG:
+		return EMSGSIZE;
+	default:
+		return socket_error ? socket_error : ECONNABORTED;
+	}
+}
+
+static bool is_orderly(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_LOCAL_CLOSE || reason == IWCM_REASON_PEER_CLOSED ||
+	       reason == IWCM_REASON_ID_DESTROYED || reason == IWCM_REASON_OWNER_DIED;
+}
+
+/* A FIN or a reset is only how the other end's reason shows on the wire. */
+static bool is_hearsay(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_PEER_CLOSED || reason == IWCM_REASON_RESET;
+}
+
+static bool overrides(enum iwcm_reason reason, const struct iwcm_cause *cause)
+{
+	if (cause->reason == IWCM_REASON_NONE)
+		return true;
+	if (is_orderly(reason))
+		return false;
+	return is_orderly(cause->reason) || (cause->from_partner && !is_hearsay(reason));
+}
+
+void cm_blame(struct cm_node *node, enum iwcm_reason reason)
+{
+	if (!overrides(reason, &node->cause))
+		return;
+	node->cause.from_partner = is_hearsay(reason) && node->partner_reason != IWCM_REASON_NONE;
+	node->cause.reason = (uint8_t)(node->cause.from_partner ? node->partner_reason : reason);
+	if (node->partner && !is_hearsay(reason) && reason != IWCM_REASON_LOCAL_CLOSE)
+		node->partner->partner_reason = reason;
+}
+
+/* The status is what a peer on another host would have seen, whatever a partner has told us. */
+static void record(struct cm_step *step, enum iwcm_reason reason)
+{
+	struct cm_node *const node = step->node;
+
+	if (!overrides(reason, &node->cause))
+		return;
+	cm_blame(node, reason);
+	node->cause.terminate = step->input->terminate;
+	if (!node->established || !is_orderly(reason))
+		node->cause.status = -errno_of_reason(reason, step->input->error);
+}
+
+/* Before a connection is established */
+
+static enum iwcm_event_type failure_event(const struct cm_node *node)
+{
+	if (node->role != IWCM_ROLE_ACTIVE)
+		return IWCM_EVENT_CONNECT_ERROR;
+	switch (-node->cause.status) {
+	case ECONNREFUSED:
+	case ECONNRESET:
+		return IWCM_EVENT_REJECTED;
+	case ETIMEDOUT:
+	case ENETUNREACH:
+	case EHOSTUNREACH:
+		return IWCM_EVENT_UNREACHABLE;
+	default:
+		return IWCM_EVENT_CONNECT_ERROR;
+	}
+}
+
+void cm_raise_failure(struct cm_step *step, enum iwcm_reason reason)
+{
+	record(step, reason);
+	cm_raise(step, failure_event(step->node));
+}
+
+enum iwcm_state cm_forget(struct cm_step *step)
+{
+	step->node->deadline_ns = NEVER;
+	return IWCM_STATE_CLOSED;
+}
+
+static enum iwcm_state drop(struct cm_step *step)
+{
+	step->out->todo |= CM_DO_DISSOLVE | CM_DO_CLOSE;
+	return cm_forget(step);
+}
+
+enum iwcm_state cm_fail_for(struct cm_step *step, enum iwcm_reason reason)
+{
+	cm_raise_failure(step, reason);
+	return drop(step);
+}
+
+enum iwcm_state cm_fail(struct cm_step *step)
+{
+	return cm_fail_for(step, reason_of_input(step));
+}
+
+enum iwcm_state cm_abandon(struct cm_step *step)
+{
+	record(step, reason_of_input(step));
+	return drop(step);
+}
+
+enum iwcm_state cm_stop_listening(struct cm_step *step)
+{
+	cm_blame(step->node, reason_of_input(step));
+	return drop(step);
+}
+
+/* The peer fails now. An owner who has seen the request finds out when it answers. */
+enum iwcm_state cm_orphan(struct cm_step *step)
+{
+	cm_child_leave(step->node);
+	record(step, IWCM_REASON_LISTENER_DESTROYED);
+	if (!step->node->owned)
+		return drop(step);
+	step->out->todo |= CM_DO_DISSOLVE | CM_DO_CLOSE;
+	return IWCM_STATE_LISTENER_DESTROYED;
+}
+
+enum iwcm_state cm_accept_orphan(struct cm_step *step)
+{
+	cm_raise(step, IWCM_EVENT_CONNECT_ERROR);
+	return cm_forget(step);
+}
+
+/* Closing TCP */
+
+static void raise_disconnected(struct cm_step *step)
+{
+	if (step->node->established && !step->node->disconnected)
+		cm_raise(step, IWCM_EVENT_DISCONNECTED);
+	step->node->disconnected = true;
+}
+
+enum iwcm_state cm_close_again(struct cm_step *step)
+{
+	struct iwcm_cause *const cause = &step->node->cause;
+
+	/* Both FINs may have been through before we looked. The data path knows whose came first.
+	 */
+	if (step->input->reason == IWCM_REASON_LOCAL_CLOSE &&
+	    cause->reason == IWCM_REASON_PEER_CLOSED)
+		cause->reason = IWCM_REASON_LOCAL_CLOSE;
+	record(step, reason_of_input(step));
+	if (step->input->kind != CM_IN_FIN_SENT && step->node->state != IWCM_STATE_TIME_WAIT)
+		step->out->todo |= CM_DO_SEND_FIN;
+	return step->node->state;
+}
+
+enum iwcm_state cm_close_first(struct cm_step *step)
+{
+	cm_close_again(step);
+	cm_set_deadline(step, step->node->cm->settings->close_ms);
+	return IWCM_STATE_FIN_WAIT1;
+}
+
+enum iwcm_state cm_close_second(struct cm_step *step)
+{
+	cm_close_first(step);
+	return IWCM_STATE_LAST_ACK;
+}
+
+/* The data path gave up before the RTR. It may have a Terminate on its way, so no reset. */
+enum iwcm_state cm_close_unready(struct cm_step *step)
+{
+	cm_raise_failure(step, reason_of_input(step));
+	step->node->owned = false;
+	return cm_close_first(step);
+}
+
+enum iwcm_state cm_fin_acked(struct cm_step *step)
+{
+	(void)step;
+	return IWCM_STATE_FIN_WAIT2;
+}
+
+enum iwcm_state cm_peer_closed_first(struct cm_step *step)
+{
+	record(step, reason_of_input(step));
+	raise_disconnected(step);
+	cm_set_deadline(step, step->node->cm->settings->close_ms);
+	return IWCM_STATE_CLOSE_WAIT;
+}
+
+enum iwcm_state cm_fins_crossed(struct cm_step *step)
+{
+	raise_disconnected(step);
+	return IWCM_STATE_CLOSING;
+}
+
+enum iwcm_state cm_finish(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+
+	record(step, reason_of_input(step));
+	raise_disconnected(step);
+	step->out->todo |= CM_DO_CLOSE;
+	if (!node->established || !node->owned)
+		return cm_forget(step);
+	cm_set_deadline(step, node->cm->settings->timewait_ms);
+	return IWCM_STATE_TIME_WAIT;
+}
+
+enum iwcm_state cm_break(struct cm_step *step)
+{
+	/* After the peer's reset, dissolving would throw away what the data path has yet to read.
+	 */
+	if (step->input->kind != CM_IN_TCP_ERROR)
+		step->out->todo |= CM_DO_DISSOLVE;
+	return cm_finish(step);
+}
+
+enum iwcm_state cm_leave_timewait(struct cm_step *step)
+{
+	cm_raise(step, IWCM_EVENT_TIMEWAIT_EXIT);
+	return cm_forget(step);
+}
