@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/daemon.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "iwcmd/commands.h"
+#include "iwcmd/id.h"
+#include "iwcmd/link.h"
+#include "iwcmd/watch.h"
+
+void timer_start(struct event *timer, uint64_t delay_ns)
+{
+	const struct timeval delay = {
+		.tv_sec = (time_t)(delay_ns / NS_PER_S),
+		.tv_usec = (suseconds_t)(delay_ns % NS_PER_S / NS_PER_US),
+	};
+
+	evtimer_add(timer, &delay);
+}
+
+static bool is_idle(const struct daemon *daemon)
+{
+	return LIST_EMPTY(&daemon->links) && !daemon->ids;
+}
+
+void daemon_check_idle(struct daemon *daemon)
+{
+	if (daemon->on_demand && is_idle(daemon))
+		timer_start(daemon->idle_timer, daemon->config.idle_ms * NS_PER_MS);
+}
+
+static void on_idle(evutil_socket_t fd, short what, void *context)
+{
+	struct daemon *const daemon = context;
+
+	if (is_idle(daemon))
+		event_base_loopbreak(daemon->base);
+}
+
+static void on_stop_signal(evutil_socket_t number, short what, void *context)
+{
+	event_base_loopbreak(context);
+}
+
+static void on_pause_over(evutil_socket_t fd, short what, void *context)
+{
+	const struct daemon *const daemon = context;
+
+	event_add(daemon->socket_event, NULL);
+}
+
+static void on_client(evutil_socket_t socket_fd, short what, void *context)
+{
+	struct daemon *const daemon = context;
+	const int fd = accept4(socket_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0) {
+		link_open(daemon, fd, commands_on_readable);
+	} else if (errno != EAGAIN && errno != ECONNABORTED) {
+		if (log_within_rate())
+			log_error("cannot take a new client: %s", strerror(errno));
+		event_del(daemon->socket_event);
+		timer_start(daemon->socket_pause, SHORTAGE_PAUSE_NS);
+	}
+}
+
+static bool start(struct daemon *daemon)
+{
+	static const int stop_signals[] = { SIGTERM, SIGINT };
+	struct event_base *const base = daemon->base;
+
+	for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
+		daemon->stop_signals[i] = evsignal_new(base, stop_signals[i], on_stop_signal, base);
+		if (!daemon->stop_signals[i] || event_add(daemon->stop_signals[i], NULL) != 0)
+			return false;
+	}
+	daemon->watch_event =
+		event_new(base, daemon->watch_fd, EV_READ | EV_PERSIST, watch_on_ready, daemon);
+	daemon->socket_event =
+		event_new(base, daemon->socket_fd, EV_READ | EV_PERSIST, on_client, daemon);
+	daemon->socket_pause = evtimer_new(base, on_pause_over, daemon);
+	daemon->idle_timer = evtimer_new(base, on_idle, daemon);
+	return daemon->watch_event && daemon->socket_event && daemon->socket_pause &&
+	       daemon->idle_timer && event_add(daemon->watch_event, NULL) == 0 &&
+	       event_add(daemon->socket_event, NULL) == 0;
+}
+
+/* Only our copies of the sockets are closed, so established connections live on. */
+static void stop(struct daemon *daemon)
+{
+	struct event *const events[] = { daemon->stop_signals[0], daemon->stop_signals[1],
+		                         daemon->watch_event,     daemon->socket_event,
+		                         daemon->socket_pause,    daemon->idle_timer };
+
+	daemon->on_demand = false;
+	HASH_CLEAR(by_tuple, daemon->cm.dialling);
+	while (daemon->ids)
+		id_free(daemon->ids);
+	while (!LIST_EMPTY(&daemon->links))
+		link_free(LIST_FIRST(&daemon->links));
+	for (size_t i = 0; i < ARRAY_LEN(events); i++) {
+		if (events[i])
+			event_free(events[i]);
+	}
+	event_base_free(daemon->base);
+	close(daemon->watch_fd);
+}
+
+bool daemon_run(struct daemon *daemon, int socket_fd)
+{
+	daemon->socket_fd = socket_fd;
+	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };
+	daemon->watch_fd = epoll_create1(EPOLL_CLOEXEC);
+	daemon->base = event_base_new();
+
+	bool done = daemon->watch_fd >= 0 && daemon->base && start(daemon);
+	if (done) {
+		daemon_check_idle(daemon);
+		done = event_base_dispatch(daemon->base) == 0;
+	}
+	if (!done)
+		log_error("the event loop failed: %s", strerror(errno));
+	if (daemon->base)
+		stop(daemon);
+	return done;
+}

@@ -1,0 +1,42 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The running daemon: its event loop, its UNIX socket, and when it stops. */
+#ifndef IWCMD_DAEMON_H
+#define IWCMD_DAEMON_H
+
+#include <event2/event.h>
+
+#include "iwcmd/settings.h"
+
+struct daemon {
+	struct config config;
+	bool on_demand; /* exit when idle */
+	struct event_base *base;
+	struct cm cm;
+
+	struct id *ids; /* by number, and in that order */
+	uint64_t last_number;
+	LIST_HEAD(, link) links;
+
+	int watch_fd; /* an epoll descriptor with every TCP socket in it */
+	struct event *watch_event;
+
+	int socket_fd;
+	struct event *socket_event;
+	struct event *socket_pause;
+	struct event *idle_timer;
+	struct event *stop_signals[2];
+};
+
+/* Serves the listening socket_fd until a signal or idleness stops it. Returns false on failure. */
+bool daemon_run(struct daemon *daemon, int socket_fd);
+
+/* Call when a link or an id has gone. */
+void daemon_check_idle(struct daemon *daemon);
+
+/* Starts or moves a timer. */
+void timer_start(struct event *timer, uint64_t delay_ns);
+
+/* How long to leave a socket alone when descriptors or memory have run out. */
+#define SHORTAGE_PAUSE_NS (100 * NS_PER_MS)
+
+#endif

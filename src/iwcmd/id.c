@@ -1,0 +1,320 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/id.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <iwcm/iwcm.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/addr.h"
+#include "common/clock.h"
+#include "iwcmd/tcp.h"
+
+static struct id *id_of(const struct cm_node *node)
+{
+	return CONTAINER_OF(node, struct id, node);
+}
+
+/* Returns 0 or an errno. */
+static int watch(struct id *id, enum cm_interest interest)
+{
+	/* Edge-triggered, and deaf to data once that is the data path's. */
+	static const uint32_t masks[] = {
+		[CM_WATCH_ACCEPTS] = EPOLLIN,
+		[CM_WATCH_CONNECT] = EPOLLOUT | EPOLLET,
+		[CM_WATCH_FRAME] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_SILENCE] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_RESET] = EPOLLET,
+		[CM_WATCH_CLOSE] = EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_DISCARD] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+	};
+	struct epoll_event event = { .events = masks[interest], .data.u64 = id->number };
+	int op = EPOLL_CTL_MOD;
+
+	if (interest == CM_WATCH_NOTHING)
+		op = EPOLL_CTL_DEL;
+	else if (id->watching == CM_WATCH_NOTHING)
+		op = EPOLL_CTL_ADD;
+	if (interest != id->watching && epoll_ctl(id->daemon->watch_fd, op, id->fd, &event) != 0)
+		return errno;
+	id->watching = interest;
+	return 0;
+}
+
+static void close_socket(struct id *id)
+{
+	if (id->fd < 0)
+		return;
+	watch(id, CM_WATCH_NOTHING); /* close() would not, while the owner has a copy */
+	close(id->fd);
+	id->fd = -1;
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct id *const id = context;
+
+	id->timer_ns = NEVER;
+	if (id->node.state != IWCM_STATE_LISTENING)
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT });
+	else if (watch(id, cm_interest(&id->node)) != 0)
+		id_pause_accepting(id);
+}
+
+void id_pause_accepting(struct id *listener)
+{
+	watch(listener, CM_WATCH_NOTHING);
+	timer_start(listener->timer, SHORTAGE_PAUSE_NS);
+}
+
+static void follow_deadline(struct id *id)
+{
+	const uint64_t deadline = id->node.deadline_ns;
+
+	if (deadline == id->timer_ns)
+		return;
+	id->timer_ns = deadline;
+	if (deadline == NEVER)
+		evtimer_del(id->timer);
+	else
+		timer_start(id->timer, deadline - MIN(deadline, clock_now_ns()));
+}
+
+struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
+{
+	struct id *const id = calloc(1, sizeof(*id));
+
+	if (!id)
+		return NULL;
+	id->daemon = daemon;
+	id->number = ++daemon->last_number;
+	id->born_ns = clock_now_ns();
+	id->owner = *owner;
+	id->fd = fd;
+	id->local = addr_of_socket(fd);
+	id->bound_port = addr_port(&id->local);
+	id->timer_ns = NEVER;
+	id->timer = evtimer_new(daemon->base, on_timer, id);
+	if (id->timer) {
+		HASH_ADD(by_number, daemon->ids, number, sizeof(id->number), id);
+		if (HASH_ADDED(id->by_number))
+			return id;
+		event_free(id->timer);
+	}
+	free(id);
+	return NULL;
+}
+
+void id_free(struct id *id)
+{
+	struct daemon *const daemon = id->daemon;
+
+	close_socket(id);
+	id_detach(id);
+	event_free(id->timer);
+	HASH_DELETE(by_number, daemon->ids, id);
+	free(id);
+	daemon_check_idle(daemon);
+}
+
+bool id_attach(struct id *id, struct link *link, uint64_t handle)
+{
+	id->handle = handle;
+	HASH_ADD(by_handle, link->ids, handle, sizeof(handle), id);
+	id->link = HASH_ADDED(id->by_handle) ? link : NULL;
+	return id->link;
+}
+
+void id_detach(struct id *id)
+{
+	if (id->link)
+		HASH_DELETE(by_handle, id->link->ids, id);
+	id->link = NULL;
+}
+
+struct id *id_by_number(const struct daemon *daemon, uint64_t number)
+{
+	struct id *id;
+
+	HASH_FIND(by_number, daemon->ids, &number, sizeof(number), id);
+	return id;
+}
+
+struct id *id_by_handle(const struct link *link, uint64_t handle)
+{
+	struct id *id;
+
+	HASH_FIND(by_handle, link->ids, &handle, sizeof(handle), id);
+	return id;
+}
+
+int id_dispatch(struct id *id, const struct cm_input *input)
+{
+	return cm_dispatch(&id->node, input, clock_now_ns());
+}
+
+static struct iwcm_agreement describe_agreement(const struct id *id)
+{
+	const struct mpa_agreement *const agreement = &id->node.agreement;
+
+	return (struct iwcm_agreement){
+		.revision = (uint8_t)agreement->revision,
+		.crc = agreement->crc,
+		.send_markers = agreement->send_markers,
+		.receive_markers = agreement->receive_markers,
+		.rtr = (uint8_t)agreement->rtr,
+		.role = (uint8_t)id->node.role,
+		.ird = agreement->ird,
+		.ord = agreement->ord,
+		.first_send_wait_ms = id->daemon->config.first_send_wait_ms,
+		.receive_wait_ms = id->daemon->config.receive_wait_ms,
+		.rtr_nudge_ms = id->node.loopback ? 0 : id->daemon->config.rtr_nudge_ms,
+	};
+}
+
+void id_describe(const struct id *id, struct iwcm_id_info *info)
+{
+	const struct cm_node *const node = &id->node;
+
+	memset(info, 0, sizeof(*info));
+	info->number = id->number;
+	info->partner = node->partner ? id_of(node->partner)->number : 0;
+	info->age_ns = clock_now_ns() - id->born_ns;
+	info->local = id->local;
+	info->remote = id->remote;
+	if (node->agreed)
+		info->agreement = describe_agreement(id);
+	info->cause = node->cause;
+	info->pid = (uint32_t)id->owner.pid;
+	info->uid = id->owner.uid;
+	info->qp_num = node->qp_num;
+	info->state = (uint8_t)node->state;
+	info->role = (uint8_t)node->role;
+	memcpy(info->comm, id->owner.comm, sizeof(info->comm));
+}
+
+static void compose_event(const struct id *id, const struct cm_actions *actions,
+                          struct iwcm_abi_event *event)
+{
+	const struct cm_node *const node = &id->node;
+	const struct mpa_frame *const peer = &node->peer_frame;
+
+	*event = (struct iwcm_abi_event){
+		.handle = id->handle,
+		.type = (uint16_t)actions->event,
+		.flags = actions->todo & CM_DO_HAND_OFF ? IWCM_ABI_EVENT_HAS_SOCKET : 0,
+		.peer_ird = peer->enhanced ? peer->ird : IWCM_DEPTH_UNSTATED,
+		.peer_ord = peer->enhanced ? peer->ord : IWCM_DEPTH_UNSTATED,
+		.private_data_limit = (uint16_t)mpa_private_data_limit(peer->enhanced),
+		.private_data_len = actions->event_has_data ? node->private_data_len : 0,
+	};
+	id_describe(id, &event->info);
+	memcpy(event->private_data, node->private_data, event->private_data_len);
+}
+
+/* News of a child that its owner does not know yet goes by way of its listener. */
+static int tell_listener(struct id *child, struct iwcm_abi_event *event)
+{
+	const struct id *const listener = id_of(child->node.listener);
+	struct link *const link = listener->link;
+
+	if (event->type == IWCM_EVENT_CONNECT_REQUEST) {
+		if (!id_attach(child, link, 2 * link->child_count++ + 1))
+			return ENOMEM;
+		event->handle = child->handle;
+	} else if (!listener->report_drops || link_is_backed_up(link)) {
+		return 0;
+	}
+	event->listen_handle = listener->handle;
+	link_send_event(link, event, -1);
+	return 0;
+}
+
+static int raise_event(struct id *id, const struct cm_actions *actions)
+{
+	struct iwcm_abi_event event;
+
+	compose_event(id, actions, &event);
+	if (id->link)
+		link_send_event(id->link, &event, actions->todo & CM_DO_HAND_OFF ? id->fd : -1);
+	else if (id->node.listener)
+		return tell_listener(id, &event);
+	return 0;
+}
+
+static int dial(struct id *id)
+{
+	const int error = tcp_connect(id->fd, &id->local, id->bound_port, &id->remote);
+
+	if (error)
+		return error;
+	id->received_len = 0;
+	id->local = addr_of_socket(id->fd);
+
+	const union iwcm_addr peer = addr_of_peer(id->fd);
+	if (addr_len(&peer) != 0)
+		id->remote = peer; /* the kernel has turned a wildcard into loopback */
+
+	const struct cm_tuple tuple = tcp_tuple(id->fd, &id->local, &id->remote);
+	cm_partner_dialled(&id->node, &tuple);
+	return 0;
+}
+
+static void log_step(const struct id *id, const struct cm_actions *actions)
+{
+	const struct cm_node *const node = &id->node;
+	const bool failed = node->state == IWCM_STATE_CLOSED && node->cause.status != 0;
+
+	if (node->state != actions->from)
+		log_debug("id %" PRIu64 ": %s -> %s", id->number, iwcm_state_name(actions->from),
+		          iwcm_state_name(node->state));
+	if (failed && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
+		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s: %s%s", id->number,
+		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
+		         addr_format(&id->remote).text, iwcm_reason_name(node->cause.reason),
+		         node->cause.from_partner ? "at the other end, " : "",
+		         iwcm_reason_text(node->cause.reason));
+}
+
+static int act_on_socket(struct id *id, const struct cm_actions *actions)
+{
+	int error = 0;
+
+	if (actions->todo & CM_DO_DISSOLVE) {
+		watch(id, CM_WATCH_NOTHING);
+		tcp_dissolve(id->fd);
+	}
+	if (actions->todo & CM_DO_CONNECT)
+		error = dial(id);
+	if (actions->todo & CM_DO_SEND)
+		error = tcp_send(id->fd, actions->send, actions->send_len);
+	if (actions->todo & CM_DO_SEND_FIN)
+		shutdown(id->fd, SHUT_WR);
+	if (actions->todo & CM_DO_CLOSE)
+		close_socket(id);
+	return error ? error : watch(id, cm_interest(&id->node));
+}
+
+static int perform(struct cm_node *node, const struct cm_actions *actions)
+{
+	struct id *const id = id_of(node);
+
+	log_step(id, actions);
+
+	const int socket_error = act_on_socket(id, actions);
+	const int event_error = actions->event == IWCM_EVENT_NONE ? 0 : raise_event(id, actions);
+	if (!node->owned)
+		id_detach(id);
+	follow_deadline(id);
+	return socket_error ? socket_error : event_error;
+}
+
+static void release(struct cm_node *node)
+{
+	id_free(id_of(node));
+}
+
+const struct cm_host id_host = { .perform = perform, .release = release };

@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An id: a cm_node with its socket, timer and owner. This is where the core's actions are done. */
+#ifndef IWCMD_ID_H
+#define IWCMD_ID_H
+
+#include "iwcmd/link.h"
+
+struct id {
+	struct cm_node node;
+	struct daemon *daemon;
+	uint64_t number;
+	uint64_t born_ns;
+	struct owner owner;
+
+	struct link *link; /* NULL before a child is announced, and once its owner has let go */
+	uint64_t handle;
+	bool report_drops;
+
+	int fd;
+	union iwcm_addr local;
+	union iwcm_addr remote;
+	uint16_t bound_port; /* of an active socket, as its owner gave it to us */
+	enum cm_interest watching;
+	struct event *timer;
+	uint64_t timer_ns;
+
+	uint16_t received_len;
+	uint8_t received[MPA_MAX_FRAME_LEN + 1]; /* one over, to notice data behind a Request */
+
+	UT_hash_handle by_number;
+	UT_hash_handle by_handle;
+};
+
+extern const struct cm_host id_host;
+
+/* Takes over fd on success. The caller initialises the node, and dispatches its first input. */
+struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd);
+void id_free(struct id *id);
+
+/* Returns false if memory ran out. */
+bool id_attach(struct id *id, struct link *link, uint64_t handle);
+void id_detach(struct id *id);
+
+struct id *id_by_number(const struct daemon *daemon, uint64_t number);
+struct id *id_by_handle(const struct link *link, uint64_t handle);
+
+/* cm_dispatch() at the present time. The id may be gone afterwards. */
+int id_dispatch(struct id *id, const struct cm_input *input);
+
+void id_describe(const struct id *id, struct iwcm_id_info *info);
+
+/* Stops watching a listener for a moment, after accept() failed for lack of something. */
+void id_pause_accepting(struct id *listener);
+
+#endif

@@ -1,0 +1,125 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/tcp.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/tcp.h>
+#include <sys/socket.h>
+
+#include "common/addr.h"
+
+/* tcpi_state. <netinet/tcp.h> names these, but its struct tcp_info lacks the byte counts. */
+enum tcp_state {
+	STATE_FIN_WAIT1 = 4,
+	STATE_FIN_WAIT2 = 5,
+	STATE_CLOSE = 7,
+	STATE_CLOSE_WAIT = 8,
+	STATE_LAST_ACK = 9,
+	STATE_CLOSING = 11,
+};
+
+static int get_int(int fd, int option)
+{
+	int value = 0;
+	socklen_t len = sizeof(value);
+
+	getsockopt(fd, SOL_SOCKET, option, &value, &len);
+	return value;
+}
+
+int tcp_adopt(int fd)
+{
+	const int on = 1;
+
+	if (get_int(fd, SO_TYPE) != SOCK_STREAM || get_int(fd, SO_PROTOCOL) != IPPROTO_TCP)
+		return ENOTSOCK;
+	if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
+	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
+		return errno;
+	return 0;
+}
+
+int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
+                const union iwcm_addr *remote)
+{
+	/* EINVAL means that the socket has kept its port. */
+	if (bound_port != 0 && bind(fd, &local->sa, addr_len(local)) != 0 && errno != EINVAL)
+		return errno;
+	if (connect(fd, &remote->sa, addr_len(remote)) != 0 && errno != EINPROGRESS)
+		return errno;
+	return 0;
+}
+
+int tcp_send(int fd, const uint8_t *bytes, size_t len)
+{
+	const ssize_t sent = send(fd, bytes, len, MSG_DONTWAIT | MSG_NOSIGNAL);
+
+	if (sent < 0)
+		return errno;
+	return (size_t)sent == len ? 0 : ENOBUFS;
+}
+
+void tcp_dissolve(int fd)
+{
+	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
+
+	(void)connect(fd, &nowhere, sizeof(nowhere));
+}
+
+int tcp_take_error(int fd)
+{
+	return get_int(fd, SO_ERROR);
+}
+
+/*
+ * A closed socket looks the same after two FINs as after a reset whose error the owner has read.
+ * But a FIN counts as a byte when it is acknowledged, and so does an initiator's SYN.
+ */
+static bool fin_was_acked(const struct tcp_info *info, enum iwcm_role role)
+{
+	const uint64_t data = info->tcpi_bytes_sent - info->tcpi_bytes_retrans;
+
+	return info->tcpi_bytes_acked > data + (role == IWCM_ROLE_ACTIVE ? 1 : 0);
+}
+
+struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
+{
+	struct tcp_info info = { 0 };
+	socklen_t len = sizeof(info);
+
+	getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len);
+	switch (info.tcpi_state) {
+	case STATE_FIN_WAIT1:
+		return (struct tcp_progress){ .fin_sent = true };
+	case STATE_FIN_WAIT2:
+		return (struct tcp_progress){ .fin_sent = true, .fin_acked = true };
+	case STATE_CLOSING:
+		return (struct tcp_progress){ .fin_sent = true, .peer_fin = true };
+	case STATE_CLOSE_WAIT:
+		return (struct tcp_progress){ .peer_fin = true, .peer_first = true };
+	case STATE_LAST_ACK:
+		return (struct tcp_progress){ .peer_fin = true,
+			                      .peer_first = true,
+			                      .fin_sent = true };
+	case STATE_CLOSE:
+		return (struct tcp_progress){ .closed = true,
+			                      .fin_acked = fin_was_acked(&info, role) };
+	default:
+		return (struct tcp_progress){ 0 };
+	}
+}
+
+struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,
+                          const union iwcm_addr *responder)
+{
+	struct cm_tuple tuple = {
+		.source = addr_as_v6(initiator),
+		.destination = addr_as_v6(responder),
+		.source_port = addr_port(initiator),
+		.destination_port = addr_port(responder),
+	};
+	socklen_t len = sizeof(tuple.netns);
+
+	getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &tuple.netns, &len);
+	return tuple;
+}

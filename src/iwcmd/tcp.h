@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Calls on the TCP sockets that clients pass in. Those that can fail return 0 or an errno. */
+#ifndef IWCMD_TCP_H
+#define IWCMD_TCP_H
+
+#include "cm/cm.h"
+
+/* How far a connection's close has come. */
+struct tcp_progress {
+	bool peer_fin;
+	bool fin_sent;
+	bool fin_acked;
+	bool peer_first; /* with both FINs out: the peer's came before ours */
+	bool closed;     /* without fin_acked, by a reset */
+};
+
+/* Checks that fd is a TCP socket, and sets it up for MPA. Its accepted sockets inherit that. */
+int tcp_adopt(int fd);
+
+/* Starts to connect. bound_port is bound again if an earlier try has lost it. */
+int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
+                const union iwcm_addr *remote);
+
+/* Sends all of a start-up frame, in one segment. */
+int tcp_send(int fd, const uint8_t *bytes, size_t len);
+
+/* Resets a connection or stops a listener, for every holder of the socket. */
+void tcp_dissolve(int fd);
+
+/* Takes the socket's pending error. */
+int tcp_take_error(int fd);
+
+struct tcp_progress tcp_progress(int fd, enum iwcm_role role);
+
+struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,
+                          const union iwcm_addr *responder);
+
+#endif

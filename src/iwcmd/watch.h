@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Turns what happens on the TCP sockets into inputs for their nodes. */
+#ifndef IWCMD_WATCH_H
+#define IWCMD_WATCH_H
+
+#include "iwcmd/id.h"
+
+/* The callback for the daemon's watch_fd. */
+void watch_on_ready(evutil_socket_t fd, short what, void *daemon);
+
+/* Brings the node up to date with its socket's close. The id may be gone afterwards. */
+void watch_refresh(struct id *id);
+
+#endif
