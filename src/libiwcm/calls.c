@@ -1,0 +1,294 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The calls on an id. Each checks what it can here, so that the commands of a connection's set-up
+ * need no reply from the daemon.
+ */
+#include <errno.h>
+#include <string.h>
+
+#include "common/addr.h"
+#include "common/util.h"
+#include "libiwcm/socket.h"
+
+/* Takes the lock in any case. */
+static struct client_id *enter(struct iwcm_channel *channel, iwcm_id handle)
+{
+	lock_take(&channel->lock);
+	return channel_find_id(channel, handle);
+}
+
+int iwcm_create_id(struct iwcm_channel *channel, iwcm_id *id, void *context)
+{
+	lock_take(&channel->lock);
+	channel->last_handle += 2;
+	if (!channel_add_id(channel, channel->last_handle, context))
+		return channel_leave(channel, -ENOMEM);
+	*id = channel->last_handle;
+	return channel_leave(channel, 0);
+}
+
+int iwcm_set_context(struct iwcm_channel *channel, iwcm_id id, void *context)
+{
+	struct client_id *const found = enter(channel, id);
+
+	if (found)
+		found->context = context;
+	return channel_leave(channel, found ? 0 : -ENOENT);
+}
+
+int iwcm_destroy_id(struct iwcm_channel *channel, iwcm_id id)
+{
+	struct client_id *const found = enter(channel, id);
+
+	if (!found)
+		return channel_leave(channel, -ENOENT);
+	if (found->phase != PHASE_IDLE && found->phase != PHASE_ENDED)
+		channel_call(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = id },
+		             NULL);
+	channel_free_id(channel, found);
+	return channel_leave(channel, 0);
+}
+
+static int set_option(struct client_id *id, enum iwcm_option option, int value)
+{
+	const bool is_tos = option == IWCM_OPTION_TOS;
+
+	if ((size_t)option >= OPTION_COUNT || value < 0 || value > (is_tos ? UINT8_MAX : 1))
+		return -EINVAL;
+	if (id->phase == PHASE_IDLE ? id->fd >= 0 && !is_tos : id->fd < 0 || !is_tos)
+		return -EINVAL;
+	id->options[option] = value;
+	return id_socket_apply_tos(id);
+}
+
+int iwcm_set_option(struct iwcm_channel *channel, iwcm_id id, enum iwcm_option option, int value)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? set_option(found, option, value) : -ENOENT);
+}
+
+static int bind_id(struct client_id *id, const struct sockaddr *address, union iwcm_addr *bound)
+{
+	union iwcm_addr local;
+
+	if (id->phase != PHASE_IDLE || id->fd >= 0)
+		return -EINVAL;
+	if (!addr_copy(&local, address))
+		return -EAFNOSUPPORT;
+
+	const int error = id_socket_bind(id, &local);
+	if (!error && bound)
+		*bound = addr_of_socket(id->fd);
+	return error;
+}
+
+int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *address,
+              union iwcm_addr *bound)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? bind_id(found, address, bound) : -ENOENT);
+}
+
+static int listen_id(const struct iwcm_channel *channel, struct client_id *id, int backlog)
+{
+	const struct iwcm_abi_listen body = {
+		.backlog = (uint32_t)MAX(backlog, 0),
+		.flags = id->options[IWCM_OPTION_REPORT_DROPS] == 1 ? IWCM_ABI_REPORT_DROPS : 0,
+	};
+	const struct command command = { IWCM_ABI_LISTEN, id->handle, &body, sizeof(body),
+		                         &id->fd };
+
+	if (id->phase != PHASE_IDLE || id->fd < 0)
+		return -EINVAL;
+
+	int error = id_socket_listen(id);
+	if (error)
+		return error;
+	error = channel_call(channel, &command, &(struct reply){ 0 });
+	if (error) {
+		id_socket_close(id); /* or peers would wait there for nobody */
+		return error;
+	}
+	id->phase = PHASE_LISTENING;
+	id->info.role = IWCM_ROLE_LISTENER;
+	id->info.local = addr_of_socket(id->fd);
+	return 0;
+}
+
+int iwcm_listen(struct iwcm_channel *channel, iwcm_id id, int backlog)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? listen_id(channel, found, backlog) : -ENOENT);
+}
+
+static int encode_params(struct iwcm_abi_params *out, const struct iwcm_conn_param *param,
+                         size_t private_data_limit)
+{
+	memset(out, 0, sizeof(*out));
+	if (!param)
+		return 0;
+	if (param->private_data_len > private_data_limit)
+		return -EMSGSIZE;
+	if ((param->private_data_len > 0 && !param->private_data) || param->ird > IWCM_MAX_DEPTH ||
+	    param->ord > IWCM_MAX_DEPTH || param->max_ird > IWCM_MAX_DEPTH ||
+	    param->rtr_set > IWCM_RTR_ALL || (param->flags & ~(uint32_t)IWCM_CONN_RETRY_REFUSED))
+		return -EINVAL;
+	out->flags = param->flags;
+	out->qp_num = param->qp_num;
+	out->timeout_ms = param->timeout_ms;
+	out->ird = param->ird;
+	out->ord = param->ord;
+	out->max_ird = param->max_ird;
+	out->rtr_set = param->rtr_set;
+	out->private_data_len = (uint16_t)param->private_data_len;
+	if (param->private_data_len > 0)
+		memcpy(out->private_data, param->private_data, param->private_data_len);
+	return 0;
+}
+
+static int connect_id(const struct iwcm_channel *channel, struct client_id *id,
+                      const struct sockaddr *address, const struct iwcm_conn_param *param)
+{
+	struct iwcm_abi_connect body;
+	const struct command command = { IWCM_ABI_CONNECT, id->handle, &body, sizeof(body),
+		                         &id->fd };
+
+	if (id->phase != PHASE_IDLE)
+		return -EINVAL;
+	if (!addr_copy(&body.remote, address))
+		return -EAFNOSUPPORT;
+
+	int error = encode_params(&body.params, param, IWCM_MAX_PRIVATE_DATA);
+	if (!error && id->fd < 0)
+		error = id_socket_make(id, address->sa_family);
+	if (!error)
+		error = channel_call(channel, &command, NULL);
+	if (error)
+		return error;
+	id_socket_close(id);
+	id->phase = PHASE_CONNECTING;
+	id->info.role = IWCM_ROLE_ACTIVE;
+	id->info.remote = body.remote;
+	return 0;
+}
+
+int iwcm_connect(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *address,
+                 const struct iwcm_conn_param *param)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? connect_id(channel, found, address, param) : -ENOENT);
+}
+
+static int answer(const struct iwcm_channel *channel, struct client_id *id, enum iwcm_abi_op op,
+                  const struct iwcm_conn_param *param)
+{
+	struct iwcm_abi_params body;
+	const struct command command = { op, id->handle, &body, sizeof(body), NULL };
+
+	if (id->phase != PHASE_REQUESTED)
+		return id->info.role == IWCM_ROLE_PASSIVE && id->info.cause.status ? -ECONNRESET
+		                                                                   : -EINVAL;
+
+	int error = encode_params(&body, param, id->private_data_limit);
+	if (!error)
+		error = channel_call(channel, &command, NULL);
+	if (!error)
+		id->phase = op == IWCM_ABI_ACCEPT ? PHASE_CONNECTING : PHASE_ENDED;
+	return error;
+}
+
+int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn_param *param)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel,
+	                     found ? answer(channel, found, IWCM_ABI_ACCEPT, param) : -ENOENT);
+}
+
+int iwcm_reject(struct iwcm_channel *channel, iwcm_id id, const void *private_data, size_t len)
+{
+	const struct iwcm_conn_param param = { .private_data = private_data,
+		                               .private_data_len = len };
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel,
+	                     found ? answer(channel, found, IWCM_ABI_REJECT, &param) : -ENOENT);
+}
+
+static int notify(const struct iwcm_channel *channel, struct client_id *id,
+                  enum iwcm_notify_event event)
+{
+	if (event != IWCM_NOTIFY_COMM_EST)
+		return -EINVAL;
+	if (id->phase == PHASE_NOTIFIED || id->phase == PHASE_CONNECTED)
+		return -EISCONN;
+	if (id->phase != PHASE_AWAITING_RTR)
+		return -EINVAL;
+	id->phase = PHASE_NOTIFIED;
+	return channel_call(channel,
+	                    &(struct command){ .op = IWCM_ABI_NOTIFY, .handle = id->handle }, NULL);
+}
+
+int iwcm_notify(struct iwcm_channel *channel, iwcm_id id, enum iwcm_notify_event event)
+{
+	struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? notify(channel, found, event) : -ENOENT);
+}
+
+static int disconnect(const struct iwcm_channel *channel, const struct client_id *id,
+                      enum iwcm_close_mode mode, const struct iwcm_cause *cause)
+{
+	const struct iwcm_abi_disconnect body = {
+		.mode = (uint8_t)mode,
+		.reason = cause ? cause->reason : IWCM_REASON_NONE,
+		.terminate = cause ? cause->terminate : 0,
+	};
+	const struct command command = { IWCM_ABI_DISCONNECT, id->handle, &body, sizeof(body),
+		                         NULL };
+
+	if (mode > IWCM_CLOSE_RESET || id->phase == PHASE_IDLE || id->phase == PHASE_LISTENING ||
+	    id->phase == PHASE_REQUESTED)
+		return -EINVAL;
+	return id->phase == PHASE_ENDED ? 0 : channel_call(channel, &command, NULL);
+}
+
+int iwcm_disconnect_ex(struct iwcm_channel *channel, iwcm_id id, enum iwcm_close_mode mode,
+                       const struct iwcm_cause *cause)
+{
+	const struct client_id *const found = enter(channel, id);
+
+	return channel_leave(channel, found ? disconnect(channel, found, mode, cause) : -ENOENT);
+}
+
+int iwcm_disconnect(struct iwcm_channel *channel, iwcm_id id)
+{
+	return iwcm_disconnect_ex(channel, id, IWCM_CLOSE_GRACEFUL, NULL);
+}
+
+int iwcm_query_id(struct iwcm_channel *channel, iwcm_id id, struct iwcm_id_info *info)
+{
+	const struct command command = { .op = IWCM_ABI_QUERY, .handle = id };
+	struct reply reply = { .body = info, .room = sizeof(*info) };
+
+	lock_take(&channel->lock);
+	return channel_leave(channel, channel_call(channel, &command, &reply));
+}
+
+ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
+                      size_t capacity)
+{
+	const struct iwcm_abi_dump body = { after };
+	const struct command command = { IWCM_ABI_DUMP, 0, &body, sizeof(body), NULL };
+	struct reply reply = { .body = ids,
+		               .room = MIN(capacity, (size_t)IWCM_ABI_PAGE_IDS) * sizeof(*ids) };
+
+	lock_take(&channel->lock);
+	if (channel_leave(channel, channel_call(channel, &command, &reply)) != 0)
+		return -1;
+	return (ssize_t)(reply.len / sizeof(*ids));
+}

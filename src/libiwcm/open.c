@@ -1,0 +1,134 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the daemon, and the start and end of a channel. */
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "common/packet.h"
+#include "libiwcm/channel.h"
+#include "libiwcm/locate.h"
+
+enum {
+	PATIENCE_S = 5,
+	RETRY_PAUSE_MS = 10,
+};
+
+static void set_timeouts(int fd, time_t seconds)
+{
+	const struct timeval timeout = { .tv_sec = seconds };
+
+	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
+	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
+}
+
+static int greet(struct iwcm_channel *channel, const struct sockaddr_un *address)
+{
+	struct iwcm_abi_versions versions = { IWCM_ABI_MIN_VERSION, IWCM_ABI_MAX_VERSION };
+	const struct command hello = { IWCM_ABI_HELLO, 0, &versions, sizeof(versions), NULL };
+	struct reply reply = { .body = &versions, .room = sizeof(versions) };
+
+	set_timeouts(channel->command_fd, PATIENCE_S);
+	if (connect(channel->command_fd, (const struct sockaddr *)address, sizeof(*address)) != 0)
+		return errno == EAGAIN ? -ETIMEDOUT : -errno;
+
+	const int error = channel_call(channel, &hello, &reply);
+	if (error)
+		return error == -ENOTCONN ? -ECONNREFUSED : error;
+	set_timeouts(channel->command_fd, 0);
+	channel->event_fd = reply.fd;
+	return reply.fd < 0 ? -EMFILE : 0;
+}
+
+static int link_to(struct iwcm_channel *channel, const char *path)
+{
+	struct sockaddr_un address;
+	int error = packet_address(&address, path);
+
+	if (error)
+		return error;
+	channel->command_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	if (channel->command_fd < 0)
+		return -errno;
+	error = greet(channel, &address);
+	if (error)
+		close(channel->command_fd);
+	return error;
+}
+
+static bool nobody_there(int error)
+{
+	return error == -ENOENT || error == -ECONNREFUSED;
+}
+
+/* It may take several tries: another daemon can be just starting there, or just leaving. */
+static int link_to_own(struct iwcm_channel *channel, bool may_start)
+{
+	const uint64_t give_up = clock_now_ns() + PATIENCE_S * NS_PER_S;
+	char path[PATH_MAX];
+	int error = own_socket_path(path, may_start);
+
+	if (error)
+		return error;
+	error = link_to(channel, path);
+	while (may_start && nobody_there(error) && clock_now_ns() < give_up) {
+		error = own_daemon_start(path);
+		if (error)
+			return error;
+		error = link_to(channel, path);
+		if (nobody_there(error))
+			poll(NULL, 0, RETRY_PAUSE_MS);
+	}
+	return error;
+}
+
+static int find_daemon(struct iwcm_channel *channel, const char *path, unsigned int flags)
+{
+	const char *const from_environment = secure_getenv("IWCM_SOCKET");
+
+	if (!path && from_environment && *from_environment)
+		path = from_environment;
+	if (path)
+		return link_to(channel, path);
+
+	const int error = link_to(channel, IWCM_SYSTEM_SOCKET);
+	if (!nobody_there(error) && error != -EACCES)
+		return error;
+	return link_to_own(channel, flags & IWCM_OPEN_START_DAEMON);
+}
+
+struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags)
+{
+	struct iwcm_channel *const channel = calloc(1, sizeof(*channel));
+
+	if (!channel)
+		return NULL;
+	lock_init(&channel->lock);
+	channel->pid = getpid();
+	lock_take(&channel->lock);
+
+	const int error = find_daemon(channel, socket_path, flags);
+	if (channel_leave(channel, error) == 0)
+		return channel;
+	free(channel);
+	errno = -error;
+	return NULL;
+}
+
+void iwcm_close(struct iwcm_channel *channel)
+{
+	if (!channel)
+		return;
+	close(channel->command_fd);
+	close(channel->event_fd);
+	while (channel->ids)
+		channel_free_id(channel, channel->ids);
+	free(channel);
+}
+
+int iwcm_fd(const struct iwcm_channel *channel)
+{
+	return channel->event_fd;
+}
