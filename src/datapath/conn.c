@@ -1,0 +1,327 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "datapath/conn.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+enum {
+	BATCH_LEN = 256 * 1024,
+	BATCHES_PER_TURN = 8,
+	MAX_NUDGES = 5,
+};
+
+int conn_init(struct conn *conn, const struct rdmap_config *config)
+{
+	*conn = (struct conn){ .held_until_ns = NEVER,
+		               .nudge_ns = NEVER,
+		               .stalled_until_ns = NEVER };
+	return rdmap_init(&conn->stream, config);
+}
+
+static enum rdmap_work rtr_work(enum iwcm_rtr rtr)
+{
+	switch (rtr) {
+	case IWCM_RTR_SEND:
+		return RDMAP_WORK_SEND;
+	case IWCM_RTR_WRITE:
+		return RDMAP_WORK_WRITE;
+	case IWCM_RTR_READ:
+		return RDMAP_WORK_READ;
+	default:
+		return RDMAP_WORK_NONE;
+	}
+}
+
+int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement)
+{
+	const struct rdmap_terms terms = {
+		.initiator = agreement->role == IWCM_ROLE_ACTIVE,
+		.rtr = rtr_work(agreement->rtr),
+		.ird = agreement->ird,
+		.ord = agreement->ord,
+	};
+
+	if (rdmap_start(&conn->stream, &terms) == 0)
+		conn->transport = transport_over_socket(fd, agreement);
+	if (!conn->transport) {
+		close(fd);
+		return -ENOMEM;
+	}
+	conn->receive_wait_ns = agreement->receive_wait_ms * NS_PER_MS;
+	/*
+	 * MPA forbids a responder to speak first. Without an RTR that would hang every server that
+	 * does, so then we only wait for as long as the initiator may need to get ready.
+	 */
+	conn->held = !terms.initiator;
+	if (conn->held && terms.rtr == RDMAP_WORK_NONE)
+		conn->held_until_ns = clock_after_ms(agreement->first_send_wait_ms);
+	conn->nudge_interval_ms = agreement->rtr_nudge_ms;
+	if (terms.initiator && terms.rtr == RDMAP_WORK_READ && conn->nudge_interval_ms > 0)
+		conn->nudge_ns = clock_after_ms(conn->nudge_interval_ms);
+	conn_send(conn);
+	return 0;
+}
+
+void conn_destroy(struct conn *conn)
+{
+	if (conn->transport)
+		conn->transport->ops->destroy(conn->transport);
+	conn->transport = NULL;
+	rdmap_destroy(&conn->stream);
+}
+
+/* The first reason stands, unless it was only our own wish to close. */
+static void blame(struct conn *conn, enum iwcm_reason reason)
+{
+	if (conn->cause.reason == IWCM_REASON_NONE ||
+	    (conn->cause.reason == IWCM_REASON_LOCAL_CLOSE && reason != IWCM_REASON_PEER_CLOSED))
+		conn->cause.reason = (uint8_t)reason;
+}
+
+static void end_stall(struct conn *conn)
+{
+	conn->stalled.iov_base = NULL;
+	conn->stalled_until_ns = NEVER;
+}
+
+static void notice_ending(struct conn *conn)
+{
+	const struct rdmap_stream *const stream = &conn->stream;
+
+	if (stream->ending == RDMAP_RUNNING)
+		return;
+	if (stream->ending != RDMAP_STOPPED) {
+		blame(conn, stream->ending == RDMAP_SENT_TERMINATE
+		                    ? IWCM_REASON_TERMINATE_SENT
+		                    : IWCM_REASON_TERMINATE_RECEIVED);
+		conn->cause.terminate = (uint16_t)stream->fault;
+	}
+	conn->closing = true;
+	end_stall(conn);
+}
+
+static void stop(struct conn *conn, enum iwcm_reason reason)
+{
+	if (conn->stream.ending == RDMAP_RUNNING)
+		blame(conn, reason);
+	rdmap_stop(&conn->stream);
+	notice_ending(conn);
+}
+
+static bool may_speak(struct conn *conn)
+{
+	if (conn->held && (conn->stream.heard_peer || conn->stream.ending != RDMAP_RUNNING ||
+	                   clock_now_ns() >= conn->held_until_ns)) {
+		conn->held = false;
+		conn->held_until_ns = NEVER;
+	}
+	return !conn->held;
+}
+
+/*
+ * Linux's siw sends its Reply before it starts to watch the socket, and overlooks what comes in
+ * between until more arrives. So we send more. We also keep our FIN back meanwhile: in that state
+ * it would trip a BUG() in the peer's kernel.
+ */
+static void nudge_if_due(struct conn *conn)
+{
+	struct rdmap_stream *const stream = &conn->stream;
+
+	if (conn->nudge_ns == NEVER)
+		return;
+	if (!stream->rtr_due && !stream->rtr_read_out) {
+		conn->nudge_ns = NEVER;
+	} else if (clock_now_ns() >= conn->nudge_ns) {
+		const bool again = conn->nudges++ < MAX_NUDGES;
+
+		conn->nudge_ns = again ? clock_after_ms(conn->nudge_interval_ms) : NEVER;
+		if (again)
+			rdmap_nudge(stream);
+	}
+}
+
+static bool is_time_for_fin(const struct conn *conn)
+{
+	return conn->closing && !conn->blocked && !rdmap_has_output(&conn->stream) &&
+	       (conn->nudge_ns == NEVER || !conn->stream.rtr_read_out);
+}
+
+static enum transport_status send_batches(struct conn *conn)
+{
+	struct transport *const transport = conn->transport;
+	enum transport_status status = transport->ops->flush(transport);
+	struct rdmap_batch batch;
+
+	conn->more_to_send = false;
+	for (int i = 0; status == TRANSPORT_OK; i++) {
+		rdmap_taken(&conn->stream);
+		if (i == BATCHES_PER_TURN) {
+			conn->more_to_send = true;
+			break;
+		}
+		if (!rdmap_fill(&conn->stream, &batch, transport->max_segment, BATCH_LEN))
+			break;
+		status = transport->ops->send(transport, &batch);
+		rdmap_batch_release(&batch);
+	}
+	return status;
+}
+
+static void send_now(struct conn *conn)
+{
+	if (!conn->transport || conn->sent_all)
+		return;
+	nudge_if_due(conn);
+
+	const enum transport_status status = may_speak(conn) ? send_batches(conn) : TRANSPORT_OK;
+	conn->blocked = status == TRANSPORT_AGAIN;
+	notice_ending(conn);
+	/* What the peer sent before it broke the connection is still to be read, and may say why.
+	 */
+	if (status == TRANSPORT_BROKEN || is_time_for_fin(conn)) {
+		conn->transport->ops->finish(conn->transport);
+		conn->sent_all = true;
+	}
+	if (status == TRANSPORT_BROKEN)
+		blame(conn, IWCM_REASON_RESET);
+}
+
+void conn_send(struct conn *conn)
+{
+	if (!conn->blocked)
+		send_now(conn);
+}
+
+/* Returns false if the segment has to wait. */
+static bool deliver(struct conn *conn, struct iovec segment)
+{
+	const bool may_wait = conn->stalled.iov_base ? clock_now_ns() < conn->stalled_until_ns
+	                                             : conn->receive_wait_ns > 0;
+
+	if (rdmap_receive(&conn->stream, segment.iov_base, segment.iov_len, may_wait)) {
+		end_stall(conn);
+		return true;
+	}
+	if (!conn->stalled.iov_base)
+		conn->stalled_until_ns = clock_now_ns() + conn->receive_wait_ns;
+	conn->stalled = segment;
+	return false;
+}
+
+static void deliver_fetched(struct conn *conn)
+{
+	struct iovec segment = conn->stalled;
+
+	if (segment.iov_base && !deliver(conn, segment))
+		return;
+	while (conn->stream.ending == RDMAP_RUNNING) {
+		const enum transport_status status =
+			conn->transport->ops->next(conn->transport, &segment);
+
+		if (status == TRANSPORT_AGAIN)
+			return;
+		if (status != TRANSPORT_OK)
+			rdmap_terminate(&conn->stream,
+			                status == TRANSPORT_BAD_CRC ? FAULT_CRC : FAULT_MARKER,
+			                NULL, 0);
+		else if (!deliver(conn, segment))
+			return;
+	}
+	notice_ending(conn);
+}
+
+static enum iwcm_reason reason_of_end(const struct conn *conn, enum transport_status status)
+{
+	if (status == TRANSPORT_BROKEN)
+		return IWCM_REASON_RESET;
+	if (status == TRANSPORT_TRUNCATED || rdmap_mid_message(&conn->stream))
+		return IWCM_REASON_TRUNCATED;
+	return IWCM_REASON_PEER_CLOSED;
+}
+
+static void receive(struct conn *conn)
+{
+	struct transport *const transport = conn->transport;
+
+	if (conn->received_all)
+		return;
+	if (conn->stalled.iov_base) {
+		deliver_fetched(conn);
+		return;
+	}
+
+	const enum transport_status status = conn->stream.ending == RDMAP_RUNNING
+	                                             ? transport->ops->fetch(transport)
+	                                             : transport->ops->discard(transport);
+	if (status == TRANSPORT_OK) {
+		deliver_fetched(conn);
+	} else if (status != TRANSPORT_AGAIN) {
+		conn->received_all = true;
+		stop(conn, reason_of_end(conn, status));
+	}
+}
+
+void conn_progress(struct conn *conn)
+{
+	if (!conn->transport)
+		return;
+	receive(conn);
+	send_now(conn);
+}
+
+void conn_resume(struct conn *conn)
+{
+	if (!conn->stalled.iov_base)
+		return;
+	deliver_fetched(conn);
+	conn_send(conn);
+}
+
+void conn_close(struct conn *conn)
+{
+	if (conn->closing)
+		return;
+	blame(conn, IWCM_REASON_LOCAL_CLOSE);
+	conn->closing = true;
+	rdmap_close_sends(&conn->stream);
+	conn_send(conn);
+}
+
+void conn_abort(struct conn *conn)
+{
+	stop(conn, IWCM_REASON_LOCAL_CLOSE);
+	conn_send(conn);
+}
+
+short conn_poll_events(const struct conn *conn)
+{
+	if (!conn->transport)
+		return 0;
+	return (short)((conn->received_all || conn->stalled.iov_base ? 0 : POLLIN) |
+	               (!conn->sent_all && (conn->blocked || conn->more_to_send) ? POLLOUT : 0));
+}
+
+uint64_t conn_deadline(const struct conn *conn)
+{
+	return MIN(conn->sent_all ? NEVER : MIN(conn->held_until_ns, conn->nudge_ns),
+	           conn->stalled_until_ns);
+}
+
+bool conn_has_ended(const struct conn *conn)
+{
+	return conn->stream.ending != RDMAP_RUNNING;
+}
+
+void conn_report(bool heard_peer, const struct iwcm_cause *cause, struct conn_reported *reported,
+                 struct iwcm_channel *channel, iwcm_id id)
+{
+	/* An id that waits for no RTR refuses this without troubling the daemon. */
+	if (heard_peer && !reported->heard_peer)
+		iwcm_notify(channel, id, IWCM_NOTIFY_COMM_EST);
+	if (cause->reason != reported->reason)
+		iwcm_disconnect_ex(channel, id, IWCM_CLOSE_ANNOUNCED, cause);
+	*reported = (struct conn_reported){ heard_peer, cause->reason };
+}

@@ -1,0 +1,75 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * A connection's data path: an RDMAP stream on a transport, from the hand-off to the end of both
+ * directions. It has no thread and no lock. Its user serialises the calls, and after each one polls
+ * for conn_poll_events() until conn_deadline(), and passes conn_report() on to the daemon.
+ */
+#ifndef DATAPATH_CONN_H
+#define DATAPATH_CONN_H
+
+#include <iwcm/iwcm.h>
+
+#include "datapath/transport.h"
+
+struct conn {
+	struct rdmap_stream stream;  /* post work here, then call conn_send() or conn_resume() */
+	struct transport *transport; /* NULL until the start */
+	struct iwcm_cause cause;     /* why it is closing, if it is */
+
+	bool held; /* a responder that may not speak yet */
+	uint64_t held_until_ns;
+	uint64_t nudge_ns; /* while an initiator waits for the answer to its Read RTR; else NEVER */
+	uint32_t nudge_interval_ms;
+	unsigned int nudges;
+	bool blocked; /* the transport has no room */
+	bool more_to_send;
+
+	struct iovec stalled; /* a Send that waits for a receive; reading stops meanwhile */
+	uint64_t stalled_until_ns;
+	uint64_t receive_wait_ns;
+
+	bool closing;
+	bool sent_all;
+	bool received_all;
+};
+
+/* What the daemon has been told of a connection. Starts as zero. */
+struct conn_reported {
+	bool heard_peer;
+	enum iwcm_reason reason;
+};
+
+/* Both return 0 or -ENOMEM. conn_start() takes over fd in any case. */
+int conn_init(struct conn *conn, const struct rdmap_config *config);
+int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement);
+void conn_destroy(struct conn *conn);
+
+/* Does a bounded amount of whatever can be done. */
+void conn_progress(struct conn *conn);
+
+/* Sends what has been posted, as far as it goes without waiting. */
+void conn_send(struct conn *conn);
+
+/* Goes on after a receive was posted. */
+void conn_resume(struct conn *conn);
+
+/* Sends what has been posted and then the FIN, and receives until the peer's. */
+void conn_close(struct conn *conn);
+
+/* Flushes all work now, and closes at the next FPDU boundary. */
+void conn_abort(struct conn *conn);
+
+/* POLLIN and POLLOUT for conn->transport->fd; with neither, do not poll it at all. */
+short conn_poll_events(const struct conn *conn);
+
+/* When conn_progress() is due even without an event; or NEVER. */
+uint64_t conn_deadline(const struct conn *conn);
+
+/* Whether the end has come, and so all work that will complete has completed. */
+bool conn_has_ended(const struct conn *conn);
+
+/* Tells the daemon of the first FPDU, and of why we close, if that is news since *reported. */
+void conn_report(bool heard_peer, const struct iwcm_cause *cause, struct conn_reported *reported,
+                 struct iwcm_channel *channel, iwcm_id id);
+
+#endif

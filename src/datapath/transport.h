@@ -1,0 +1,49 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What carries DDP segments, in order, between two ends. No call blocks. */
+#ifndef DATAPATH_TRANSPORT_H
+#define DATAPATH_TRANSPORT_H
+
+#include <iwcm/types.h>
+
+#include "rdmap/stream.h"
+
+enum transport_status {
+	TRANSPORT_OK,
+	TRANSPORT_AGAIN, /* poll fd, and ask again */
+	TRANSPORT_END,
+	TRANSPORT_TRUNCATED,
+	TRANSPORT_BAD_CRC,
+	TRANSPORT_BAD_MARKER,
+	TRANSPORT_BROKEN,
+};
+
+struct transport {
+	const struct transport_ops *ops;
+	int fd;
+	size_t max_segment;
+};
+
+struct transport_ops {
+	/*
+	 * Takes the whole batch, and keeps no pointer into it. After AGAIN some of it is held back,
+	 * and flush must give OK before the next batch.
+	 */
+	enum transport_status (*send)(struct transport *transport, const struct rdmap_batch *batch);
+	enum transport_status (*flush)(struct transport *transport);
+	/* Ends the sending direction. Nothing may be held back. */
+	void (*finish)(struct transport *transport);
+
+	/* Fetches what has arrived; OK if that was anything. Call it once next has given AGAIN. */
+	enum transport_status (*fetch)(struct transport *transport);
+	/* The next fetched segment, already checked. It stays good until the next fetch. */
+	enum transport_status (*next)(struct transport *transport, struct iovec *segment);
+	/* Throws away what has arrived, in place of fetch, once nothing more is wanted. */
+	enum transport_status (*discard)(struct transport *transport);
+
+	void (*destroy)(struct transport *transport);
+};
+
+/* MPA on any stream socket. Takes over fd, unless it returns NULL for lack of memory. */
+struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agreement);
+
+#endif

@@ -1,0 +1,133 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "rdmap/wire.h"
+
+#include <string.h>
+
+#include "common/bytes.h"
+
+enum {
+	DDP_TAGGED = 0x80,
+	DDP_LAST = 0x40,
+	DDP_VERSION_MASK = 0x03,
+	DDP_VERSION = 0x01,
+	RDMAP_VERSION_MASK = 0xc0,
+	RDMAP_VERSION = 0x40,
+	RDMAP_OPCODE_MASK = 0x0f,
+};
+
+enum {
+	STAG_AT = 2,
+	TO_AT = 6,
+	QUEUE_AT = 6,
+	MSN_AT = 10,
+	MO_AT = 14,
+};
+
+enum {
+	SINK_STAG_AT = 0,
+	SINK_OFFSET_AT = 4,
+	READ_LEN_AT = 12,
+	SOURCE_STAG_AT = 16,
+	SOURCE_OFFSET_AT = 20,
+};
+
+enum {
+	QUOTE_FLAGS_AT = 2,
+	QUOTES_LENGTH = 0x80,
+	QUOTES_DDP = 0x40,
+	QUOTES_RDMAP = 0x20,
+};
+
+size_t ddp_header_len(bool tagged)
+{
+	return tagged ? DDP_TAGGED_LEN : DDP_UNTAGGED_LEN;
+}
+
+size_t ddp_header_encode(const struct ddp_header *header, uint8_t *out)
+{
+	out[0] = (uint8_t)((header->tagged ? DDP_TAGGED : 0) | (header->last ? DDP_LAST : 0) |
+	                   DDP_VERSION);
+	out[1] = (uint8_t)(RDMAP_VERSION | header->opcode);
+	put_be32(out + STAG_AT, header->stag);
+	if (header->tagged) {
+		put_be64(out + TO_AT, header->offset);
+	} else {
+		put_be32(out + QUEUE_AT, header->queue);
+		put_be32(out + MSN_AT, header->msn);
+		put_be32(out + MO_AT, (uint32_t)header->offset);
+	}
+	return ddp_header_len(header->tagged);
+}
+
+static bool holds_header(const uint8_t *segment, size_t len)
+{
+	return len > 0 && len >= ddp_header_len(segment[0] & DDP_TAGGED);
+}
+
+enum rdmap_fault ddp_header_decode(const uint8_t *segment, size_t len, struct ddp_header *header)
+{
+	if (!holds_header(segment, len))
+		return FAULT_MARKER;
+	*header = (struct ddp_header){
+		.tagged = segment[0] & DDP_TAGGED,
+		.last = segment[0] & DDP_LAST,
+		.opcode = segment[1] & RDMAP_OPCODE_MASK,
+		.stag = get_be32(segment + STAG_AT),
+	};
+	if (header->tagged) {
+		header->offset = get_be64(segment + TO_AT);
+	} else {
+		header->queue = get_be32(segment + QUEUE_AT);
+		header->msn = get_be32(segment + MSN_AT);
+		header->offset = get_be32(segment + MO_AT);
+	}
+	if ((segment[0] & DDP_VERSION_MASK) != DDP_VERSION)
+		return header->tagged ? FAULT_TAGGED_VERSION : FAULT_UNTAGGED_VERSION;
+	return (segment[1] & RDMAP_VERSION_MASK) == RDMAP_VERSION ? FAULT_NONE
+	                                                          : FAULT_RDMAP_VERSION;
+}
+
+void rdmap_read_request_encode(const struct rdmap_read_request *request, uint32_t msn, uint8_t *out)
+{
+	const struct ddp_header header = {
+		.last = true, .opcode = RDMAP_READ_REQUEST, .queue = DDP_QUEUE_READ, .msn = msn
+	};
+
+	out += ddp_header_encode(&header, out);
+	put_be32(out + SINK_STAG_AT, request->sink_stag);
+	put_be64(out + SINK_OFFSET_AT, request->sink_offset);
+	put_be32(out + READ_LEN_AT, request->len);
+	put_be32(out + SOURCE_STAG_AT, request->source_stag);
+	put_be64(out + SOURCE_OFFSET_AT, request->source_offset);
+}
+
+struct rdmap_read_request rdmap_read_request_decode(const uint8_t *payload)
+{
+	return (struct rdmap_read_request){
+		.sink_stag = get_be32(payload + SINK_STAG_AT),
+		.sink_offset = get_be64(payload + SINK_OFFSET_AT),
+		.len = get_be32(payload + READ_LEN_AT),
+		.source_stag = get_be32(payload + SOURCE_STAG_AT),
+		.source_offset = get_be64(payload + SOURCE_OFFSET_AT),
+	};
+}
+
+size_t rdmap_terminate_encode(enum rdmap_fault fault, const uint8_t *segment, size_t len,
+                              uint8_t out[RDMAP_MAX_TERMINATE_LEN])
+{
+	memset(out, 0, RDMAP_TERMINATE_CONTROL_LEN);
+	put_be16(out, (uint16_t)fault);
+	if (!segment || fault == FAULT_LOCAL || !holds_header(segment, len))
+		return RDMAP_TERMINATE_CONTROL_LEN;
+
+	size_t quoted = ddp_header_len(segment[0] & DDP_TAGGED);
+	out[QUOTE_FLAGS_AT] = QUOTES_LENGTH | QUOTES_DDP;
+	if ((fault & FAULT_CLASS_MASK) == FAULT_CLASS_PROTECTION && len == RDMAP_MAX_HEADER_LEN &&
+	    (segment[1] & RDMAP_OPCODE_MASK) == RDMAP_READ_REQUEST) {
+		out[QUOTE_FLAGS_AT] |= QUOTES_RDMAP;
+		quoted = RDMAP_MAX_HEADER_LEN;
+	}
+	put_be16(out + RDMAP_TERMINATE_CONTROL_LEN, (uint16_t)len);
+	memcpy(out + RDMAP_TERMINATE_CONTROL_LEN + sizeof(uint16_t), segment, quoted);
+	return RDMAP_TERMINATE_CONTROL_LEN + sizeof(uint16_t) + quoted;
+}

@@ -1,0 +1,109 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* DDP and RDMAP headers: RFC 5041 section 4 and RFC 5040 section 4. */
+#ifndef RDMAP_WIRE_H
+#define RDMAP_WIRE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum {
+	DDP_TAGGED_LEN = 14,
+	DDP_UNTAGGED_LEN = 18,
+	DDP_FIRST_MSN = 1,
+	RDMAP_READ_REQUEST_LEN = 28,
+	RDMAP_MAX_HEADER_LEN = DDP_UNTAGGED_LEN + RDMAP_READ_REQUEST_LEN,
+	RDMAP_TERMINATE_CONTROL_LEN = 4,
+	RDMAP_MAX_TERMINATE_LEN = RDMAP_TERMINATE_CONTROL_LEN + 2 + RDMAP_MAX_HEADER_LEN,
+};
+
+enum rdmap_opcode {
+	RDMAP_WRITE,
+	RDMAP_READ_REQUEST,
+	RDMAP_READ_RESPONSE,
+	RDMAP_SEND,
+	RDMAP_SEND_INVALIDATE,
+	RDMAP_SEND_SOLICITED,
+	RDMAP_SEND_SOLICITED_INVALIDATE,
+	RDMAP_TERMINATE,
+};
+
+enum ddp_queue {
+	DDP_QUEUE_SEND,
+	DDP_QUEUE_READ,
+	DDP_QUEUE_TERMINATE,
+	DDP_QUEUE_COUNT,
+};
+
+/* A Terminate's first two bytes: layer << 12 | type << 8 | code. */
+enum rdmap_fault {
+	FAULT_NONE = -1,
+	FAULT_LOCAL = 0x0000,
+	FAULT_READ_BAD_STAG = 0x0100,
+	FAULT_READ_BOUNDS = 0x0101,
+	FAULT_READ_RIGHTS = 0x0102,
+	FAULT_READ_FOREIGN_STAG = 0x0103,
+	FAULT_READ_WRAP = 0x0104,
+	FAULT_CANNOT_INVALIDATE = 0x0109,
+	FAULT_RDMAP_VERSION = 0x0205,
+	FAULT_OPCODE = 0x0206,
+	FAULT_STREAM = 0x0207,
+	FAULT_TAGGED_BAD_STAG = 0x1100,
+	FAULT_TAGGED_BOUNDS = 0x1101,
+	FAULT_TAGGED_FOREIGN_STAG = 0x1102,
+	FAULT_TAGGED_WRAP = 0x1103,
+	FAULT_TAGGED_VERSION = 0x1104,
+	FAULT_QUEUE = 0x1201,
+	FAULT_NO_BUFFER = 0x1202,
+	FAULT_MSN = 0x1203,
+	FAULT_OFFSET = 0x1204,
+	FAULT_TOO_LONG = 0x1205,
+	FAULT_UNTAGGED_VERSION = 0x1206,
+	FAULT_CRC = 0x2002,
+	FAULT_MARKER = 0x2003, /* also a length that is too short for its header */
+};
+
+/* Layer and type, without the code. */
+enum {
+	FAULT_CLASS_MASK = 0xff00,
+	FAULT_CLASS_PROTECTION = 0x0100,
+};
+
+struct ddp_header {
+	bool tagged;
+	bool last;
+	enum rdmap_opcode opcode; /* as received, possibly none of ours */
+	uint32_t stag;            /* tagged */
+	uint32_t queue;           /* untagged */
+	uint32_t msn;             /* untagged */
+	uint64_t offset;          /* TO or MO */
+};
+
+struct rdmap_read_request {
+	uint32_t sink_stag;
+	uint64_t sink_offset;
+	uint32_t len;
+	uint32_t source_stag;
+	uint64_t source_offset;
+};
+
+size_t ddp_header_len(bool tagged);
+
+/* Returns the header's length. */
+size_t ddp_header_encode(const struct ddp_header *header, uint8_t *out);
+
+/* Checks the segment's length and both versions. */
+enum rdmap_fault ddp_header_decode(const uint8_t *segment, size_t len, struct ddp_header *header);
+
+/* Writes the whole segment, which is RDMAP_MAX_HEADER_LEN bytes long. */
+void rdmap_read_request_encode(const struct rdmap_read_request *request, uint32_t msn,
+                               uint8_t *out);
+
+/* From the bytes behind the DDP header. */
+struct rdmap_read_request rdmap_read_request_decode(const uint8_t *payload);
+
+/* Writes a Terminate's payload, quoting what it can of segment (NULL: none). Returns its length. */
+size_t rdmap_terminate_encode(enum rdmap_fault fault, const uint8_t *segment, size_t len,
+                              uint8_t out[RDMAP_MAX_TERMINATE_LEN]);
+
+#endif
