@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The descriptor of an event queue: an eventfd that is readable while the queue has something.
+ * The application may poll it and set O_NONBLOCK on it, as it would with the kernel's.
+ */
+#ifndef VERBS_BELL_H
+#define VERBS_BELL_H
+
+#include <stdbool.h>
+
+/* Returns the descriptor, or -1 with errno. */
+int bell_open(void);
+
+/* Call under the queue's lock whenever the queue has changed. It never blocks. */
+void bell_set(int fd, bool has_events);
+
+/*
+ * Waits, without the lock, until the queue is worth another look. Like read(2) it may fail with
+ * EAGAIN or EINTR, and may be cancelled. Returns 0, or -1 with errno.
+ */
+int bell_wait(int fd);
+
+#endif

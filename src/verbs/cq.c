@@ -1,0 +1,240 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "verbs/cq.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+#include <unistd.h>
+
+#include "common/lock.h"
+#include "common/util.h"
+#include "verbs/bell.h"
+
+enum arming {
+	ARMED_NOT,
+	ARMED_SOLICITED,
+	ARMED_ANY,
+};
+
+struct channel {
+	struct ibv_comp_channel verbs;
+	struct lock lock;
+	TAILQ_HEAD(, cq) ready;
+};
+
+struct cq {
+	struct ibv_cq verbs;
+	atomic_uint users;
+
+	/* Under verbs.mutex, except that a poll may look at the atomics first. */
+	atomic_uint count;
+	atomic_bool overflowed;
+	unsigned int head;
+	enum arming arming;
+	uint32_t events_acked;
+
+	/* Under the channel's lock. */
+	unsigned int events_pending;
+	uint32_t events_taken;
+	TAILQ_ENTRY(cq) ready;
+
+	struct ibv_wc entries[];
+};
+
+static struct cq *cq_of(struct ibv_cq *cq)
+{
+	return CONTAINER_OF(cq, struct cq, verbs);
+}
+
+static struct channel *channel_of(struct ibv_comp_channel *channel)
+{
+	return CONTAINER_OF(channel, struct channel, verbs);
+}
+
+struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
+{
+	struct channel *const channel = malloc(sizeof(*channel));
+
+	if (!channel)
+		return NULL;
+	channel->verbs = (struct ibv_comp_channel){ .context = context, .fd = bell_open() };
+	if (channel->verbs.fd < 0) {
+		free(channel);
+		return NULL;
+	}
+	lock_init(&channel->lock);
+	TAILQ_INIT(&channel->ready);
+	return &channel->verbs;
+}
+
+int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
+{
+	if (__atomic_load_n(&channel->refcnt, __ATOMIC_ACQUIRE) > 0)
+		return fail_code(EBUSY);
+	close(channel->fd);
+	free(channel_of(channel));
+	return 0;
+}
+
+struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
+                             struct ibv_comp_channel *channel, int comp_vector)
+{
+	if (cqe < 1 || cqe > DEVICE_MAX_CQE || comp_vector < 0 ||
+	    comp_vector >= context->num_comp_vectors)
+		return fail_null(EINVAL);
+
+	struct cq *const cq = calloc(1, sizeof(*cq) + (size_t)cqe * sizeof(cq->entries[0]));
+	if (!cq)
+		return NULL;
+	cq->verbs = (struct ibv_cq){ .context = context,
+		                     .channel = channel,
+		                     .cq_context = cq_context,
+		                     .cqe = cqe,
+		                     .mutex = PTHREAD_MUTEX_INITIALIZER,
+		                     .cond = PTHREAD_COND_INITIALIZER };
+	if (channel)
+		__atomic_add_fetch(&channel->refcnt, 1, __ATOMIC_RELAXED);
+	return &cq->verbs;
+}
+
+/* Returns how many of its events the application has taken. */
+static uint32_t leave_channel(struct cq *cq)
+{
+	struct channel *const channel = channel_of(cq->verbs.channel);
+
+	lock_take(&channel->lock);
+	if (cq->events_pending > 0) {
+		TAILQ_REMOVE(&channel->ready, cq, ready);
+		bell_set(channel->verbs.fd, !TAILQ_EMPTY(&channel->ready));
+	}
+
+	const uint32_t taken = cq->events_taken;
+	lock_release(&channel->lock);
+	__atomic_sub_fetch(&channel->verbs.refcnt, 1, __ATOMIC_RELEASE);
+	return taken;
+}
+
+int ibv_destroy_cq(struct ibv_cq *cq)
+{
+	struct cq *const self = cq_of(cq);
+
+	if (self->users > 0)
+		return fail_code(EBUSY);
+
+	const uint32_t taken = cq->channel ? leave_channel(self) : 0;
+	pthread_mutex_lock(&cq->mutex);
+	/* Not until they are equal: some programs acknowledge more than they took. */
+	while ((int32_t)(taken - self->events_acked) > 0)
+		pthread_cond_wait(&cq->cond, &cq->mutex);
+	pthread_mutex_unlock(&cq->mutex);
+	free(self);
+	return 0;
+}
+
+void cq_hold(struct ibv_cq *verbs)
+{
+	cq_of(verbs)->users++;
+}
+
+void cq_release(struct ibv_cq *verbs)
+{
+	cq_of(verbs)->users--;
+}
+
+static void raise_event(struct cq *cq)
+{
+	struct channel *const channel = channel_of(cq->verbs.channel);
+
+	lock_take(&channel->lock);
+	if (cq->events_pending++ == 0)
+		TAILQ_INSERT_TAIL(&channel->ready, cq, ready);
+	bell_set(channel->verbs.fd, true);
+	lock_release(&channel->lock);
+}
+
+static struct cq *take_event(struct channel *channel)
+{
+	lock_take(&channel->lock);
+
+	struct cq *const cq = TAILQ_FIRST(&channel->ready);
+	if (cq) {
+		TAILQ_REMOVE(&channel->ready, cq, ready);
+		if (--cq->events_pending > 0)
+			TAILQ_INSERT_TAIL(&channel->ready, cq, ready);
+		cq->events_taken++;
+		bell_set(channel->verbs.fd, !TAILQ_EMPTY(&channel->ready));
+	}
+	lock_release(&channel->lock);
+	return cq;
+}
+
+int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void **cq_context)
+{
+	struct cq *ready;
+
+	while (!(ready = take_event(channel_of(channel)))) {
+		if (bell_wait(channel->fd) != 0)
+			return -1;
+	}
+	*cq = &ready->verbs;
+	*cq_context = ready->verbs.cq_context;
+	return 0;
+}
+
+void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
+{
+	pthread_mutex_lock(&cq->mutex);
+	cq_of(cq)->events_acked += nevents;
+	pthread_cond_signal(&cq->cond);
+	pthread_mutex_unlock(&cq->mutex);
+}
+
+int cq_request_notify(struct ibv_cq *verbs, int solicited_only)
+{
+	struct cq *const cq = cq_of(verbs);
+
+	pthread_mutex_lock(&verbs->mutex);
+	if (cq->arming != ARMED_ANY)
+		cq->arming = solicited_only ? ARMED_SOLICITED : ARMED_ANY;
+	pthread_mutex_unlock(&verbs->mutex);
+	return 0;
+}
+
+bool cq_push(struct ibv_cq *verbs, const struct ibv_wc *completion, bool solicited)
+{
+	struct cq *const cq = cq_of(verbs);
+	const unsigned int capacity = (unsigned int)verbs->cqe;
+
+	pthread_mutex_lock(&verbs->mutex);
+
+	const bool fits = cq->count < capacity && !cq->overflowed;
+	const bool urgent = solicited || !fits || completion->status != IBV_WC_SUCCESS;
+	const bool wakes = cq->arming == ARMED_ANY || (cq->arming == ARMED_SOLICITED && urgent);
+
+	if (fits)
+		cq->entries[(cq->head + cq->count++) % capacity] = *completion;
+	else
+		cq->overflowed = true;
+	if (wakes)
+		cq->arming = ARMED_NOT;
+	pthread_mutex_unlock(&verbs->mutex);
+	if (wakes && verbs->channel)
+		raise_event(cq);
+	return fits;
+}
+
+int cq_poll(struct ibv_cq *verbs, int count, struct ibv_wc *out)
+{
+	struct cq *const cq = cq_of(verbs);
+	int taken = 0;
+
+	if (cq->count == 0)
+		return cq->overflowed && cq->count == 0 ? -EOVERFLOW : 0;
+	pthread_mutex_lock(&verbs->mutex);
+	for (; taken < count && cq->count > 0; cq->count--) {
+		out[taken++] = cq->entries[cq->head];
+		cq->head = (cq->head + 1) % (unsigned int)verbs->cqe;
+	}
+	pthread_mutex_unlock(&verbs->mutex);
+	return taken;
+}

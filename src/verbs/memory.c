@@ -1,0 +1,143 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "verbs/memory.h"
+
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/util.h"
+
+#undef ibv_reg_mr
+#undef ibv_reg_mr_iova
+
+struct pd {
+	struct ibv_pd verbs;
+	atomic_uint users;
+};
+
+struct region_table memory_regions;
+struct lock memory_lock = LOCK_INITIALIZER;
+
+static struct pd *pd_of(struct ibv_pd *pd)
+{
+	return CONTAINER_OF(pd, struct pd, verbs);
+}
+
+void pd_hold(struct ibv_pd *pd)
+{
+	pd_of(pd)->users++;
+}
+
+void pd_release(struct ibv_pd *pd)
+{
+	pd_of(pd)->users--;
+}
+
+struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
+{
+	struct pd *const pd = calloc(1, sizeof(*pd));
+
+	if (!pd)
+		return NULL;
+	pd->verbs.context = context;
+	return &pd->verbs;
+}
+
+int ibv_dealloc_pd(struct ibv_pd *pd)
+{
+	if (pd_of(pd)->users > 0)
+		return fail_code(EBUSY);
+	free(pd_of(pd));
+	return 0;
+}
+
+static int check_access(unsigned int access)
+{
+	const unsigned int writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
+	const unsigned int known = writes | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
+	                           IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED |
+	                           IBV_ACCESS_OPTIONAL_RANGE;
+
+	if (access & IBV_ACCESS_ON_DEMAND)
+		return EOPNOTSUPP;
+	if ((access & ~known) || ((access & writes) && !(access & IBV_ACCESS_LOCAL_WRITE)))
+		return EINVAL;
+	return 0;
+}
+
+static bool is_mapped(void *addr, size_t length)
+{
+	const size_t lead = (uintptr_t)addr % (size_t)sysconf(_SC_PAGESIZE);
+
+	/* With MS_ASYNC this checks the range and does nothing else. */
+	return length == 0 || (length <= SIZE_MAX - (uintptr_t)addr &&
+	                       msync((uint8_t *)addr - lead, lead + length, MS_ASYNC) == 0);
+}
+
+static unsigned int rights_of(unsigned int access)
+{
+	return (access & IBV_ACCESS_LOCAL_WRITE ? REGION_LOCAL_WRITE : 0U) |
+	       (access & IBV_ACCESS_REMOTE_WRITE ? REGION_REMOTE_WRITE : 0U) |
+	       (access & IBV_ACCESS_REMOTE_READ ? REGION_REMOTE_READ : 0U);
+}
+
+/* All 32 bits of a key are random. Returns 0 or an errno. */
+static int add_region(const struct region_spec *spec, uint32_t *key)
+{
+	int error;
+
+	lock_take(&memory_lock);
+	do {
+		error = getrandom(key, sizeof(*key), 0) < 0
+		                ? errno
+		                : -region_add(&memory_regions, *key, spec);
+	} while (error == EEXIST || error == EINTR);
+	lock_release(&memory_lock);
+	return error;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                                unsigned int access)
+{
+	const struct region_spec spec = { pd, addr, access & IBV_ACCESS_ZERO_BASED ? 0 : iova,
+		                          length, rights_of(access) };
+	int error = check_access(access);
+	uint32_t key;
+
+	if (error)
+		return fail_null(error);
+	if (!is_mapped(addr, length))
+		return fail_null(EFAULT);
+
+	struct ibv_mr *const mr = malloc(sizeof(*mr));
+	error = mr ? add_region(&spec, &key) : ENOMEM;
+	if (error) {
+		free(mr);
+		return fail_null(error);
+	}
+	*mr = (struct ibv_mr){ pd->context, pd, addr, length, .lkey = key, .rkey = key };
+	pd_hold(pd);
+	return mr;
+}
+
+struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                               int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, iova, (unsigned int)access);
+}
+
+struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
+{
+	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, (unsigned int)access);
+}
+
+int ibv_dereg_mr(struct ibv_mr *mr)
+{
+	lock_take(&memory_lock);
+	region_remove(&memory_regions, mr->lkey);
+	lock_release(&memory_lock);
+	pd_release(mr->pd);
+	free(mr);
+	return 0;
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Protection domains and memory regions. */
+#ifndef VERBS_MEMORY_H
+#define VERBS_MEMORY_H
+
+#include "common/lock.h"
+#include "rdmap/region.h"
+#include "verbs/device.h"
+
+/* Every region of the process. The lock is for registering; the data path never takes it. */
+extern struct region_table memory_regions;
+extern struct lock memory_lock;
+
+/* A domain cannot be deallocated while it is held. */
+void pd_hold(struct ibv_pd *pd);
+void pd_release(struct ibv_pd *pd);
+
+#endif

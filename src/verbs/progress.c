@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "verbs/progress.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+
+enum {
+	EVENTS_PER_TURN = 64,
+	RELEASE_WITHIN_MS = 100,
+};
+
+struct lock progress_lock = LOCK_INITIALIZER;
+
+static struct {
+	int epoll_fd;
+	int timer_fd;
+	uint64_t timer_ns;
+	unsigned int generation; /* tells a child's own watches from those it inherited */
+	LIST_HEAD(, watch) watches;
+	LIST_HEAD(, watch) retired;
+} progress = { .epoll_fd = -1, .timer_fd = -1, .timer_ns = NEVER };
+
+static void wake_by(uint64_t deadline_ns)
+{
+	const struct itimerspec when = { .it_value = { (time_t)(deadline_ns / NS_PER_S),
+		                                       (long)(deadline_ns % NS_PER_S) } };
+
+	if (deadline_ns >= progress.timer_ns)
+		return;
+	progress.timer_ns = deadline_ns;
+	timerfd_settime(progress.timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
+}
+
+/* Finds up to EVENTS_PER_TURN watches that are due, and sets the timer for the rest. */
+static size_t take_due(struct watch *due[EVENTS_PER_TURN])
+{
+	const uint64_t now = clock_now_ns();
+	uint64_t earliest = NEVER;
+	struct watch *watch;
+	size_t count = 0;
+
+	progress.timer_ns = NEVER;
+	LIST_FOREACH(watch, &progress.watches, siblings) {
+		if (watch->deadline_ns <= now && count < EVENTS_PER_TURN) {
+			watch->deadline_ns = NEVER;
+			due[count++] = watch;
+		}
+		earliest = MIN(earliest, watch->deadline_ns);
+	}
+	wake_by(earliest);
+	return count;
+}
+
+/* Between two calls of epoll_wait() the thread holds no pointer to a retired watch. */
+static void on_timer(void)
+{
+	struct watch *due[EVENTS_PER_TURN];
+	uint64_t expirations;
+
+	(void)!read(progress.timer_fd, &expirations, sizeof(expirations));
+	lock_take(&progress_lock);
+
+	const size_t count = take_due(due);
+	struct watch *retired = LIST_FIRST(&progress.retired);
+	LIST_INIT(&progress.retired);
+	lock_release(&progress_lock);
+	for (size_t i = 0; i < count; i++)
+		due[i]->ready(due[i]);
+	while (retired) {
+		struct watch *const next = LIST_NEXT(retired, siblings);
+
+		retired->release(retired);
+		retired = next;
+	}
+}
+
+static void *run(void *unused)
+{
+	struct epoll_event events[EVENTS_PER_TURN];
+	int count;
+
+	pthread_setname_np(pthread_self(), "iwcm-progress");
+	while ((count = epoll_wait(progress.epoll_fd, events, EVENTS_PER_TURN, -1)) >= 0 ||
+	       errno == EINTR) {
+		bool timer_due = false;
+
+		for (int i = 0; i < count; i++) {
+			struct watch *const watch = events[i].data.ptr;
+
+			if (watch)
+				watch->ready(watch);
+			else
+				timer_due = true;
+		}
+		if (timer_due)
+			on_timer();
+	}
+	return NULL;
+}
+
+static void close_descriptors(void)
+{
+	if (progress.epoll_fd >= 0)
+		close(progress.epoll_fd);
+	if (progress.timer_fd >= 0)
+		close(progress.timer_fd);
+	progress.epoll_fd = progress.timer_fd = -1;
+}
+
+static int spawn(void)
+{
+	sigset_t all;
+	sigset_t before;
+	pthread_t thread;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &before);
+
+	const int error = pthread_create(&thread, NULL, run, NULL);
+	pthread_sigmask(SIG_SETMASK, &before, NULL);
+	if (!error)
+		pthread_detach(thread);
+	return -error;
+}
+
+static int start(void)
+{
+	struct epoll_event timer = { .events = EPOLLIN, .data.ptr = NULL };
+
+	progress.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
+	progress.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+
+	const bool ready =
+		progress.epoll_fd >= 0 && progress.timer_fd >= 0 &&
+		epoll_ctl(progress.epoll_fd, EPOLL_CTL_ADD, progress.timer_fd, &timer) == 0;
+	const int error = ready ? spawn() : -errno;
+	if (error)
+		close_descriptors();
+	return error;
+}
+
+int progress_add(struct watch *watch, int fd)
+{
+	watch->fd = fd;
+	watch->events = 0;
+	watch->asked_deadline_ns = watch->deadline_ns = NEVER;
+	lock_take(&progress_lock);
+
+	const int error = progress.epoll_fd < 0 ? start() : 0;
+	if (!error) {
+		watch->generation = progress.generation;
+		LIST_INSERT_HEAD(&progress.watches, watch, siblings);
+	}
+	lock_release(&progress_lock);
+	return error;
+}
+
+/* With no events the descriptor leaves the set, because epoll reports a hang-up regardless. */
+static int set_events(struct watch *watch, short events)
+{
+	struct epoll_event event = {
+		.events = (events & POLLIN ? EPOLLIN : 0U) | (events & POLLOUT ? EPOLLOUT : 0U),
+		.data.ptr = watch,
+	};
+	int op = watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+
+	if (events == watch->events)
+		return 0;
+	if (!events)
+		op = EPOLL_CTL_DEL;
+	if (epoll_ctl(progress.epoll_fd, op, watch->fd, &event) != 0)
+		return -errno;
+	watch->events = events;
+	return 0;
+}
+
+int progress_update(struct watch *watch, short events, uint64_t deadline_ns)
+{
+	if (watch->generation != progress.generation)
+		return -EBADF;
+	if (deadline_ns != watch->asked_deadline_ns) {
+		watch->asked_deadline_ns = deadline_ns;
+		lock_take(&progress_lock);
+		watch->deadline_ns = deadline_ns;
+		wake_by(deadline_ns);
+		lock_release(&progress_lock);
+	}
+	return set_events(watch, events);
+}
+
+void progress_retire(struct watch *watch)
+{
+	if (watch->generation != progress.generation)
+		return;
+	set_events(watch, 0);
+	lock_take(&progress_lock);
+	LIST_REMOVE(watch, siblings);
+	LIST_INSERT_HEAD(&progress.retired, watch, siblings);
+	wake_by(clock_after_ms(RELEASE_WITHIN_MS));
+	lock_release(&progress_lock);
+}
+
+void progress_after_fork(void)
+{
+	struct watch *watch;
+
+	LIST_FOREACH(watch, &progress.watches, siblings)
+		watch->disown(watch);
+	LIST_INIT(&progress.watches);
+	LIST_INIT(&progress.retired);
+	close_descriptors();
+	progress.timer_ns = NEVER;
+	progress.generation++;
+}

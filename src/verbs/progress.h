@@ -1,0 +1,46 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The progress thread, which moves data and events while the application does something else.
+ * It starts with the first watch, blocks every signal, and sleeps while nothing happens.
+ * The calls on one watch must be serialised by its owner.
+ */
+#ifndef VERBS_PROGRESS_H
+#define VERBS_PROGRESS_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/queue.h>
+
+#include "common/lock.h"
+
+struct watch {
+	/* Both run on the thread, with no lock held. ready may also run for no reason. */
+	void (*ready)(struct watch *watch);
+	void (*release)(struct watch *watch);
+	/* Runs in a forked child, to close the descriptors that it should not keep open. */
+	void (*disown)(struct watch *watch);
+
+	int fd;
+	short events;
+	uint64_t asked_deadline_ns;
+	uint64_t deadline_ns; /* the thread's copy, which it clears when it is due */
+	unsigned int generation;
+	LIST_ENTRY(watch) siblings;
+};
+
+/* For the thread's lists and timer. Moving data does not take it. */
+extern struct lock progress_lock;
+
+/* The three callbacks must be set. Both return 0 or a negative errno. */
+int progress_add(struct watch *watch, int fd);
+
+/* Waits for POLLIN, POLLOUT or neither, and for a deadline or NEVER. Cheap if neither changes. */
+int progress_update(struct watch *watch, short events, uint64_t deadline_ns);
+
+/* Stops watching, so that fd may be closed. release runs once ready cannot run any more. */
+void progress_retire(struct watch *watch);
+
+/* In a forked child, which has no thread: disowns every watch, and starts afresh. */
+void progress_after_fork(void);
+
+#endif

@@ -1,0 +1,193 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A QP's connection: between the connection manager, the data path and the progress thread. */
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "common/util.h"
+#include "verbs/qp.h"
+
+static struct qp_watch *watch_of(struct watch *watch)
+{
+	return CONTAINER_OF(watch, struct qp_watch, watch);
+}
+
+static void follow_conn(struct qp *qp)
+{
+	struct conn *const conn = &qp->conn;
+
+	if (qp->watch &&
+	    progress_update(&qp->watch->watch, conn_poll_events(conn), conn_deadline(conn)) != 0)
+		conn_abort(conn);
+}
+
+/* Returns whether there were any. An end stays the news, even once a reset has cleared the QP. */
+static bool gather_news(struct qp *qp)
+{
+	const struct conn *const conn = &qp->conn;
+	const struct qp_news before = qp->news;
+
+	if (before.ended)
+		return false;
+	qp->news = (struct qp_news){ conn->stream.heard_peer, conn_has_ended(conn), conn->cause };
+	return qp->news.ended || qp->news.heard_peer != before.heard_peer ||
+	       qp->news.cause.reason != before.cause.reason;
+}
+
+static void leave_quietly(struct qp *qp)
+{
+	follow_conn(qp);
+	gather_news(qp);
+	qp->has_news = false;
+	lock_release(&qp->lock);
+}
+
+void qp_leave(struct qp *qp)
+{
+	follow_conn(qp);
+
+	qp_observer *const observer = gather_news(qp) || qp->has_news ? qp->observer : NULL;
+	const uint32_t cookie = qp->cookie;
+
+	qp->has_news = false;
+	lock_release(&qp->lock);
+	if (observer)
+		observer(cookie);
+}
+
+void qp_drop_conn(struct qp *qp)
+{
+	conn_abort(&qp->conn);
+	qp->has_news = gather_news(qp);
+	if (qp->watch)
+		progress_retire(&qp->watch->watch);
+	qp->watch = NULL;
+	conn_destroy(&qp->conn);
+}
+
+static void on_ready(struct watch *watch)
+{
+	struct qp *const qp = watch_of(watch)->qp;
+
+	lock_take(&qp->lock);
+	if (qp->watch == watch_of(watch))
+		conn_progress(&qp->conn);
+	qp_leave(qp);
+}
+
+static void on_release(struct watch *watch)
+{
+	qp_put(watch_of(watch)->qp);
+	free(watch_of(watch));
+}
+
+/* The thread that held the lock, if one did, is not in the child. */
+static void on_disown(struct watch *watch)
+{
+	struct qp *const qp = watch_of(watch)->qp;
+
+	lock_init(&qp->lock);
+	close(qp->conn.transport->fd);
+	qp->conn.transport->fd = -1;
+}
+
+struct qp *qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie)
+{
+	struct qp *const qp = qp_find(number);
+
+	if (!qp)
+		return NULL;
+	lock_take(&qp->lock);
+
+	const bool is_free = !qp->observer && !qp->conn.transport && !conn_has_ended(&qp->conn);
+	if (is_free) {
+		qp->observer = observer;
+		qp->cookie = cookie;
+		qp->news = (struct qp_news){ 0 };
+	}
+	lock_release(&qp->lock);
+	if (is_free)
+		return qp;
+	qp_put(qp);
+	return NULL;
+}
+
+void qp_unclaim(struct qp *qp)
+{
+	lock_take(&qp->lock);
+	qp->observer = NULL;
+	if (qp->conn.transport)
+		conn_abort(&qp->conn);
+	leave_quietly(qp);
+	qp_put(qp);
+}
+
+static int watch_conn(struct qp *qp)
+{
+	struct qp_watch *const watch = malloc(sizeof(*watch));
+
+	if (!watch)
+		return -ENOMEM;
+	*watch = (struct qp_watch){
+		.watch = { .ready = on_ready, .release = on_release, .disown = on_disown },
+		.qp = qp,
+	};
+
+	const int error = progress_add(&watch->watch, qp->conn.transport->fd);
+	if (error) {
+		free(watch);
+		return error;
+	}
+	qp->references++;
+	qp->watch = watch;
+	return 0;
+}
+
+int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement)
+{
+	int error = -ECONNABORTED;
+
+	lock_take(&qp->lock);
+	if (qp->news.ended)
+		close(fd);
+	else
+		error = conn_start(&qp->conn, fd, agreement);
+	if (!error)
+		error = watch_conn(qp);
+	if (!error)
+		qp->attr.qp_state = IBV_QPS_RTS;
+	leave_quietly(qp);
+	return error;
+}
+
+void qp_close_locked(struct qp *qp)
+{
+	if (qp->conn.transport)
+		conn_close(&qp->conn);
+	else
+		conn_abort(&qp->conn);
+}
+
+void qp_close(struct qp *qp)
+{
+	lock_take(&qp->lock);
+	if (!qp->news.ended)
+		qp_close_locked(qp);
+	leave_quietly(qp);
+}
+
+void qp_abort(struct qp *qp)
+{
+	lock_take(&qp->lock);
+	if (!qp->news.ended)
+		conn_abort(&qp->conn);
+	leave_quietly(qp);
+}
+
+struct qp_news qp_news(struct qp *qp)
+{
+	lock_take(&qp->lock);
+
+	const struct qp_news news = qp->news;
+	lock_release(&qp->lock);
+	return news;
+}

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * What the kernel's /dev/infiniband/rdma_cm does, for the stock librdmacm. The calls behave like
+ * open(2), write(2) and close(2) on that device.
+ */
+#ifndef VERBS_UCMA_H
+#define VERBS_UCMA_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define UCMA_DEVICE "/dev/infiniband/rdma_cm"
+
+/* Takes no lock, and is safe in a signal handler. */
+bool ucma_owns(int fd);
+
+int ucma_open(void);
+ssize_t ucma_write(int fd, const void *command, size_t len);
+
+/* The caller closes fd afterwards. */
+void ucma_release(int fd);
+
+#endif

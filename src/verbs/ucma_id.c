@@ -1,0 +1,156 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "verbs/ucma_id.h"
+
+#include <limits.h>
+#include <stdlib.h>
+
+#include "verbs/bell.h"
+#include "verbs/ucma.h"
+
+enum {
+	MAX_FD = 1 << 20,
+	FDS_PER_WORD = sizeof(unsigned long) * CHAR_BIT,
+};
+
+struct lock ucma_lock = LOCK_INITIALIZER;
+struct ucma_id *ucma_ids;
+
+static struct ucma_channel *channels;
+static atomic_ulong channel_fds[MAX_FD / FDS_PER_WORD];
+static uint32_t last_number;
+
+static unsigned long bit_of(int fd)
+{
+	return 1UL << (fd % FDS_PER_WORD);
+}
+
+bool ucma_owns(int fd)
+{
+	return fd >= 0 && fd < MAX_FD && (channel_fds[fd / FDS_PER_WORD] & bit_of(fd));
+}
+
+struct ucma_channel *ucma_channel_new(int fd)
+{
+	struct ucma_channel *const channel = fd < MAX_FD ? calloc(1, sizeof(*channel)) : NULL;
+
+	if (!channel)
+		return NULL;
+	channel->fd = fd;
+	TAILQ_INIT(&channel->events);
+	HASH_ADD_INT(channels, fd, channel);
+	if (!HASH_ADDED(channel->hh)) {
+		free(channel);
+		return NULL;
+	}
+	channel_fds[fd / FDS_PER_WORD] |= bit_of(fd);
+	return channel;
+}
+
+struct ucma_channel *ucma_channel_find(int fd)
+{
+	struct ucma_channel *channel;
+
+	HASH_FIND_INT(channels, &fd, channel);
+	return channel;
+}
+
+void ucma_channel_free(struct ucma_channel *channel)
+{
+	channel_fds[channel->fd / FDS_PER_WORD] &= ~bit_of(channel->fd);
+	HASH_DEL(channels, channel);
+	free(channel);
+}
+
+struct ucma_id *ucma_id_find(uint32_t number)
+{
+	struct ucma_id *id;
+
+	HASH_FIND(hh, ucma_ids, &number, sizeof(number), id);
+	return id;
+}
+
+struct ucma_id *ucma_id_new(struct ucma_channel *channel)
+{
+	struct ucma_id *const id = calloc(1, sizeof(*id));
+
+	if (!id)
+		return NULL;
+	do {
+		last_number = last_number % INT32_MAX + 1;
+	} while (ucma_id_find(last_number));
+	id->number = last_number;
+	id->channel = channel;
+	id->ack_timeout = -1;
+	HASH_ADD(hh, ucma_ids, number, sizeof(id->number), id);
+	if (!HASH_ADDED(id->hh)) {
+		free(id);
+		return NULL;
+	}
+	LIST_INSERT_HEAD(&channel->ids, id, siblings);
+	return id;
+}
+
+void ucma_id_free(struct ucma_id *id)
+{
+	LIST_REMOVE(id, siblings);
+	HASH_DEL(ucma_ids, id);
+	free(id);
+}
+
+static void enqueue(struct ucma_channel *channel, struct ucma_event *event)
+{
+	TAILQ_INSERT_TAIL(&channel->events, event, siblings);
+	bell_set(channel->fd, true);
+}
+
+struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_type type, int status)
+{
+	struct ucma_event *const event = malloc(sizeof(*event));
+
+	if (!event)
+		return NULL;
+	*event = (struct ucma_event){
+		.owner = owner,
+		.body = { .uid = owner->uid,
+		          .id = owner->number,
+		          .event = type,
+		          .status = (uint32_t)status },
+	};
+	enqueue(owner->channel, event);
+	return &event->body;
+}
+
+struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct ucma_id *owner)
+{
+	struct ucma_event *event = TAILQ_FIRST(&channel->events);
+
+	while (event && owner && event->owner != owner)
+		event = TAILQ_NEXT(event, siblings);
+	if (!event)
+		return NULL;
+	TAILQ_REMOVE(&channel->events, event, siblings);
+	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+	return event;
+}
+
+static void rehome(struct ucma_id *id, struct ucma_channel *to)
+{
+	LIST_REMOVE(id, siblings);
+	LIST_INSERT_HEAD(&to->ids, id, siblings);
+	id->channel = to;
+}
+
+void ucma_id_migrate(struct ucma_id *id, struct ucma_channel *to)
+{
+	struct ucma_channel *const from = id->channel;
+	struct ucma_event *event;
+
+	if (from == to)
+		return;
+	rehome(id, to);
+	while ((event = ucma_take_event(from, id))) {
+		if (event->body.event == UCMA_CONNECT_REQUEST)
+			rehome(ucma_id_find(event->body.id), to);
+		enqueue(to, event);
+	}
+}

@@ -1,0 +1,56 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Verbs that we lack. Each must be here all the same: the stock one would crash on our objects. */
+#include "verbs/device.h"
+
+#define NO_OBJECT(type, name, ...)                                                                 \
+	struct type *name(__VA_ARGS__)                                                             \
+	{                                                                                          \
+		return fail_null(EOPNOTSUPP);                                                      \
+	}
+
+#define NO_ACTION(name, ...)                                                                       \
+	int name(__VA_ARGS__)                                                                      \
+	{                                                                                          \
+		return fail_code(EOPNOTSUPP);                                                      \
+	}
+
+/* clang-format off */
+NO_OBJECT(ibv_ah, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
+NO_OBJECT(ibv_ah, ibv_create_ah_from_wc, struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
+	  uint8_t port_num)
+NO_OBJECT(ibv_srq, ibv_create_srq, struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
+NO_OBJECT(ibv_qp_ex, ibv_qp_to_qp_ex, struct ibv_qp *qp)
+NO_OBJECT(ibv_mr, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t offset, size_t length,
+	  uint64_t iova, int fd, int access)
+NO_OBJECT(ibv_context, ibv_import_device, int cmd_fd)
+NO_OBJECT(ibv_pd, ibv_import_pd, struct ibv_context *context, uint32_t pd_handle)
+NO_OBJECT(ibv_mr, ibv_import_mr, struct ibv_pd *pd, uint32_t mr_handle)
+NO_OBJECT(ibv_dm, ibv_import_dm, struct ibv_context *context, uint32_t dm_handle)
+
+NO_ACTION(ibv_attach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+NO_ACTION(ibv_detach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
+NO_ACTION(ibv_query_ece, struct ibv_qp *qp, struct ibv_ece *ece)
+NO_ACTION(ibv_set_ece, struct ibv_qp *qp, struct ibv_ece *ece)
+NO_ACTION(ibv_resize_cq, struct ibv_cq *cq, int cqe)
+NO_ACTION(ibv_resolve_eth_l2_from_gid, struct ibv_context *context, struct ibv_ah_attr *attr,
+	  uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
+/* clang-format on */
+
+int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
+                        struct ibv_grh *grh, struct ibv_ah_attr *ah_attr)
+{
+	errno = EOPNOTSUPP;
+	return -1;
+}
+
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+                 int access)
+{
+	errno = EOPNOTSUPP;
+	return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
+}
+
+int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
+{
+	return 0; /* only a message's last bytes are sure to land last */
+}
