@@ -1,0 +1,60 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Finding the rest of the installation, and reaching the daemon. */
+#include <err.h>
+#include <errno.h>
+#include <libgen.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "iwcmctl/iwcmctl.h"
+
+/* Going by our own place lets an installed tree be moved or copied as a whole. */
+void find_installed(const char *relative, char path[PATH_MAX])
+{
+	char self[PATH_MAX];
+	char joined[PATH_MAX];
+
+	if (!realpath("/proc/self/exe", self))
+		err(EXIT_FAILED, "/proc/self/exe");
+	snprintf(joined, sizeof(joined), "%s/%s", dirname(self), relative);
+	if (!realpath(joined, path))
+		err(EXIT_FAILED, "iwcm is not fully installed: %s", joined);
+}
+
+static const char *explain(int error)
+{
+	switch (error) {
+	case EPROTONOSUPPORT:
+		return "its version does not go with ours";
+	case EPERM:
+		return "its directory, $XDG_RUNTIME_DIR/iwcm or /tmp/iwcm-UID, is not yours alone";
+	default:
+		return strerror(error);
+	}
+}
+
+struct iwcm_channel *open_channel(const struct options *options, bool may_start)
+{
+	const char *const socket = options->socket ? options->socket : getenv("IWCM_SOCKET");
+	const bool named = socket && *socket;
+	char daemon[PATH_MAX];
+
+	if (may_start && !named && !getenv("IWCM_DAEMON")) {
+		find_installed(BIN_TO_SBIN "/iwcmd", daemon);
+		setenv("IWCM_DAEMON", daemon, true);
+	}
+
+	struct iwcm_channel *const channel =
+		iwcm_open(options->socket, may_start ? IWCM_OPEN_START_DAEMON : 0);
+	if (channel)
+		return channel;
+	if (named)
+		errx(EXIT_NO_DAEMON, "no daemon answers at %s: %s", socket, explain(errno));
+	if (may_start)
+		errx(EXIT_NO_DAEMON, "cannot start your own daemon: %s",
+		     errno == ECONNREFUSED ? "iwcmd did not come up" : explain(errno));
+	if (errno == ENOENT || errno == ECONNREFUSED)
+		errx(EXIT_NO_DAEMON, "no daemon is running; run, listen and connect start one");
+	errx(EXIT_NO_DAEMON, "cannot reach the daemon: %s", explain(errno));
+}

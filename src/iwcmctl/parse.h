@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Values from the command line. A bad one exits with EXIT_USAGE and a message that names option. */
+#ifndef IWCMCTL_PARSE_H
+#define IWCMCTL_PARSE_H
+
+#include "iwcmctl/iwcmctl.h"
+
+uint32_t parse_count(const char *option, const char *text);
+
+/* Seconds, possibly with a fraction, as milliseconds. */
+uint32_t parse_seconds(const char *option, const char *text);
+
+/* Both return the length. */
+size_t parse_private_text(const char *text, uint8_t out[IWCM_MAX_PRIVATE_DATA]);
+size_t parse_private_hex(const char *text, uint8_t out[IWCM_MAX_PRIVATE_DATA]);
+
+/* HOST:PORT or [IPV6]:PORT. A host that cannot be found exits with EXIT_FAILED. */
+union iwcm_addr parse_address(const char *text, bool to_listen);
+
+#endif

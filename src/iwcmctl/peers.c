@@ -1,0 +1,151 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmctl/peers.h"
+
+#include <err.h>
+#include <errno.h>
+#include <poll.h>
+#include <stdlib.h>
+
+#include "common/clock.h"
+#include "datapath/conn.h"
+#include "iwcmctl/output.h"
+
+enum {
+	OFFERED_READS = 16,
+	MAX_READS = 128,
+};
+
+struct peer {
+	LIST_ENTRY(peer) siblings;
+	iwcm_id id;
+	struct conn conn;
+	struct conn_reported reported;
+	uint64_t close_ns;
+};
+
+struct iwcm_conn_param peers_conn_param(const struct options *options)
+{
+	return (struct iwcm_conn_param){
+		.private_data = options->private_data,
+		.private_data_len = options->private_data_len,
+		.timeout_ms = options->timeout_ms,
+		.ird = OFFERED_READS,
+		.ord = OFFERED_READS,
+		.max_ird = MAX_READS,
+		.rtr_set = IWCM_RTR_ALL,
+	};
+}
+
+static struct peer *add_peer(struct peers *peers, const struct iwcm_event *event)
+{
+	static struct region_table no_regions;
+	struct peer *const peer = calloc(1, sizeof(*peer));
+
+	if (!peer ||
+	    conn_init(&peer->conn, &(struct rdmap_config){ .regions = &no_regions }) != 0 ||
+	    conn_start(&peer->conn, event->fd, &event->info.agreement) != 0)
+		errx(EXIT_FAILED, "out of memory");
+	peer->id = event->id;
+	peer->close_ns = NEVER;
+	iwcm_set_context(peers->channel, peer->id, peer);
+	LIST_INSERT_HEAD(&peers->all, peer, siblings);
+	peers->count++;
+	return peer;
+}
+
+void peers_destroy(struct peers *peers, const struct iwcm_event *event)
+{
+	struct peer *const peer = event->context;
+
+	iwcm_destroy_id(peers->channel, event->id);
+	if (!peer)
+		return;
+	LIST_REMOVE(peer, siblings);
+	peers->count--;
+	conn_destroy(&peer->conn);
+	free(peer);
+}
+
+static void serve(const struct peers *peers, struct peer *peer)
+{
+	struct conn *const conn = &peer->conn;
+
+	conn_progress(conn);
+	if (clock_now_ns() >= peer->close_ns) {
+		peer->close_ns = NEVER;
+		conn_close(conn);
+	}
+	conn_report(conn->stream.heard_peer, &conn->cause, &peer->reported, peers->channel,
+	            peer->id);
+}
+
+static uint64_t deadline_of(const struct peer *peer)
+{
+	return MIN(peer->close_ns, conn_deadline(&peer->conn));
+}
+
+static void wait_and_serve(const struct peers *peers)
+{
+	struct pollfd *const fds = calloc(peers->count + 1, sizeof(*fds));
+	uint64_t deadline = NEVER;
+	struct peer *peer;
+	nfds_t count = 0;
+
+	if (!fds)
+		err(EXIT_FAILED, NULL);
+	fds[count++] = (struct pollfd){ .fd = iwcm_fd(peers->channel), .events = POLLIN };
+	LIST_FOREACH(peer, &peers->all, siblings) {
+		const short events = conn_poll_events(&peer->conn);
+
+		fds[count++] = (struct pollfd){ events ? peer->conn.transport->fd : -1, events, 0 };
+		deadline = MIN(deadline, deadline_of(peer));
+	}
+	if (poll(fds, count, clock_ms_until(deadline)) < 0 && errno != EINTR)
+		err(EXIT_FAILED, "poll");
+	count = 1;
+	LIST_FOREACH(peer, &peers->all, siblings) {
+		if (fds[count++].revents || deadline_of(peer) <= clock_now_ns())
+			serve(peers, peer);
+	}
+	free(fds);
+}
+
+/* The daemon saw only the FIN. What came before it, a Terminate perhaps, may say more. */
+static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm_event *event)
+{
+	const struct iwcm_cause *const own = &peer->conn.cause;
+
+	while (conn_poll_events(&peer->conn) & POLLIN && !conn_has_ended(&peer->conn))
+		serve(peers, peer);
+	if (own->reason == IWCM_REASON_LOCAL_CLOSE && event->reason == IWCM_REASON_PEER_CLOSED)
+		event->reason = event->info.cause.reason = IWCM_REASON_LOCAL_CLOSE;
+	if (own->reason != IWCM_REASON_TERMINATE_SENT &&
+	    own->reason != IWCM_REASON_TERMINATE_RECEIVED && own->reason != IWCM_REASON_TRUNCATED)
+		return;
+	event->reason = own->reason;
+	event->status = -EPROTO;
+	event->info.cause =
+		(struct iwcm_cause){ event->status, own->reason, false, own->terminate };
+}
+
+void peers_next_event(struct peers *peers, struct iwcm_event *event)
+{
+	do {
+		while (iwcm_get_event(peers->channel, event, 0) != 0) {
+			if (errno != EAGAIN)
+				err(EXIT_NO_DAEMON, "lost the daemon");
+			wait_and_serve(peers);
+		}
+		if (event->fd >= 0)
+			event->context = add_peer(peers, event);
+	} while (event->type == IWCM_EVENT_HANDOFF);
+
+	struct peer *const peer = event->context;
+	if (event->type == IWCM_EVENT_ESTABLISHED && peers->hold_ns != NEVER)
+		peer->close_ns = clock_now_ns() + peers->hold_ns;
+	if (event->type == IWCM_EVENT_DISCONNECTED && event->reason != IWCM_REASON_DAEMON_LOST)
+		add_own_findings(peers, peer, event);
+	output_for(peers->options)->event(iwcm_event_name(event->type), event);
+	if (event->reason == IWCM_REASON_DAEMON_LOST)
+		errx(EXIT_NO_DAEMON, "lost the daemon");
+}
