@@ -1,0 +1,39 @@
+AC_PREREQ([2.69])
+AC_INIT([iwcm], [0.1.0])
+AC_CONFIG_SRCDIR([include/iwcm/iwcm.h])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIR([m4])
+AC_CONFIG_HEADERS([config.h])
+AC_REQUIRE_AUX_FILE([tap-driver.sh])
+AM_INIT_AUTOMAKE([1.14 foreign subdir-objects -Wall -Wno-portability])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_PROG_AWK
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+
+dnl IWCM_NEED(VARIABLE, MODULE, DEBIAN-PACKAGE)
+AC_DEFUN([IWCM_NEED], [PKG_CHECK_MODULES([$1], [$2], [],
+	[AC_MSG_ERROR([$2 is missing; on Debian, install $3])])])
+
+IWCM_NEED([EVENT], [libevent_core >= 2.1], [libevent-dev])
+IWCM_NEED([INIH], [inih], [libinih-dev])
+IWCM_NEED([ISAL], [libisal], [libisal-dev])
+IWCM_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev])
+IWCM_NEED([VERBS], [libibverbs], [libibverbs-dev])
+AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+
+PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_tests=yes], [have_tests=no])
+PKG_CHECK_MODULES([RDMACM], [librdmacm libibverbs], [], [have_tests=no])
+AM_CONDITIONAL([HAVE_TESTS], [test "$have_tests" = yes])
+
+AC_ARG_ENABLE([strict],
+	[AS_HELP_STRING([--enable-strict], [add -Wconversion and -Werror for the source (not the tests)])])
+AS_IF([test "$enable_strict" = yes], [STRICT_CFLAGS="-Wconversion -Werror"])
+AC_SUBST([STRICT_CFLAGS])
+
+AC_CONFIG_FILES([Makefile iwcm.pc:src/libiwcm/iwcm.pc.in iwcm-mpa.pc:mpa/iwcm-mpa.pc.in])
+AC_OUTPUT

@@ -1,0 +1,113 @@
+#!/bin/bash
+# Against Linux's own iWARP driver, in a QEMU guest. Each program runs with us as client and as server.
+# shellcheck source=tests/support/tap.sh
+. "$TEST_SRCDIR/tests/support/tap.sh"
+
+peer=$TEST_SRCDIR/tests/interop/siw-peer
+reject=$PWD/tests/interop/reject
+us=198.51.100.1
+siw=198.51.100.2
+export SIW_PEER_NAME=iwcm-siw-$$ SIW_PEER_TTL=900
+# Our clients are in the guest's network. The daemon is not, and works on their sockets all the same.
+wrapper=("$peer" host)
+set_run
+
+obstacle=
+((EUID == 0)) || obstacle="the siw guest needs root"
+[[ $(uname -m) == x86_64 ]] || obstacle="the siw guest needs x86-64"
+
+clean_up() {
+	[[ $obstacle ]] || "$peer" down
+}
+
+boot() {
+	[[ -z $obstacle ]] || skip "$obstacle"
+	"$peer" up
+}
+
+# in_mode MODE TEST [ARG]...
+in_mode() {
+	local words
+	[[ -z $obstacle ]] || skip "$obstacle"
+	read -ra words <<<"${1#default}"
+	"$peer" mode "${words[@]}"
+	# An emulated processor may take long to read our Reply, and siw fails if more has come by then.
+	start_daemon data.first_send_wait=2s timeouts.request=30s timeouts.reply=30s
+	port=$((20000 + tests_run))
+	"${@:2}"
+}
+
+guest() {
+	"$peer" guest timeout 120 "$@"
+}
+
+siw_listens() {
+	[[ $(guest ss -Hltn "sport = :$port") ]]
+}
+
+# Each takes the server's and the client's words. The client's end with its option for the address.
+we_connect() {
+	local server client pid
+	read -ra server <<<"$1"
+	read -ra client <<<"$2"
+	guest "${server[@]}" -p "$port" &
+	pid=$!
+	await siw_listens
+	"${run[@]}" "${client[@]}" "$siw" -p "$port"
+	wait "$pid"
+}
+
+we_listen() {
+	local server client pid
+	read -ra server <<<"$1"
+	read -ra client <<<"$2"
+	"${run[@]}" "${server[@]}" -p "$port" &
+	pid=$!
+	await find_port
+	guest "${client[@]}" "$us" -p "$port"
+	wait "$pid"
+}
+
+rping_test() {
+	"$1" "rping -s -C 20 -V -S $2" "rping -c -C 20 -V -v -S $2 -a" >"$scratch/pings"
+	[[ $(grep -c '^ping data: rdma-ping-' "$scratch/pings") == 20 ]]
+}
+
+ucmatose_test() {
+	"$1" "ucmatose -C 20" "ucmatose -C 20 -s"
+}
+
+siw_rejects() {
+	local status=0
+	guest "$reject" listen "$siw" "$port" "from siw" >"$scratch/theirs" &
+	await siw_listens
+	"${wrapper[@]}" iwcmctl connect "$siw:$port" --private-data "from iwcm" >"$scratch/ours" || status=$?
+	wait $!
+	cat "$scratch/ours" "$scratch/theirs"
+	((status == 3))
+	grep -q '^REJECTED .*private data "from siw"$' "$scratch/ours"
+	grep -qx 'RDMA_CM_EVENT_CONNECT_REQUEST from iwcm' "$scratch/theirs"
+}
+
+we_reject() {
+	"${wrapper[@]}" iwcmctl listen "$us:$port" --count 1 --reject --private-data "from iwcm" >"$scratch/ours" &
+	await find_port
+	guest "$reject" connect "$us" "$port" "from siw" >"$scratch/theirs"
+	wait $!
+	cat "$scratch/ours" "$scratch/theirs"
+	grep -q '^CONNECT_REQUEST .*private data "from siw"$' "$scratch/ours"
+	grep -qx 'RDMA_CM_EVENT_REJECTED from iwcm' "$scratch/theirs"
+}
+
+check "the guest boots" boot
+for role in we_connect we_listen; do
+	for mode in default "crc p2p"; do
+		check "rping, $role, siw $mode" in_mode "$mode" rping_test $role 64
+		check "rping -S 65000, $role, siw $mode" in_mode "$mode" rping_test $role 65000
+	done
+	for mode in default "crc p2p" v1; do
+		check "ucmatose, $role, siw $mode" in_mode "$mode" ucmatose_test $role
+	done
+done
+check "siw rejects us, with private data" in_mode default siw_rejects
+check "we reject siw, with private data" in_mode default we_reject

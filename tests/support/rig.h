@@ -1,0 +1,59 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Real processes and sockets for the system tests. Anything unexpected fails the test. */
+#ifndef TESTS_RIG_H
+#define TESTS_RIG_H
+
+#include <iwcm/iwcm.h>
+#include <stdio.h>
+
+#include "support/test.h"
+
+enum {
+	PATIENCE_MS = 20000, /* for what must happen; no test waits this long when it passes */
+};
+
+#define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
+
+struct process {
+	pid_t pid;
+	FILE *output; /* standard output and error */
+	char line[4096];
+};
+
+void process_start(struct process *process, const char *const arguments[]);
+
+/* The next line, or NULL at the end. */
+const char *process_line(struct process *process);
+
+/* Puts the rest of the output in process->line, and returns the exit status. */
+int process_finish(struct process *process);
+int process_run(struct process *process, const char *const arguments[]);
+
+/* A directory that lasts for the test. Add the first two as a checked fixture. */
+void rig_setup(void);
+void rig_teardown(void);
+const char *rig_path(const char *name);
+
+/* Starts the test's daemon with these "section.key=value" settings, and sets IWCM_SOCKET. */
+void daemon_start(const char *const settings[]);
+void daemon_kill(void);
+#define DEFAULTS ARGS("log.level=info")
+
+/* Waits until the daemon has this many ids, or one in this state. */
+void await_id_count(size_t count);
+struct iwcm_id_info await_state(enum iwcm_state state);
+
+/* Skips the test if the family is not available. */
+union iwcm_addr loopback(sa_family_t family);
+
+/* A peer that is nothing but a TCP socket. */
+int raw_listen(union iwcm_addr *address);
+int raw_accept(int listener);
+int raw_connect(const union iwcm_addr *address);
+void raw_send(int fd, const char *hex_text);
+void raw_expect(int fd, const char *hex_text);
+void raw_expect_fin(int fd);
+void raw_expect_reset(int fd);
+void raw_reset(int fd);
+
+#endif

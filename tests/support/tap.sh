@@ -1,0 +1,89 @@
+# shellcheck shell=bash
+# For the tests that drive stock programs: TAP output, a scratch directory, and waiting.
+
+scratch=$(mktemp -d /tmp/iwcm-test-XXXXXX)
+tests_run=0
+# What every iwcmctl is run through, such as setpriv.
+wrapper=()
+
+finish() {
+	local pid
+	if declare -F clean_up >/dev/null; then clean_up; fi
+	for pid in $(jobs -p); do kill "$pid" 2>/dev/null || true; done
+	wait
+	rm -rf "$scratch"
+	echo "1..$tests_run"
+}
+trap finish EXIT
+
+# check NAME COMMAND...: one test, in a subshell that stops at its first failure.
+check() {
+	local name=$1 status
+	shift
+	(
+		set -e
+		trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
+		"$@"
+	) >"$scratch/output" 2>&1
+	status=$?
+	tests_run=$((tests_run + 1))
+	if ((status == 0)); then
+		echo "ok $tests_run - $name"
+	elif ((status == 77)); then
+		echo "ok $tests_run - $name # SKIP $(tail -n 1 "$scratch/output")"
+	else
+		echo "not ok $tests_run - $name"
+		sed 's/^/# /' "$scratch/output"
+	fi
+}
+
+skip() {
+	echo "$1"
+	exit 77
+}
+
+# Runs a command until it succeeds, for at most a minute.
+await() {
+	local deadline=$((SECONDS + 60))
+	until "$@"; do
+		((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
+		sleep 0.02
+	done
+}
+
+# start_daemon [SECTION.KEY=VALUE]...
+start_daemon() {
+	export IWCM_SOCKET=$scratch/socket.$BASHPID
+	iwcmd -c /dev/null -s "$IWCM_SOCKET" "${@/#/-o}" &
+	await iwcmctl list >/dev/null 2>&1
+}
+
+# The words that run a stock program on the device. A sanitizer's runtime has to be preloaded first.
+set_run() {
+	run=("${wrapper[@]}" timeout 120 env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0
+		iwcmctl run --)
+}
+set_run
+
+# Sets $port once the daemon has a listener.
+find_port() {
+	port=$("${wrapper[@]}" iwcmctl list --json 2>/dev/null |
+		jq -r '.[] | select(.state == "LISTENING") | .local | sub(".*:"; "")')
+	[[ $port ]]
+}
+
+# pair SERVER CLIENT: both must exit with 0. Each is a string of words that "-p PORT" is added to.
+pair() {
+	local server client pid
+	read -ra server <<<"$1"
+	read -ra client <<<"$2"
+	"${run[@]}" "${server[@]}" -p 0 &
+	pid=$!
+	await find_port
+	"${run[@]}" "${client[@]}" -p "$port"
+	wait "$pid"
+}
+
+need_ipv6() {
+	grep -qs '^0\{31\}1 ' /proc/net/if_inet6 || skip "no IPv6 loopback"
+}

@@ -1,0 +1,330 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* iwcmctl, and the options and settings of iwcmd, as a user runs them. */
+#include <iwcm/abi.h>
+#include <jansson.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "common/addr.h"
+#include "support/rig.h"
+
+#define assert_says(process, text)                                                                 \
+	ck_assert_msg(strstr((process).line, text), "no \"%s\" in: %.2000s", text, (process).line)
+
+static struct process server;
+static struct process client;
+static char address[64];
+
+/* The object lasts until the next call. */
+static json_t *expect(struct process *process, const char *event)
+{
+	static json_t *object;
+
+	json_decref(object);
+	ck_assert_ptr_nonnull(process_line(process));
+	object = json_loads(process->line, 0, NULL);
+	ck_assert_msg(object, "not JSON: %.2000s", process->line);
+	ck_assert_str_eq(json_string_value(json_object_get(object, "event")), event);
+	return object;
+}
+
+static const char *text_of(const json_t *object, const char *key)
+{
+	return json_string_value(json_object_get(object, key));
+}
+
+static void start_listener(const char *const arguments[])
+{
+	process_start(&server, arguments);
+	snprintf(address, sizeof(address), "%s", text_of(expect(&server, "LISTENING"), "local"));
+}
+
+static void write_file(const char *name, const char *text)
+{
+	FILE *const file = fopen(rig_path(name), "we");
+
+	ck_assert_ptr_nonnull(file);
+	fputs(text, file);
+	fclose(file);
+}
+
+START_TEST(listen_and_connect_report_each_event)
+{
+	loopback(_i ? AF_INET6 : AF_INET);
+	daemon_start(DEFAULTS);
+	start_listener(ARGS("iwcmctl", "--json", "listen", _i ? "[::1]:0" : "127.0.0.1:0",
+	                    "--count", "1", "--private-hex", "00ff"));
+	process_start(&client,
+	              ARGS("iwcmctl", "connect", address, "--json", "--private-data", "hi"));
+	ck_assert_str_eq(text_of(expect(&client, "ESTABLISHED"), "private_data"), "00ff");
+	ck_assert_str_eq(text_of(expect(&client, "DISCONNECTED"), "reason"), "local_close");
+	ck_assert_int_eq(process_finish(&client), 0);
+	ck_assert_str_eq(text_of(expect(&server, "CONNECT_REQUEST"), "private_data"), "6869");
+	ck_assert_str_eq(text_of(expect(&server, "ESTABLISHED"), "state"), "TSA");
+	expect(&server, "DISCONNECTED");
+	expect(&server, "TIMEWAIT_EXIT");
+	ck_assert_int_eq(process_finish(&server), 0);
+}
+
+START_TEST(a_reject_is_status_3_and_its_data_stays_text)
+{
+	daemon_start(DEFAULTS);
+	start_listener(ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0", "--count=1", "--reject",
+	                    "--private-data", "no\033[2J\n\xff"));
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "connect", address)), 3);
+	assert_says(client, "private data \"no\\x1b[2J\\x0a\\xff\"\n");
+	ck_assert_int_eq(process_finish(&server), 0);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "connect", address)), 4);
+	assert_says(client, "no_listener");
+}
+
+START_TEST(silence_is_status_4)
+{
+	union iwcm_addr silent;
+
+	daemon_start(DEFAULTS);
+	raw_listen(&silent);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "connect", "--timeout", "0.2",
+	                                           addr_format(&silent).text)),
+	                 4);
+	assert_says(client, "UNREACHABLE");
+}
+
+START_TEST(a_terminate_is_named)
+{
+	union iwcm_addr peer;
+
+	daemon_start(ARGS("mpa.revision=1"));
+
+	const int listener = raw_listen(&peer);
+	process_start(&client, ARGS("iwcmctl", "connect", "--hold", "60", addr_format(&peer).text));
+
+	const int fd = raw_accept(listener);
+	raw_expect(fd, REQUEST_KEY "40 01 0000");
+	raw_send(fd, REPLY_KEY "40 01 0000 00164147 Z*4 00000002 00000001 Z*4 20070000 1bd2babe");
+	close(fd);
+	ck_assert_int_eq(process_finish(&client), 1);
+	assert_says(client, "terminate_received 0x2007");
+}
+
+START_TEST(an_unanswered_read_rtr_is_nudged_before_the_fin)
+{
+	union iwcm_addr peer;
+
+	daemon_start(ARGS("data.rtr_nudge=10ms"));
+
+	const int listener = raw_listen(&peer);
+	process_start(&client, ARGS("iwcmctl", "connect", addr_format(&peer).text));
+
+	const int fd = raw_accept(listener);
+	raw_expect(fd, REQUEST_KEY "50 02 0004 8010 4010");
+	raw_send(fd, REPLY_KEY "50 02 0004 8010 4010");
+	raw_expect(fd, "002e4141 Z*4 00000001 00000001 Z*4 00000001 Z*12 00000001 Z*8 27dbd7e7");
+	for (int i = 0; i < 5; i++)
+		raw_expect(fd, "000ec140 00000001 Z*8 ebd34c5f");
+	raw_expect_fin(fd);
+	close(fd);
+	ck_assert_int_eq(process_finish(&client), 0);
+}
+
+START_TEST(list_shows_partners_and_owners)
+{
+	struct process list;
+
+	daemon_start(DEFAULTS);
+	start_listener(ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0"));
+	process_start(&client, ARGS("iwcmctl", "connect", address, "--hold", "60"));
+	expect(&server, "CONNECT_REQUEST");
+	expect(&server, "ESTABLISHED");
+	ck_assert_int_eq(process_run(&list, ARGS("iwcmctl", "list", "--json")), 0);
+
+	json_t *const ids = json_loads(list.line, 0, NULL);
+	const json_t *const active = json_array_get(ids, 1);
+	ck_assert_uint_eq(json_array_size(ids), 3);
+	ck_assert_str_eq(text_of(active, "remote"), address);
+	ck_assert_str_eq(text_of(active, "comm"), "iwcmctl");
+	ck_assert_int_eq(json_integer_value(json_object_get(active, "pid")), client.pid);
+	ck_assert(json_equal(json_object_get(active, "partner"),
+	                     json_object_get(json_array_get(ids, 2), "id")));
+	json_decref(ids);
+	kill(server.pid, SIGKILL);
+	process_finish(&server);
+	ck_assert_int_eq(process_finish(&client), 0);
+	assert_says(client, "owner_died");
+}
+
+START_TEST(a_process_name_stays_text)
+{
+	const union iwcm_addr any = loopback(AF_INET);
+	iwcm_id id;
+
+	daemon_start(DEFAULTS);
+	prctl(PR_SET_NAME, "a\033\n\xff");
+
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	ck_assert(iwcm_create_id(channel, &id, NULL) == 0 &&
+	          iwcm_bind(channel, id, &any.sa, NULL) == 0 && iwcm_listen(channel, id, 0) == 0);
+	process_run(&client, ARGS("iwcmctl", "list"));
+	assert_says(client, "a\\x1b\\x0a\\xff\n");
+	process_run(&client, ARGS("iwcmctl", "list", "--json"));
+	assert_says(client, "\"a\\\\x1b\\\\x0a\\\\xff\"");
+	iwcm_close(channel);
+}
+
+static const struct {
+	const char *const *arguments;
+	int status;
+	const char *message;
+} misuses[] = {
+	{ ARGS("iwcmctl"), 2, "usage" },
+	{ ARGS("iwcmctl", "dance"), 2, "unknown command" },
+	{ ARGS("iwcmctl", "list", "all"), 2, "unexpected argument" },
+	{ ARGS("iwcmctl", "run"), 2, "needs a program" },
+	{ ARGS("iwcmctl", "connect", "::1:7471"), 2, "[::1]:7471" },
+	{ ARGS("iwcmctl", "connect", "127.0.0.1:65536"), 2, "not a port" },
+	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--private-hex", "abc"), 2, "pairs of hex" },
+	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--timeout", "nan"), 2, "takes seconds" },
+	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--reject"), 2, "--reject" },
+	{ ARGS("iwcmctl", "list"), 5, "no daemon answers" },
+	{ ARGS("iwcmctl", "run", "true"), 5, "no daemon answers" },
+	{ ARGS("iwcmd", "--bogus"), 2, "usage" },
+	{ ARGS("iwcmd", "--check-config", "-o", "crc"), 1, "SECTION.KEY=VALUE" },
+	{ ARGS("iwcmd", "--check-config", "-c", "/nonexistent"), 1, "/nonexistent: No such file" },
+};
+
+START_TEST(a_mistake_is_named)
+{
+	ck_assert_int_eq(process_run(&client, misuses[_i].arguments), misuses[_i].status);
+	assert_says(client, misuses[_i].message);
+}
+
+START_TEST(run_passes_the_exit_status_on)
+{
+	daemon_start(DEFAULTS);
+	setenv("ASAN_OPTIONS", "verify_asan_link_order=0:detect_leaks=0", true);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "run", "sh", "-c", "exit 42")), 42);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "run", "/nonexistent")), 127);
+}
+
+START_TEST(a_second_daemon_refuses_a_live_socket)
+{
+	daemon_start(DEFAULTS);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmd", "-s", rig_path("socket"))), 1);
+	assert_says(client, "another iwcmd");
+	await_id_count(0);
+}
+
+static void use_own_daemon(void)
+{
+	if (access(IWCM_SYSTEM_SOCKET, F_OK) == 0)
+		skip_test("a system daemon is in the way");
+	unsetenv("IWCM_SOCKET");
+	mkdir(rig_path("iwcm"), S_IRWXU);
+}
+
+START_TEST(own_daemons_started_at_once_are_one_which_exits_when_idle)
+{
+	struct process listeners[4];
+
+	use_own_daemon();
+	write_file("iwcm/iwcmd.conf", "[timeouts]\nidle = 500ms\n");
+	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
+		process_start(&listeners[i], ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0"));
+	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
+		expect(&listeners[i], "LISTENING");
+	await_id_count(ARRAY_LEN(listeners));
+	for (size_t i = 0; i < ARRAY_LEN(listeners); i++) {
+		kill(listeners[i].pid, SIGTERM);
+		process_finish(&listeners[i]);
+	}
+	while (access(rig_path("iwcm/iwcmd.sock"), F_OK) == 0)
+		poll(NULL, 0, 10);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "list")), 5);
+}
+
+START_TEST(an_own_daemon_that_cannot_start_says_why)
+{
+	use_own_daemon();
+	write_file("iwcm/iwcmd.conf", "[mpa]\ncrc = perhaps\n");
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "listen", "127.0.0.1:0")), 5);
+	assert_says(client, "iwcmd.conf:2: mpa.crc cannot be \"perhaps\"");
+	chmod(rig_path("iwcm"), S_IRWXU | S_IRWXO);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "listen", "127.0.0.1:0")), 5);
+	assert_says(client, "not yours alone");
+}
+
+static int check_config(struct process *process, const char *text)
+{
+	write_file("conf", text);
+	return process_run(process, ARGS("iwcmd", "--check-config", "-c", rig_path("conf")));
+}
+
+static const char *const spellings[] = {
+	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
+	"# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n[timeouts]\n reply: "
+	"7.0s\n",
+};
+
+START_TEST(a_file_as_people_type_it_reads_the_same)
+{
+	ck_assert_int_eq(
+		check_config(&server,
+	                     "[mpa]\ncrc = no\nrtr = read, write\n[timeouts]\nreply = 7s\n"),
+		0);
+	assert_says(server, "crc = no\n");
+	ck_assert_int_eq(check_config(&client, spellings[_i]), 0);
+	ck_assert_str_eq(client.line, server.line);
+	ck_assert_int_eq(check_config(&client, server.line), 0);
+	ck_assert_str_eq(client.line, server.line);
+}
+
+static const struct {
+	const char *text;
+	const char *message;
+} bad_files[] = {
+	{ "[mpa]\n\ncrd = no\n", "conf:3: unknown key \"crd\" in [mpa], which has: revision crc" },
+	{ "crc = no\n", "conf:1: \"crc\" is not in a known section" },
+	{ "[timeouts]\nreply = 10\n", "conf:2: timeouts.reply cannot be \"10\"; it takes a time" },
+	{ "[timeouts]\nreply = 0s\n", "conf:2: timeouts.reply cannot be" },
+	{ "[mpa]\ncrc\n", "conf:2: expected [section] or key = value" },
+};
+
+START_TEST(a_bad_file_is_refused_with_its_line)
+{
+	ck_assert_int_eq(check_config(&client, bad_files[_i].text), 1);
+	assert_says(client, bad_files[_i].message);
+}
+
+START_TEST(the_sample_file_holds_the_defaults)
+{
+	check_config(&server, "");
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmd", "--check-config", "-c",
+	                                           TEST_SRCDIR "/conf/iwcmd.conf")),
+	                 0);
+	ck_assert_str_eq(client.line, server.line);
+}
+
+void add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
+	tcase_add_loop_test(tests, listen_and_connect_report_each_event, false, true + 1);
+	tcase_add_test(tests, a_reject_is_status_3_and_its_data_stays_text);
+	tcase_add_test(tests, silence_is_status_4);
+	tcase_add_test(tests, a_terminate_is_named);
+	tcase_add_test(tests, an_unanswered_read_rtr_is_nudged_before_the_fin);
+	tcase_add_test(tests, list_shows_partners_and_owners);
+	tcase_add_test(tests, a_process_name_stays_text);
+	add_table_test(tests, a_mistake_is_named, misuses);
+	tcase_add_test(tests, run_passes_the_exit_status_on);
+	tcase_add_test(tests, a_second_daemon_refuses_a_live_socket);
+	tcase_add_test(tests, own_daemons_started_at_once_are_one_which_exits_when_idle);
+	tcase_add_test(tests, an_own_daemon_that_cannot_start_says_why);
+	add_table_test(tests, a_file_as_people_type_it_reads_the_same, spellings);
+	add_table_test(tests, a_bad_file_is_refused_with_its_line, bad_files);
+	tcase_add_test(tests, the_sample_file_holds_the_defaults);
+}

@@ -1,0 +1,96 @@
+#!/bin/bash
+# Debian's unmodified programs on a copy of the installed tree, without privilege, and with no daemon
+# started by hand.
+# shellcheck source=tests/support/tap.sh
+. "$TEST_SRCDIR/tests/support/tap.sh"
+
+cp -a "$TEST_STAGE" "$scratch/stage"
+PATH=$scratch/stage$TEST_BINDIR:$PATH
+export XDG_RUNTIME_DIR=$scratch/home XDG_CONFIG_HOME=$scratch/home
+unset IWCM_SOCKET
+mkdir -p "$scratch/home/iwcm"
+printf '[timeouts]\nidle = 1s\n' >"$scratch/home/iwcm/iwcmd.conf"
+chmod -R go-rwx "$scratch/home"
+chmod -R a+rX "$scratch/stage"
+chmod a+rx "$scratch"
+if ((EUID == 0)); then
+	chown -R nobody "$scratch/home"
+	wrapper=(setpriv --reuid nobody --regid nogroup --clear-groups)
+	set_run
+fi
+cd "$scratch" || exit
+
+clean_up() {
+	await test ! -e "$scratch/home/iwcm/iwcmd.sock"
+}
+
+pair_over_ipv6() {
+	need_ipv6
+	pair "$@"
+}
+
+devinfo() {
+	"${run[@]}" ibv_devinfo -v >info
+	grep -P 'hca_id:\s+iwcm0' info
+	grep -P 'transport:\s+iWARP' info
+	grep -P 'state:\s+PORT_ACTIVE' info
+	grep -F 'GID[  0]' info
+}
+
+# Validation is rping's own; the count shows that it did not stop early.
+rping_pair() {
+	pair "rping -s -a $1 -C 100 -V ${2-}" "rping -c -a $1 -C 100 -V -v ${2-}" >pings
+	[[ $(grep -c '^ping data: rdma-ping-' pings) == 100 ]]
+}
+
+# rping closes its channel under a running event thread, so its exit is a race that we must not lose.
+rping_exits_cleanly() {
+	for _ in {1..40}; do
+		pair "rping -s -a 127.0.0.1 -C 1" "rping -c -a 127.0.0.1 -C 1"
+	done
+}
+
+rping_over_ipv6() {
+	need_ipv6
+	rping_pair ::1 "$@"
+}
+
+examples() {
+	local name flags pid libdir=$scratch/stage$TEST_LIBDIR
+	read -ra flags < <(PKG_CONFIG_SYSROOT_DIR=$scratch/stage PKG_CONFIG_LIBDIR=$libdir/pkgconfig \
+		PKG_CONFIG_ALLOW_SYSTEM_CFLAGS=1 PKG_CONFIG_ALLOW_SYSTEM_LIBS=1 pkg-config --cflags --libs iwcm)
+	for name in server client; do
+		cc "$TEST_SRCDIR/examples/$name.c" "${flags[@]}" -Wl,-rpath,"$libdir" -o "$name"
+		chmod a+rx "$name"
+	done
+	"${run[@]}" ./server 0 &
+	pid=$!
+	await find_port
+	"${run[@]}" ./client 127.0.0.1 "$port" >said
+	grep 'the server sent 7 bytes' said
+	wait "$pid"
+}
+
+exports_of() {
+	nm -D --defined-only "$scratch/stage$TEST_LIBDIR/$1" | awk '$2 == "T" { sub(/@.*/, ""); print $3 }' | sort
+}
+
+# exports_match LIBRARY HEADER PREFIX
+exports_match() {
+	diff <(exports_of "$1") <(grep -oP "\\b$3_\\w+(?=\\()" "$TEST_SRCDIR/include/iwcm/$2" | sort -u)
+}
+
+check "ibv_devinfo -v" devinfo
+check "rping" rping_pair 127.0.0.1
+check "rping -S 65000" rping_pair 127.0.0.1 "-S 65000"
+check "rping over IPv6" rping_over_ipv6
+check "rping -S 65000 over IPv6" rping_over_ipv6 "-S 65000"
+check "rping with its own QP" rping_pair 127.0.0.1 -q
+check "rping, 40 times over" rping_exits_cleanly
+check "ucmatose" pair "ucmatose" "ucmatose -s 127.0.0.1"
+check "ucmatose, 50 connections, migrating" pair "ucmatose -c 50 -m" "ucmatose -s 127.0.0.1 -c 50 -m"
+check "ucmatose over IPv6" pair_over_ipv6 "ucmatose -b ::1" "ucmatose -s ::1"
+check "rdma_server and rdma_client" pair "rdma_server" "rdma_client -s 127.0.0.1"
+check "the examples build with pkg-config, and run" examples
+check "libiwcm exports its header and no more" exports_match libiwcm.so iwcm.h iwcm
+check "libiwcm-mpa exports its header and no more" exports_match libiwcm-mpa.so mpa.h mpa
