@@ -4,7 +4,16 @@
 
 #include "common/util.h"
 
+/* The one RDMAP message that MPA sends by itself. */
 enum {
+	TERMINATE_LEN = 22,
+	TERMINATE_QUEUE_LOW_AT = 9,
+	TERMINATE_MSN_LOW_AT = 13,
+	TERMINATE_LAYER_AT = 18,
+	TERMINATE_DDP_CONTROL = 0x41,   /* untagged, last, version 1 */
+	TERMINATE_RDMAP_CONTROL = 0x47, /* version 1, Terminate */
+	TERMINATE_QUEUE = 2,
+	TERMINATE_LAYER_MPA = 0x20,
 	TERMINATE_INSUFFICIENT_IRD = 0x06,
 	TERMINATE_NO_MATCHING_RTR = 0x07,
 };
@@ -125,13 +134,14 @@ size_t mpa_refusal_encode(const struct mpa_agreement *agreement, enum mpa_status
 {
 	const uint8_t code = why == MPA_INSUFFICIENT_IRD ? TERMINATE_INSUFFICIENT_IRD
 	                                                 : TERMINATE_NO_MATCHING_RTR;
-	/* It is always a stream's first message, so only the code varies. */
-	uint8_t terminate[] = {
-		0x41, 0x47, 0, 0, 0, 0, /* untagged, last, Terminate */
-		0,    0,    0, 2,       /* queue */
-		0,    0,    0, 1,       /* MSN */
-		0,    0,    0, 0,       /* MO */
-		0x20, code, 0, 0,       /* layer MPA, nothing quoted */
+	/* It is always a stream's first message, so only the code varies. Nothing is quoted. */
+	uint8_t terminate[TERMINATE_LEN] = {
+		[0] = TERMINATE_DDP_CONTROL,
+		[1] = TERMINATE_RDMAP_CONTROL,
+		[TERMINATE_QUEUE_LOW_AT] = TERMINATE_QUEUE,
+		[TERMINATE_MSN_LOW_AT] = 1,
+		[TERMINATE_LAYER_AT] = TERMINATE_LAYER_MPA,
+		[TERMINATE_LAYER_AT + 1] = code,
 	};
 	const struct iovec ulpdu = { terminate, sizeof(terminate) };
 	struct mpa_stream stream = { .crc = agreement->crc, .markers = agreement->send_markers };

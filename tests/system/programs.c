@@ -266,8 +266,8 @@ static int check_config(struct process *process, const char *text)
 
 static const char *const spellings[] = {
 	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
-	"# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n[timeouts]\n reply: "
-	"7.0s\n",
+	("# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n"
+	 "[timeouts]\n reply: 7.0s\n"),
 };
 
 START_TEST(a_file_as_people_type_it_reads_the_same)
