@@ -111,15 +111,17 @@ static void stop(struct daemon *daemon)
 	close(daemon->watch_fd);
 }
 
-bool daemon_run(struct daemon *daemon, int socket_fd)
+bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
-	daemon->socket_fd = socket_fd;
+	daemon->socket_fd = endpoint->fd;
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };
 	daemon->watch_fd = epoll_create1(EPOLL_CLOEXEC);
 	daemon->base = event_base_new();
 
 	bool done = daemon->watch_fd >= 0 && daemon->base && start(daemon);
 	if (done) {
+		log_info("version " PACKAGE_VERSION ", pid %d, listening at %s", getpid(),
+		         endpoint->path);
 		daemon_check_idle(daemon);
 		done = event_base_dispatch(daemon->base) == 0;
 	}

@@ -5,6 +5,7 @@
 
 #include <event2/event.h>
 
+#include "iwcmd/endpoint.h"
 #include "iwcmd/settings.h"
 
 struct daemon {
@@ -27,8 +28,8 @@ struct daemon {
 	struct event *stop_signals[2];
 };
 
-/* Serves the listening socket_fd until a signal or idleness stops it. Returns false on failure. */
-bool daemon_run(struct daemon *daemon, int socket_fd);
+/* Serves the endpoint until a signal or idleness stops it. Returns false on failure. */
+bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint);
 
 /* Call when a link or an id has gone. */
 void daemon_check_idle(struct daemon *daemon);

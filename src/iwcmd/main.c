@@ -183,12 +183,8 @@ static int serve(struct daemon *daemon, const char *socket_path)
 		return EXIT_FAILURE;
 	}
 
-	bool done = !daemon->on_demand || detach(socket_path);
-	if (done) {
-		log_info("version " PACKAGE_VERSION ", pid %d, listening at %s", getpid(),
-		         socket_path);
-		done = daemon_run(daemon, endpoint.fd);
-	}
+	const bool done =
+		(!daemon->on_demand || detach(socket_path)) && daemon_run(daemon, &endpoint);
 	endpoint_close(&endpoint);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

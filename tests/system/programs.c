@@ -302,10 +302,10 @@ START_TEST(a_bad_file_is_refused_with_its_line)
 
 START_TEST(the_sample_file_holds_the_defaults)
 {
+	static const char sample[] = TEST_SRCDIR "/conf/iwcmd.conf";
+
 	check_config(&server, "");
-	ck_assert_int_eq(process_run(&client, ARGS("iwcmd", "--check-config", "-c",
-	                                           TEST_SRCDIR "/conf/iwcmd.conf")),
-	                 0);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmd", "--check-config", "-c", sample)), 0);
 	ck_assert_str_eq(client.line, server.line);
 }
 
