@@ -13,7 +13,7 @@
 enum {
 	MS_PER_MINUTE = 60 * MS_PER_S,
 	MAX_DURATION_MS = 24 * 60 * MS_PER_MINUTE,
-	LINE_MAX_LEN = 200, /* inih's own buffer */
+	NAME_LIST_LEN = 200,
 };
 
 struct word {
@@ -215,8 +215,8 @@ static bool starts_section(size_t i)
 /* Lists the section's keys or, if there is no such section, the sections. */
 static void report_unknown(const char *place, const char *section, const char *key)
 {
-	char keys[LINE_MAX_LEN] = "";
-	char sections[LINE_MAX_LEN] = "";
+	char keys[NAME_LIST_LEN] = "";
+	char sections[NAME_LIST_LEN] = "";
 
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
 		if (strcasecmp(settings[i].section, section) == 0)
@@ -256,6 +256,20 @@ void config_defaults(struct config *config)
 		s->kind->parse(s->kind, s->initial, (char *)config + s->offset);
 }
 
+/* Any system's line ending comes out as a newline. */
+static int read_char(FILE *file)
+{
+	const int c = getc(file);
+
+	if (c != '\r')
+		return c;
+
+	const int next = getc(file);
+	if (next != '\n')
+		ungetc(next, file);
+	return '\n';
+}
+
 /*
  * Hands inih one line without its comment, and counts it. The indentation goes too, since inih
  * would take an indented line for more of the value above it.
@@ -263,22 +277,25 @@ void config_defaults(struct config *config)
 static char *read_line(char *out, int room, void *context)
 {
 	struct reading *const reading = context;
-	char *line = NULL;
-	size_t size = 0;
-	const bool found = getline(&line, &size, reading->file) >= 0;
+	bool in_comment = false;
+	int len = 0;
+	int c = read_char(reading->file);
 
-	if (found) {
-		reading->line++;
-		line[strcspn(line, "#;")] = '\0';
-		if (snprintf(out, (size_t)room, "%s", line + strspn(line, " \t")) >= room) {
-			log_error("%s:%d: the line is over %d characters long", reading->path,
-			          reading->line, room - 1);
+	if (c == EOF)
+		return NULL;
+	for (reading->line++; c != EOF && c != '\n'; c = read_char(reading->file)) {
+		if (c == '\0' || len == room - 1) {
+			log_error("%s:%d: %s", reading->path, reading->line,
+			          c ? "the line is too long" : "this is not ASCII or UTF-8 text");
 			reading->failed = true;
-			*out = '\0';
+			return NULL;
 		}
+		in_comment |= c == '#' || c == ';';
+		if (!in_comment && (len > 0 || !isblank(c)))
+			out[len++] = (char)c;
 	}
-	free(line);
-	return found ? out : NULL;
+	out[len] = '\0';
+	return out;
 }
 
 static int take_setting(void *context, const char *section, const char *key, const char *value)

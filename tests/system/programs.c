@@ -192,6 +192,7 @@ static const struct {
 	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--reject"), 2, "--reject" },
 	{ ARGS("iwcmctl", "list"), 5, "no daemon answers" },
 	{ ARGS("iwcmctl", "run", "true"), 5, "no daemon answers" },
+	{ ARGS("iwcmd", "--check-config", "-c", "/dev/zero"), 1, "not ASCII or UTF-8" },
 	{ ARGS("iwcmd", "--bogus"), 2, "usage" },
 	{ ARGS("iwcmd", "--check-config", "-o", "crc"), 1, "SECTION.KEY=VALUE" },
 	{ ARGS("iwcmd", "--check-config", "-c", "/nonexistent"), 1, "/nonexistent: No such file" },
@@ -265,6 +266,7 @@ static int check_config(struct process *process, const char *text)
 }
 
 static const char *const spellings[] = {
+	"# old\r[mpa]\rcrc = no\rrtr = read, write\r[timeouts]\rreply = 7s\r",
 	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
 	("# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n"
 	 "[timeouts]\n reply: 7.0s\n"),
