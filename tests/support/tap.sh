@@ -6,11 +6,15 @@ tests_run=0
 # What every iwcmctl is run through, such as setpriv.
 wrapper=()
 
-finish() {
+stop_jobs() {
 	local pid
-	if declare -F clean_up >/dev/null; then clean_up; fi
 	for pid in $(jobs -p); do kill "$pid" 2>/dev/null || true; done
 	wait
+}
+
+finish() {
+	if declare -F clean_up >/dev/null; then clean_up; fi
+	stop_jobs
 	rm -rf "$scratch"
 	echo "1..$tests_run"
 }
@@ -22,7 +26,7 @@ check() {
 	shift
 	(
 		set -e
-		trap 'jobs -p | xargs -r kill 2>/dev/null || true' EXIT
+		trap stop_jobs EXIT
 		"$@"
 	) >"$scratch/output" 2>&1
 	status=$?
