@@ -182,6 +182,12 @@ void cm_init_child(struct cm_node *node, struct cm_node *listener);
  */
 int cm_dispatch(struct cm_node *node, const struct cm_input *input, uint64_t now_ns);
 
+/* Whether the node's deadline is that of a graceful close. */
+bool cm_is_closing(const struct cm_node *node);
+
+/* In place of CM_IN_TIMEOUT, for a close whose data is still moving: starts its deadline again. */
+void cm_extend_close(struct cm_node *node, uint64_t now_ns);
+
 enum cm_interest cm_interest(const struct cm_node *node);
 
 /* The host reports each connect() of an active node, so that its other end can find it. */

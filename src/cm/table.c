@@ -124,7 +124,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_FIN_SENT]	= cm_close_second,
 		[CM_IN_TCP_CLOSED]	= cm_finish,
 		[CM_IN_TCP_ERROR]	= cm_break,
-		[CM_IN_TIMEOUT]		= cm_break,
+		[CM_IN_TIMEOUT]		= cm_close_second, /* a reset would discard what is unread */
 	},
 	[IWCM_STATE_LAST_ACK] = {
 		[CM_IN_DISCONNECT]	= cm_close_again,

@@ -226,6 +226,16 @@ static void raise_disconnected(struct cm_step *step)
 	step->node->disconnected = true;
 }
 
+bool cm_is_closing(const struct cm_node *node)
+{
+	return node->state >= IWCM_STATE_FIN_WAIT1 && node->state <= IWCM_STATE_CLOSING;
+}
+
+void cm_extend_close(struct cm_node *node, uint64_t now_ns)
+{
+	node->deadline_ns = now_ns + node->cm->settings->close_ms * NS_PER_MS;
+}
+
 enum iwcm_state cm_close_again(struct cm_step *step)
 {
 	struct iwcm_cause *const cause = &step->node->cause;

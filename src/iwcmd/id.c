@@ -13,6 +13,10 @@
 #include "common/clock.h"
 #include "iwcmd/tcp.h"
 
+enum {
+	FIN_LEN = 1, /* TCP counts it as a byte */
+};
+
 static struct id *id_of(const struct cm_node *node)
 {
 	return CONTAINER_OF(node, struct id, node);
@@ -53,23 +57,6 @@ static void close_socket(struct id *id)
 	id->fd = -1;
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
-{
-	struct id *const id = context;
-
-	id->timer_ns = NEVER;
-	if (id->node.state != IWCM_STATE_LISTENING)
-		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT });
-	else if (watch(id, cm_interest(&id->node)) != 0)
-		id_pause_accepting(id);
-}
-
-void id_pause_accepting(struct id *listener)
-{
-	watch(listener, CM_WATCH_NOTHING);
-	timer_start(listener->timer, SHORTAGE_PAUSE_NS);
-}
-
 static void follow_deadline(struct id *id)
 {
 	const uint64_t deadline = id->node.deadline_ns;
@@ -77,10 +64,33 @@ static void follow_deadline(struct id *id)
 	if (deadline == id->timer_ns)
 		return;
 	id->timer_ns = deadline;
+	if (cm_is_closing(&id->node))
+		id->headway = tcp_headway(id->fd);
 	if (deadline == NEVER)
 		evtimer_del(id->timer);
 	else
 		timer_start(id->timer, deadline - MIN(deadline, clock_now_ns()));
+}
+
+static void on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct id *const id = context;
+
+	id->timer_ns = NEVER;
+	if (cm_is_closing(&id->node) && tcp_headway(id->fd) > id->headway + FIN_LEN) {
+		cm_extend_close(&id->node, clock_now_ns());
+		follow_deadline(id);
+	} else if (id->node.state != IWCM_STATE_LISTENING) {
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT });
+	} else if (watch(id, cm_interest(&id->node)) != 0) {
+		id_pause_accepting(id);
+	}
+}
+
+void id_pause_accepting(struct id *listener)
+{
+	watch(listener, CM_WATCH_NOTHING);
+	timer_start(listener->timer, SHORTAGE_PAUSE_NS);
 }
 
 struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)

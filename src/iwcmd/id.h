@@ -23,6 +23,7 @@ struct id {
 	enum cm_interest watching;
 	struct event *timer;
 	uint64_t timer_ns;
+	uint64_t headway; /* of a close, when its timer was started */
 
 	uint16_t received_len;
 	uint8_t received[MPA_MAX_FRAME_LEN + 1]; /* one over, to notice data behind a Request */

@@ -4,9 +4,11 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/tcp.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
 #include "common/addr.h"
+#include "common/util.h"
 
 /* tcpi_state. <netinet/tcp.h> names these, but its struct tcp_info lacks the byte counts. */
 enum tcp_state {
@@ -82,12 +84,19 @@ static bool fin_was_acked(const struct tcp_info *info, enum iwcm_role role)
 	return info->tcpi_bytes_acked > data + (role == IWCM_ROLE_ACTIVE ? 1 : 0);
 }
 
-struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
+static struct tcp_info read_info(int fd)
 {
 	struct tcp_info info = { 0 };
 	socklen_t len = sizeof(info);
 
 	getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &len);
+	return info;
+}
+
+struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
+{
+	const struct tcp_info info = read_info(fd);
+
 	switch (info.tcpi_state) {
 	case STATE_FIN_WAIT1:
 		return (struct tcp_progress){ .fin_sent = true };
@@ -107,6 +116,16 @@ struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 	default:
 		return (struct tcp_progress){ 0 };
 	}
+}
+
+uint64_t tcp_headway(int fd)
+{
+	const struct tcp_info info = read_info(fd);
+	int unread = 0;
+
+	if (info.tcpi_state != STATE_CLOSE_WAIT || ioctl(fd, FIONREAD, &unread) != 0)
+		return info.tcpi_bytes_acked;
+	return info.tcpi_bytes_acked + info.tcpi_bytes_received - (unsigned int)MAX(unread, 0);
 }
 
 struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,

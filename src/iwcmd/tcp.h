@@ -32,6 +32,12 @@ int tcp_take_error(int fd);
 
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role);
 
+/*
+ * A count that grows while a close makes headway: the bytes that the peer has acknowledged and,
+ * once it can send no more, those that the owner has read.
+ */
+uint64_t tcp_headway(int fd);
+
 struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,
                           const union iwcm_addr *responder);
 

@@ -368,6 +368,45 @@ START_TEST(a_peer_that_never_closes_is_reset)
 	assert_quiet(0);
 }
 
+/* The reader's pace is the point here: all of it takes longer than the time-out, but no pause does.
+ */
+START_TEST(a_slow_reader_gets_all_that_was_sent)
+{
+	static uint8_t chunk[256 * 1024];
+	struct iwcm_event active;
+	struct iwcm_event passive;
+	size_t sent = 0;
+	size_t received = 0;
+	ssize_t len;
+
+	start(ARGS("timeouts.close=2s"));
+	listen_on(AF_INET, 0);
+	connect_pair(&active, &passive);
+	while ((len = send(active.fd, chunk, sizeof(chunk), MSG_DONTWAIT)) > 0)
+		sent += (size_t)len;
+	iwcm_disconnect(client, active.id);
+	while ((len = recv(passive.fd, chunk, MIN(sent / 20, sizeof(chunk)), 0)) > 0 ||
+	       (len < 0 && errno == EAGAIN)) {
+		received += (size_t)MAX(len, 0);
+		poll(NULL, 0, 200);
+	}
+	ck_assert_uint_eq(received, sent);
+}
+
+START_TEST(an_owner_that_never_closes_keeps_its_unread_data)
+{
+	start(ARGS("timeouts.close=50ms"));
+
+	const int fd = dial_raw();
+	raw_send(fd, PLAIN_REPLY "aabb");
+	shutdown(fd, SHUT_WR);
+
+	const struct iwcm_event event = expect(client, IWCM_EVENT_ESTABLISHED);
+	raw_expect_fin(fd);
+	await_id_count(0);
+	raw_expect(event.fd, "aabb");
+}
+
 START_TEST(an_unanswered_request_times_out_at_both_ends)
 {
 	start(ARGS("timeouts.answer=50ms"));
@@ -553,6 +592,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, fallback_tries_revision_1_once);
 	tcase_add_test(tests, a_reset_is_told_from_a_close);
 	tcase_add_test(tests, a_peer_that_never_closes_is_reset);
+	tcase_add_test(tests, a_slow_reader_gets_all_that_was_sent);
+	tcase_add_test(tests, an_owner_that_never_closes_keeps_its_unread_data);
 	tcase_add_test(tests, an_unanswered_request_times_out_at_both_ends);
 	tcase_add_test(tests, a_partner_learns_that_the_listener_went);
 	tcase_add_test(tests, requests_past_the_backlog_wait);

@@ -102,7 +102,7 @@ static const struct {
 		{ CONNECTED, CM_IN_DISCONNECT, CM_IN_FIN_ACKED, END },
 		".  .  .  .  .  2  Zd 2     .  .  .  .  2  .  Zd Zd Zd    Zd .  ." },
 	[IWCM_STATE_CLOSE_WAIT] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_PEER_FIN, END },
-		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     Z  .  ." },
+		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     K  .  ." },
 	[IWCM_STATE_LAST_ACK] = { IWCM_ROLE_ACTIVE,
 		{ CONNECTED, CM_IN_PEER_FIN, CM_IN_DISCONNECT, END },
 		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     Z  .  ." },
