@@ -110,6 +110,8 @@ enum iwcm_close_mode {
 	IWCM_CLOSE_GRACEFUL,  /* the daemon sends the FIN */
 	IWCM_CLOSE_ANNOUNCED, /* the caller sends it, at a record boundary */
 	IWCM_CLOSE_RESET,
+	IWCM_CLOSE_ABANDONED, /* graceful, and nobody reads any more: the daemon discards what comes
+	                       */
 };
 
 union iwcm_addr {

@@ -61,6 +61,7 @@ struct cm_input {
 	enum cm_input_kind kind;
 	enum iwcm_reason reason;              /* of what ends a connection, if known */
 	uint16_t terminate;                   /* with a reason that is a Terminate */
+	bool abandoned;                       /* DISCONNECT: the owner has stopped reading */
 	int error;                            /* TCP_ERROR: an errno */
 	const struct iwcm_abi_params *params; /* CONNECT, ACCEPT and REJECT */
 	const struct mpa_frame *frame;        /* FRAME */

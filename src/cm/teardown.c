@@ -246,6 +246,8 @@ enum iwcm_state cm_close_again(struct cm_step *step)
 	    cause->reason == IWCM_REASON_PEER_CLOSED)
 		cause->reason = IWCM_REASON_LOCAL_CLOSE;
 	record(step, reason_of_input(step));
+	if (step->input->abandoned)
+		step->node->handed_off = false;
 	if (step->input->kind != CM_IN_FIN_SENT && step->node->state != IWCM_STATE_TIME_WAIT)
 		step->out->todo |= CM_DO_SEND_FIN;
 	return step->node->state;

@@ -143,10 +143,19 @@ static void nudge_if_due(struct conn *conn)
 	}
 }
 
+static bool awaits_rtr(const struct conn *conn)
+{
+	return conn->held && conn->stream.terms.rtr != RDMAP_WORK_NONE;
+}
+
+/* A peer stops answering Reads when it sees our FIN. */
 static bool is_time_for_fin(const struct conn *conn)
 {
-	return conn->closing && !conn->blocked && !rdmap_has_output(&conn->stream) &&
-	       (conn->nudge_ns == NEVER || !conn->stream.rtr_read_out);
+	const struct rdmap_stream *const stream = &conn->stream;
+	const uint32_t given_up = stream->rtr_read_out && conn->nudge_ns == NEVER ? 1 : 0;
+
+	return conn->closing && !conn->blocked && !awaits_rtr(conn) && !rdmap_has_output(stream) &&
+	       stream->reads_out == given_up;
 }
 
 static enum transport_status send_batches(struct conn *conn)
@@ -315,13 +324,28 @@ bool conn_has_ended(const struct conn *conn)
 	return conn->stream.ending != RDMAP_RUNNING;
 }
 
-void conn_report(bool heard_peer, const struct iwcm_cause *cause, struct conn_reported *reported,
+struct conn_news conn_news(const struct conn *conn)
+{
+	const bool ended = conn_has_ended(conn);
+	/* A close before the RTR is no failure to connect, so the daemon hears of it only
+	 * afterwards. */
+	const bool too_early = !ended && (!conn->transport || awaits_rtr(conn));
+
+	return (struct conn_news){ .heard_peer = conn->stream.heard_peer,
+		                   .ended = ended,
+		                   .gone = ended && !conn->transport,
+		                   .cause = too_early ? (struct iwcm_cause){ 0 } : conn->cause };
+}
+
+void conn_report(const struct conn_news *news, struct conn_news *reported,
                  struct iwcm_channel *channel, iwcm_id id)
 {
 	/* An id that waits for no RTR refuses this without troubling the daemon. */
-	if (heard_peer && !reported->heard_peer)
+	if (news->heard_peer && !reported->heard_peer)
 		iwcm_notify(channel, id, IWCM_NOTIFY_COMM_EST);
-	if (cause->reason != reported->reason)
-		iwcm_disconnect_ex(channel, id, IWCM_CLOSE_ANNOUNCED, cause);
-	*reported = (struct conn_reported){ heard_peer, cause->reason };
+	if (news->cause.reason != reported->cause.reason || news->gone != reported->gone)
+		iwcm_disconnect_ex(channel, id,
+		                   news->gone ? IWCM_CLOSE_ABANDONED : IWCM_CLOSE_ANNOUNCED,
+		                   &news->cause);
+	*reported = *news;
 }

@@ -33,10 +33,12 @@ struct conn {
 	bool received_all;
 };
 
-/* What the daemon has been told of a connection. Starts as zero. */
-struct conn_reported {
+/* What the connection manager needs to know of a connection. Starts as zero. */
+struct conn_news {
 	bool heard_peer;
-	enum iwcm_reason reason;
+	bool ended; /* so all work that will complete has completed */
+	bool gone;  /* it has ended and has no socket, which leaves the close to the daemon */
+	struct iwcm_cause cause;
 };
 
 /* Both return 0 or -ENOMEM. conn_start() takes over fd in any case. */
@@ -53,7 +55,8 @@ void conn_send(struct conn *conn);
 /* Goes on after a receive was posted. */
 void conn_resume(struct conn *conn);
 
-/* Sends what has been posted and then the FIN, and receives until the peer's. */
+/* Finishes what has been posted, sends the FIN, and receives until the peer's. May precede the
+ * start. */
 void conn_close(struct conn *conn);
 
 /* Flushes all work now, and closes at the next FPDU boundary. */
@@ -68,8 +71,10 @@ uint64_t conn_deadline(const struct conn *conn);
 /* Whether the end has come, and so all work that will complete has completed. */
 bool conn_has_ended(const struct conn *conn);
 
-/* Tells the daemon of the first FPDU, and of why we close, if that is news since *reported. */
-void conn_report(bool heard_peer, const struct iwcm_cause *cause, struct conn_reported *reported,
+struct conn_news conn_news(const struct conn *conn);
+
+/* Tells the daemon what is new since *reported, and brings that up to date. */
+void conn_report(const struct conn_news *news, struct conn_news *reported,
                  struct iwcm_channel *channel, iwcm_id id);
 
 #endif

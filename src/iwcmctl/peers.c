@@ -19,7 +19,7 @@ struct peer {
 	LIST_ENTRY(peer) siblings;
 	iwcm_id id;
 	struct conn conn;
-	struct conn_reported reported;
+	struct conn_news reported;
 	uint64_t close_ns;
 };
 
@@ -75,8 +75,9 @@ static void serve(const struct peers *peers, struct peer *peer)
 		peer->close_ns = NEVER;
 		conn_close(conn);
 	}
-	conn_report(conn->stream.heard_peer, &conn->cause, &peer->reported, peers->channel,
-	            peer->id);
+
+	const struct conn_news news = conn_news(conn);
+	conn_report(&news, &peer->reported, peers->channel, peer->id);
 }
 
 static uint64_t deadline_of(const struct peer *peer)

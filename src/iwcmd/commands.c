@@ -164,6 +164,7 @@ static int disconnect(struct call *call)
 		[IWCM_CLOSE_GRACEFUL] = CM_IN_DISCONNECT,
 		[IWCM_CLOSE_ANNOUNCED] = CM_IN_FIN_SENT,
 		[IWCM_CLOSE_RESET] = CM_IN_ABORT,
+		[IWCM_CLOSE_ABANDONED] = CM_IN_DISCONNECT,
 	};
 	const struct iwcm_abi_disconnect *const body = &call->body.disconnect;
 
@@ -176,9 +177,11 @@ static int disconnect(struct call *call)
 	}
 	if (!call->id)
 		return 0;
-	return id_dispatch(call->id, &(struct cm_input){ .kind = kinds[body->mode],
-	                                                 .reason = body->reason,
-	                                                 .terminate = body->terminate });
+	return id_dispatch(call->id,
+	                   &(struct cm_input){ .kind = kinds[body->mode],
+	                                       .reason = body->reason,
+	                                       .abandoned = body->mode == IWCM_CLOSE_ABANDONED,
+	                                       .terminate = body->terminate });
 }
 
 static void destroy_id(struct id *id, enum iwcm_reason reason)

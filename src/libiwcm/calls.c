@@ -251,8 +251,8 @@ static int disconnect(const struct iwcm_channel *channel, const struct client_id
 	const struct command command = { IWCM_ABI_DISCONNECT, id->handle, &body, sizeof(body),
 		                         NULL };
 
-	if (mode > IWCM_CLOSE_RESET || id->phase == PHASE_IDLE || id->phase == PHASE_LISTENING ||
-	    id->phase == PHASE_REQUESTED)
+	if (mode > IWCM_CLOSE_ABANDONED || id->phase == PHASE_IDLE ||
+	    id->phase == PHASE_LISTENING || id->phase == PHASE_REQUESTED)
 		return -EINVAL;
 	return id->phase == PHASE_ENDED ? 0 : channel_call(channel, &command, NULL);
 }

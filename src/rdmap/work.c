@@ -192,6 +192,7 @@ void work_flush(struct rdmap_stream *stream, enum rdmap_ending ending)
 	flush_queue(stream, &stream->receives);
 	stream->taken = stream->cut = stream->sends.tail;
 	stream->responses.head = stream->responses.tail;
+	stream->reads_out = 0;
 	stream->rtr_due = stream->rtr_read_out = stream->nudge_due = false;
 }
 

@@ -11,13 +11,6 @@
 #include "verbs/device.h"
 #include "verbs/progress.h"
 
-/* What the connection manager needs to know of a QP's connection. */
-struct qp_news {
-	bool heard_peer;
-	bool ended;
-	struct iwcm_cause cause;
-};
-
 /* Called, with no lock held, when a QP's news have changed. */
 typedef void qp_observer(uint32_t cookie);
 
@@ -39,7 +32,7 @@ struct qp {
 	struct ibv_qp_attr attr; /* what ibv_modify_qp() has set */
 	struct conn conn;
 	struct qp_watch *watch;
-	struct qp_news news;
+	struct conn_news news;
 	bool has_news;         /* that the observer is yet to hear */
 	qp_observer *observer; /* set while an rdma_cm id has claimed it */
 	uint32_t cookie;
@@ -68,7 +61,7 @@ int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement);
 void qp_close(struct qp *qp);
 void qp_abort(struct qp *qp);
 
-struct qp_news qp_news(struct qp *qp);
+struct conn_news qp_news(struct qp *qp);
 
 /* Between qp.c, qp_conn.c and post.c. */
 

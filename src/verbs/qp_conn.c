@@ -23,12 +23,11 @@ static void follow_conn(struct qp *qp)
 /* Returns whether there were any. An end stays the news, even once a reset has cleared the QP. */
 static bool gather_news(struct qp *qp)
 {
-	const struct conn *const conn = &qp->conn;
-	const struct qp_news before = qp->news;
+	const struct conn_news before = qp->news;
 
 	if (before.ended)
 		return false;
-	qp->news = (struct qp_news){ conn->stream.heard_peer, conn_has_ended(conn), conn->cause };
+	qp->news = conn_news(&qp->conn);
 	return qp->news.ended || qp->news.heard_peer != before.heard_peer ||
 	       qp->news.cause.reason != before.cause.reason;
 }
@@ -57,7 +56,8 @@ void qp_leave(struct qp *qp)
 void qp_drop_conn(struct qp *qp)
 {
 	conn_abort(&qp->conn);
-	qp->has_news = gather_news(qp);
+	gather_news(qp);
+	qp->news.gone = qp->has_news = true;
 	if (qp->watch)
 		progress_retire(&qp->watch->watch);
 	qp->watch = NULL;
@@ -102,7 +102,7 @@ struct qp *qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie)
 	if (is_free) {
 		qp->observer = observer;
 		qp->cookie = cookie;
-		qp->news = (struct qp_news){ 0 };
+		qp->news = (struct conn_news){ 0 };
 	}
 	lock_release(&qp->lock);
 	if (is_free)
@@ -161,7 +161,8 @@ int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement)
 
 void qp_close_locked(struct qp *qp)
 {
-	if (qp->conn.transport)
+	/* An accepted QP is ready to send before its socket has come. */
+	if (qp->conn.transport || (qp->observer && qp->attr.qp_state == IBV_QPS_RTS))
 		conn_close(&qp->conn);
 	else
 		conn_abort(&qp->conn);
@@ -183,11 +184,11 @@ void qp_abort(struct qp *qp)
 	leave_quietly(qp);
 }
 
-struct qp_news qp_news(struct qp *qp)
+struct conn_news qp_news(struct qp *qp)
 {
 	lock_take(&qp->lock);
 
-	const struct qp_news news = qp->news;
+	const struct conn_news news = qp->news;
 	lock_release(&qp->lock);
 	return news;
 }

@@ -65,7 +65,7 @@ struct ucma_id {
 
 	iwcm_id handle; /* 0 until it needs the daemon, and after the daemon is lost */
 	struct qp *qp;
-	struct conn_reported reported;
+	struct conn_news reported;
 	bool daemon_disconnected; /* DISCONNECTED waits for this, and for the QP's last data */
 	bool daemon_finished;     /* TIMEWAIT_EXIT waits for this */
 	UT_hash_handle hh;

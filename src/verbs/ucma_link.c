@@ -72,10 +72,11 @@ static struct rdma_ucm_event_resp *raise_with_data(struct ucma_id *owner, enum u
 
 void ucma_link_sync(struct ucma_id *id)
 {
-	const struct qp_news news = id->qp ? qp_news(id->qp) : (struct qp_news){ .ended = true };
+	const struct conn_news news =
+		id->qp ? qp_news(id->qp) : (struct conn_news){ .ended = true };
 
-	if (id->handle)
-		conn_report(news.heard_peer, &news.cause, &id->reported, ucma_link(), id->handle);
+	if (id->handle && id->qp)
+		conn_report(&news, &id->reported, ucma_link(), id->handle);
 	if (id->state == UCMA_CONNECTED && id->daemon_disconnected && news.ended) {
 		id->state = UCMA_CLOSED;
 		ucma_raise(id, UCMA_DISCONNECTED, 0);

@@ -426,6 +426,51 @@ START_TEST(a_forked_child_connects_by_itself)
 	server = first;
 }
 
+START_TEST(a_close_first_finishes_what_was_posted)
+{
+	start_server(DEFAULTS);
+	dial(NULL);
+	post_receive(&client, 1);
+	fill(client.memory, 1);
+	server.id = expect(&server, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+	equip(&server);
+	ck_assert_int_eq(rdma_accept(server.id, NULL), 0);
+	post_send(&server, IBV_WR_RDMA_READ, LEN, client.mr);
+	post_send(&server, IBV_WR_SEND, 0, NULL);
+	ck_assert_int_eq(rdma_disconnect(server.id), 0);
+	expect(&server, RDMA_CM_EVENT_ESTABLISHED);
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_completion(&server, IBV_WC_SUCCESS);
+	expect_completion(&client, IBV_WC_SUCCESS);
+	ck_assert(memcmp(server.memory, client.memory, LEN) == 0);
+}
+
+START_TEST(a_destroyed_qp_leaves_the_close_to_the_daemon)
+{
+	const int fd = connect_raw(ARGS("timeouts.close=10min", "data.first_send_wait=0"));
+	static uint8_t sink[1 << 16];
+
+	post_send(&server, IBV_WR_SEND, LEN, NULL);
+	post_send(&server, IBV_WR_SEND, LEN, NULL);
+	rdma_destroy_qp(server.id);
+	ck_assert_int_eq(send(fd, server.memory, LEN, 0), LEN);
+	while (recv(fd, sink, sizeof(sink), 0) > 0)
+		continue;
+	raw_expect_fin(fd);
+	close(fd);
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+	expect(&server, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+}
+
+START_TEST(a_disconnect_cancels_a_connect)
+{
+	daemon_start(ARGS("timeouts.reply=10min"));
+	raw_listen(&address);
+	dial(NULL);
+	ck_assert_int_eq(rdma_disconnect(client.id), 0);
+	ck_assert_int_eq(expect(&client, RDMA_CM_EVENT_CONNECT_ERROR).status, -ECONNABORTED);
+}
+
 /* These tests leave their objects to the exit, as verbs programs often do. */
 static void restart_preloaded(void)
 {
@@ -459,4 +504,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, objects_go_in_order_even_under_traffic);
 	tcase_add_test(tests, a_connection_outlives_the_daemon);
 	tcase_add_test(tests, a_forked_child_connects_by_itself);
+	tcase_add_test(tests, a_close_first_finishes_what_was_posted);
+	tcase_add_test(tests, a_destroyed_qp_leaves_the_close_to_the_daemon);
+	tcase_add_test(tests, a_disconnect_cancels_a_connect);
 }
