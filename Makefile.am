@@ -33,6 +33,8 @@ libcommon_la_SOURCES = \
 	src/common/addr.c \
 	src/common/addr.h \
 	src/common/bytes.h \
+	src/common/cause.c \
+	src/common/cause.h \
 	src/common/clock.h \
 	src/common/escape.c \
 	src/common/escape.h \

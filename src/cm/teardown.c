@@ -108,12 +108,19 @@ static bool is_hearsay(enum iwcm_reason reason)
 	return reason == IWCM_REASON_PEER_CLOSED || reason == IWCM_REASON_RESET;
 }
 
+static bool is_terminate(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
+}
+
 static bool overrides(enum iwcm_reason reason, const struct iwcm_cause *cause)
 {
 	if (cause->reason == IWCM_REASON_NONE)
 		return true;
 	if (is_orderly(reason))
 		return false;
+	if (is_terminate(reason) && is_hearsay(cause->reason))
+		return true;
 	return is_orderly(cause->reason) || (cause->from_partner && !is_hearsay(reason));
 }
 
@@ -246,6 +253,8 @@ enum iwcm_state cm_close_again(struct cm_step *step)
 	    cause->reason == IWCM_REASON_PEER_CLOSED)
 		cause->reason = IWCM_REASON_LOCAL_CLOSE;
 	record(step, reason_of_input(step));
+	if (is_terminate(step->input->reason))
+		raise_disconnected(step); /* it is over, however long the peer takes to close */
 	if (step->input->abandoned)
 		step->node->handed_off = false;
 	if (step->input->kind != CM_IN_FIN_SENT && step->node->state != IWCM_STATE_TIME_WAIT)

@@ -73,11 +73,15 @@ void conn_destroy(struct conn *conn)
 	rdmap_destroy(&conn->stream);
 }
 
-/* The first reason stands, unless it was only our own wish to close. */
+/* The first reason stands, unless it was only our wish to close, or a reset with a Terminate behind
+ * it. */
 static void blame(struct conn *conn, enum iwcm_reason reason)
 {
-	if (conn->cause.reason == IWCM_REASON_NONE ||
-	    (conn->cause.reason == IWCM_REASON_LOCAL_CLOSE && reason != IWCM_REASON_PEER_CLOSED))
+	const enum iwcm_reason before = conn->cause.reason;
+
+	if (before == IWCM_REASON_NONE ||
+	    (before == IWCM_REASON_LOCAL_CLOSE && reason != IWCM_REASON_PEER_CLOSED) ||
+	    (before == IWCM_REASON_RESET && reason == IWCM_REASON_TERMINATE_RECEIVED))
 		conn->cause.reason = (uint8_t)reason;
 }
 

@@ -33,10 +33,4 @@ static inline const char *rtr_name(enum iwcm_rtr rtr)
 	}
 }
 
-static inline bool is_terminate(const struct iwcm_cause *cause)
-{
-	return !cause->from_partner && (cause->reason == IWCM_REASON_TERMINATE_SENT ||
-	                                cause->reason == IWCM_REASON_TERMINATE_RECEIVED);
-}
-
 #endif

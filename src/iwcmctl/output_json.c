@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "common/addr.h"
+#include "common/cause.h"
 #include "common/escape.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
@@ -57,7 +58,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"status", cause->status,
 		"reason", cause->reason ? iwcm_reason_name(cause->reason) : NULL,
 		"reason_from_partner", cause->from_partner,
-		"terminate", is_terminate(cause) ? json_integer(cause->terminate) : json_null());
+		"terminate", cause_has_terminate(cause) ? json_integer(cause->terminate) : json_null());
 	/* clang-format on */
 }
 

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/addr.h"
+#include "common/cause.h"
 #include "common/escape.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
@@ -14,17 +15,6 @@ static void print_agreement(const struct iwcm_agreement *agreement)
 	       agreement->crc ? "on" : "off", rtr_name(agreement->rtr), agreement->ird,
 	       agreement->ord, agreement->send_markers ? ", markers out" : "",
 	       agreement->receive_markers ? ", markers in" : "");
-}
-
-static void print_cause(const struct iwcm_cause *cause)
-{
-	printf(": %s%s (%s", cause->from_partner ? "at the other end, " : "",
-	       iwcm_reason_text(cause->reason), iwcm_reason_name(cause->reason));
-	if (is_terminate(cause))
-		printf(" 0x%04x", cause->terminate);
-	if (cause->status != 0)
-		printf(", %s", strerror(-cause->status));
-	putchar(')');
 }
 
 static void print_event(const char *name, const struct iwcm_event *event)
@@ -40,7 +30,7 @@ static void print_event(const char *name, const struct iwcm_event *event)
 	if (event->type == IWCM_EVENT_ESTABLISHED)
 		print_agreement(&info->agreement);
 	else if (event->reason != IWCM_REASON_NONE && event->type != IWCM_EVENT_TIMEWAIT_EXIT)
-		print_cause(&info->cause);
+		printf(": %s", cause_format(&info->cause).text);
 	if (event->private_data_len > 0)
 		printf("; private data \"%s\"",
 		       escape(data, event->private_data, event->private_data_len));

@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <stdlib.h>
 
+#include "common/cause.h"
 #include "common/clock.h"
 #include "datapath/conn.h"
 #include "iwcmctl/output.h"
@@ -40,10 +41,12 @@ static struct peer *add_peer(struct peers *peers, const struct iwcm_event *event
 {
 	static struct region_table no_regions;
 	struct peer *const peer = calloc(1, sizeof(*peer));
+	struct iwcm_agreement agreement = event->info.agreement;
 
+	agreement.receive_wait_ms = 0; /* none will ever be posted */
 	if (!peer ||
 	    conn_init(&peer->conn, &(struct rdmap_config){ .regions = &no_regions }) != 0 ||
-	    conn_start(&peer->conn, event->fd, &event->info.agreement) != 0)
+	    conn_start(&peer->conn, event->fd, &agreement) != 0)
 		errx(EXIT_FAILED, "out of memory");
 	peer->id = event->id;
 	peer->close_ns = NEVER;
@@ -120,8 +123,7 @@ static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm
 		serve(peers, peer);
 	if (own->reason == IWCM_REASON_LOCAL_CLOSE && event->reason == IWCM_REASON_PEER_CLOSED)
 		event->reason = event->info.cause.reason = IWCM_REASON_LOCAL_CLOSE;
-	if (own->reason != IWCM_REASON_TERMINATE_SENT &&
-	    own->reason != IWCM_REASON_TERMINATE_RECEIVED && own->reason != IWCM_REASON_TRUNCATED)
+	if (!cause_has_terminate(own) && own->reason != IWCM_REASON_TRUNCATED)
 		return;
 	event->reason = own->reason;
 	event->status = -EPROTO;

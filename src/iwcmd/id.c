@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/cause.h"
 #include "common/clock.h"
 #include "iwcmd/tcp.h"
 
@@ -282,11 +283,9 @@ static void log_step(const struct id *id, const struct cm_actions *actions)
 		log_debug("id %" PRIu64 ": %s -> %s", id->number, iwcm_state_name(actions->from),
 		          iwcm_state_name(node->state));
 	if (failed && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
-		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s: %s%s", id->number,
-		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
-		         addr_format(&id->remote).text, iwcm_reason_name(node->cause.reason),
-		         node->cause.from_partner ? "at the other end, " : "",
-		         iwcm_reason_text(node->cause.reason));
+		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s", id->number, id->owner.comm,
+		         id->owner.pid, addr_format(&id->local).text, addr_format(&id->remote).text,
+		         cause_format(&node->cause).text);
 }
 
 static int act_on_socket(struct id *id, const struct cm_actions *actions)

@@ -95,21 +95,36 @@ START_TEST(silence_is_status_4)
 	assert_says(client, "UNREACHABLE");
 }
 
-START_TEST(a_terminate_is_named)
+#define TERMINATE_FPDU "00164147 Z*4 00000002 00000001 Z*4 20070000 1bd2babe"
+
+static const struct {
+	const char *fpdu;
+	void (*then)(int fd);
+	const char *message;
+} terminations[] = {
+	{ TERMINATE_FPDU, NULL, "no matching ready-to-receive type (terminate_received 0x2007)" },
+	{ TERMINATE_FPDU, raw_reset, "terminate_received 0x2007" },
+	{ "00124143 Z*8 00000001 Z*4 587be8c4", NULL, "no receive posted (terminate_sent 0x1202)" },
+};
+
+START_TEST(a_terminate_is_named_at_once)
 {
 	union iwcm_addr peer;
 
-	daemon_start(ARGS("mpa.revision=1"));
+	daemon_start(ARGS("mpa.revision=1", "timeouts.close=10min", "data.receive_wait=10min"));
 
 	const int listener = raw_listen(&peer);
-	process_start(&client, ARGS("iwcmctl", "connect", "--hold", "60", addr_format(&peer).text));
+	process_start(&client,
+	              ARGS("iwcmctl", "connect", "--hold", "600", addr_format(&peer).text));
 
 	const int fd = raw_accept(listener);
 	raw_expect(fd, REQUEST_KEY "40 01 0000");
-	raw_send(fd, REPLY_KEY "40 01 0000 00164147 Z*4 00000002 00000001 Z*4 20070000 1bd2babe");
-	close(fd);
+	raw_send(fd, REPLY_KEY "40 01 0000");
+	raw_send(fd, terminations[_i].fpdu);
+	if (terminations[_i].then)
+		terminations[_i].then(fd);
 	ck_assert_int_eq(process_finish(&client), 1);
-	assert_says(client, "terminate_received 0x2007");
+	assert_says(client, terminations[_i].message);
 }
 
 START_TEST(an_unanswered_read_rtr_is_nudged_before_the_fin)
@@ -317,7 +332,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, listen_and_connect_report_each_event, false, true + 1);
 	tcase_add_test(tests, a_reject_is_status_3_and_its_data_stays_text);
 	tcase_add_test(tests, silence_is_status_4);
-	tcase_add_test(tests, a_terminate_is_named);
+	add_table_test(tests, a_terminate_is_named_at_once, terminations);
 	tcase_add_test(tests, an_unanswered_read_rtr_is_nudged_before_the_fin);
 	tcase_add_test(tests, list_shows_partners_and_owners);
 	tcase_add_test(tests, a_process_name_stays_text);

@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "common/cause.h"
+
+#include <iwcm/iwcm.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "common/util.h"
+
+/* RFC 5040 section 7, RFC 5041 section 7.2 and RFC 6581 section 8. */
+static const struct {
+	uint16_t code;
+	const char *text;
+} terminates[] = {
+	{ 0x0000, "its sender had a local error, such as a bad lkey or a full CQ" },
+	{ 0x0100, "a Read named an unknown rkey" },
+	{ 0x0101, "a Read was out of bounds" },
+	{ 0x0102, "a Read lacked the right to read" },
+	{ 0x0103, "a Read named another protection domain's rkey" },
+	{ 0x0104, "a Read's address wrapped" },
+	{ 0x0109, "a key cannot be invalidated" },
+	{ 0x0205, "bad RDMAP version" },
+	{ 0x0206, "unexpected opcode" },
+	{ 0x0207, "too many Reads, or a malformed one" },
+	{ 0x1100, "a Write or Read Response named an unknown or unwritable rkey" },
+	{ 0x1101, "a Write or Read Response was out of bounds" },
+	{ 0x1102, "a Write named another protection domain's rkey" },
+	{ 0x1103, "a Write's address wrapped" },
+	{ 0x1104, "bad DDP version" },
+	{ 0x1201, "bad queue number" },
+	{ 0x1202, "a Send found no receive posted" },
+	{ 0x1203, "a message was out of sequence" },
+	{ 0x1204, "a segment was out of order" },
+	{ 0x1205, "a Send was too long for its receive" },
+	{ 0x1206, "bad DDP version" },
+	{ 0x2002, "bad CRC" },
+	{ 0x2003, "bad marker or length" },
+	{ 0x2006, "insufficient IRD" },
+	{ 0x2007, "no matching ready-to-receive type" },
+};
+
+static const char *terminate_text(uint16_t code)
+{
+	for (size_t i = 0; i < ARRAY_LEN(terminates); i++) {
+		if (terminates[i].code == code)
+			return terminates[i].text;
+	}
+	return "an unknown code";
+}
+
+bool cause_has_terminate(const struct iwcm_cause *cause)
+{
+	return !cause->from_partner && (cause->reason == IWCM_REASON_TERMINATE_SENT ||
+	                                cause->reason == IWCM_REASON_TERMINATE_RECEIVED);
+}
+
+struct cause_text cause_format(const struct iwcm_cause *cause)
+{
+	const char *const text = iwcm_reason_text(cause->reason);
+	const char *const name = iwcm_reason_name(cause->reason);
+	struct cause_text out;
+
+	if (cause_has_terminate(cause))
+		snprintf(out.text, sizeof(out.text), "%s: %s (%s 0x%04x)", text,
+		         terminate_text(cause->terminate), name, cause->terminate);
+	else
+		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)",
+		         cause->from_partner ? "at the other end, " : "", text, name,
+		         cause->status ? ", " : "", cause->status ? strerror(-cause->status) : "");
+	return out;
+}

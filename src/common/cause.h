@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Why a connection ended, in words. */
+#ifndef COMMON_CAUSE_H
+#define COMMON_CAUSE_H
+
+#include <iwcm/types.h>
+#include <stdbool.h>
+
+enum {
+	CAUSE_TEXT_LEN = 256,
+};
+
+struct cause_text {
+	char text[CAUSE_TEXT_LEN];
+};
+
+bool cause_has_terminate(const struct iwcm_cause *cause);
+
+/* Such as "no MPA Reply came in time (reply_timeout, Connection timed out)". */
+struct cause_text cause_format(const struct iwcm_cause *cause);
+
+#endif
