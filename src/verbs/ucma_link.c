@@ -189,7 +189,12 @@ static void translate(const struct iwcm_event *event)
 		on_failure(id, UCMA_UNREACHABLE, event);
 		break;
 	case IWCM_EVENT_CONNECT_ERROR:
-		on_failure(id, UCMA_CONNECT_ERROR, event);
+		/* Linux gives a listener no such event, and servers exit on it with all their
+		 * peers. */
+		if (id->state == UCMA_LISTENING)
+			id->state = UCMA_FAILED;
+		else
+			on_failure(id, UCMA_CONNECT_ERROR, event);
 		break;
 	case IWCM_EVENT_DISCONNECTED:
 		id->daemon_disconnected = true;

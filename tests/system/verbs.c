@@ -397,7 +397,6 @@ START_TEST(a_connection_outlives_the_daemon)
 {
 	connect_pair(DEFAULTS);
 	daemon_kill();
-	expect(&server, RDMA_CM_EVENT_CONNECT_ERROR); /* the listener's */
 	post_send(&client, IBV_WR_RDMA_READ, LEN, server.mr);
 	expect_completion(&client, IBV_WC_SUCCESS);
 	rdma_disconnect(client.id);
