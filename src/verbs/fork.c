@@ -2,6 +2,7 @@
 /* A forked child gets consistent tables, and none of its parent's sockets. */
 #include "common/util.h"
 #include "verbs/memory.h"
+#include "verbs/ucma.h"
 #include "verbs/ucma_id.h"
 
 static struct lock *const locks[] = { &ucma_lock, &qp_table_lock, &memory_lock, &progress_lock };
@@ -20,6 +21,7 @@ static void release_locks(void)
 
 static void in_child(void)
 {
+	ucma_after_fork();
 	progress_after_fork();
 	release_locks();
 }

@@ -7,6 +7,8 @@
  */
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <linux/close_range.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,9 +77,47 @@ HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 	return ucma_owns(fd) ? ucma_write(fd, bytes, len) : NEXT(write)(fd, bytes, len);
 }
 
-HOOK(int, close, int fd)
+static void forget(int fd)
 {
 	if (ucma_owns(fd))
-		ucma_release(fd);
+		ucma_release((unsigned int)fd, (unsigned int)fd);
+}
+
+HOOK(int, close, int fd)
+{
+	forget(fd);
 	return NEXT(close)(fd);
+}
+
+/* These close descriptors too, whose numbers must not pass for channels afterwards. */
+
+HOOK(int, dup2, int from, int to)
+{
+	const int result = NEXT(dup2)(from, to);
+
+	if (result >= 0 && from != to)
+		forget(to);
+	return result;
+}
+
+HOOK(int, dup3, int from, int to, int flags)
+{
+	const int result = NEXT(dup3)(from, to, flags);
+
+	if (result >= 0)
+		forget(to);
+	return result;
+}
+
+HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
+{
+	if (!((unsigned int)flags & CLOSE_RANGE_CLOEXEC))
+		ucma_release(first, last);
+	return NEXT(close_range)(first, last, flags);
+}
+
+HOOK(void, closefrom, int first)
+{
+	ucma_release(first > 0 ? (unsigned int)first : 0, UINT_MAX);
+	NEXT(closefrom)(first);
 }

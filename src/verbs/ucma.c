@@ -17,6 +17,8 @@ enum {
 	READER_GRACE_MS = 200,
 };
 
+static _Atomic pid_t owner; /* of the channels; 0 before the first */
+
 static int create_id(struct ucma_call *call)
 {
 	/* Refusing RDMA_PS_IB also makes librdmacm keep to the commands with IP addresses. */
@@ -191,6 +193,7 @@ int ucma_open(void)
 
 	if (fd < 0)
 		return -1;
+	owner = getpid();
 	lock_take(&ucma_lock);
 
 	const struct ucma_channel *const channel = ucma_channel_new(fd);
@@ -221,20 +224,42 @@ static bool reader_is_on_its_way(const struct ucma_channel *channel)
 	       !pthread_equal(channel->reader, pthread_self());
 }
 
-void ucma_release(int fd)
+static struct ucma_channel *channel_in(unsigned int first, unsigned int last)
+{
+	struct ucma_channel *channel = ucma_channels;
+
+	if (first == last)
+		return ucma_channel_find((int)first);
+	while (channel && ((unsigned int)channel->fd < first || (unsigned int)channel->fd > last))
+		channel = channel->hh.next;
+	return channel;
+}
+
+void ucma_release(unsigned int first, unsigned int last)
 {
 	struct ucma_channel *channel;
 
+	/* A child of vfork() closes its own descriptors, but the memory is still its parent's. */
+	if (owner != getpid())
+		return;
 	lock_take(&ucma_lock);
-	while ((channel = ucma_channel_find(fd)) && reader_is_on_its_way(channel)) {
-		lock_release(&ucma_lock);
-		poll(NULL, 0, 1);
-		lock_take(&ucma_lock);
-	}
-	if (channel) {
+	while ((channel = channel_in(first, last))) {
+		if (reader_is_on_its_way(channel)) {
+			lock_release(&ucma_lock);
+			poll(NULL, 0, 1);
+			lock_take(&ucma_lock);
+			continue;
+		}
+		channel->closing = true;
 		while (!LIST_EMPTY(&channel->ids))
 			ucma_destroy(next_to_destroy(channel));
 		ucma_channel_free(channel);
 	}
 	lock_release(&ucma_lock);
+}
+
+void ucma_after_fork(void)
+{
+	if (owner != 0)
+		owner = getpid();
 }

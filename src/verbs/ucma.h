@@ -17,7 +17,10 @@ bool ucma_owns(int fd);
 int ucma_open(void);
 ssize_t ucma_write(int fd, const void *command, size_t len);
 
-/* The caller closes fd afterwards. */
-void ucma_release(int fd);
+/* Drops the channels in a range of descriptors, which the caller closes. Does not touch those. */
+void ucma_release(unsigned int first, unsigned int last);
+
+/* In a forked child, whose copy of the channels is now its own. */
+void ucma_after_fork(void);
 
 #endif

@@ -13,9 +13,9 @@ enum {
 };
 
 struct lock ucma_lock = LOCK_INITIALIZER;
+struct ucma_channel *ucma_channels;
 struct ucma_id *ucma_ids;
 
-static struct ucma_channel *channels;
 static atomic_ulong channel_fds[MAX_FD / FDS_PER_WORD];
 static uint32_t last_number;
 
@@ -37,7 +37,7 @@ struct ucma_channel *ucma_channel_new(int fd)
 		return NULL;
 	channel->fd = fd;
 	TAILQ_INIT(&channel->events);
-	HASH_ADD_INT(channels, fd, channel);
+	HASH_ADD_INT(ucma_channels, fd, channel);
 	if (!HASH_ADDED(channel->hh)) {
 		free(channel);
 		return NULL;
@@ -50,14 +50,14 @@ struct ucma_channel *ucma_channel_find(int fd)
 {
 	struct ucma_channel *channel;
 
-	HASH_FIND_INT(channels, &fd, channel);
+	HASH_FIND_INT(ucma_channels, &fd, channel);
 	return channel;
 }
 
 void ucma_channel_free(struct ucma_channel *channel)
 {
 	channel_fds[channel->fd / FDS_PER_WORD] &= ~bit_of(channel->fd);
-	HASH_DEL(channels, channel);
+	HASH_DEL(ucma_channels, channel);
 	free(channel);
 }
 
@@ -129,7 +129,8 @@ struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct uc
 	if (!event)
 		return NULL;
 	TAILQ_REMOVE(&channel->events, event, siblings);
-	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+	if (!channel->closing)
+		bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
 	return event;
 }
 

@@ -43,6 +43,7 @@ struct ucma_event {
 
 struct ucma_channel {
 	int fd;
+	bool closing; /* fd may already be another file, so its bell is left alone */
 	TAILQ_HEAD(, ucma_event) events;
 	LIST_HEAD(, ucma_id) ids;
 	pthread_t reader;            /* the thread that took the latest event */
@@ -72,6 +73,7 @@ struct ucma_id {
 };
 
 extern struct lock ucma_lock;
+extern struct ucma_channel *ucma_channels;
 extern struct ucma_id *ucma_ids;
 
 /* Those that return a pointer give NULL on failure. */

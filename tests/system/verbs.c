@@ -6,6 +6,7 @@
 #include <poll.h>
 #include <rdma/rdma_cma.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -470,6 +471,41 @@ START_TEST(a_disconnect_cancels_a_connect)
 	ck_assert_int_eq(expect(&client, RDMA_CM_EVENT_CONNECT_ERROR).status, -ECONNABORTED);
 }
 
+START_TEST(a_reused_descriptor_is_no_channel)
+{
+	const int null = open("/dev/null", O_WRONLY);
+	const int fd = rdma_create_event_channel()->fd;
+
+	if (_i == 0)
+		dup2(null, fd);
+	else if (_i == 1)
+		dup3(null, fd, 0);
+	else if (_i == 2)
+		close_range((unsigned int)fd, (unsigned int)fd, 0);
+	else
+		closefrom(fd);
+	if (_i >= 2)
+		ck_assert_int_eq(fcntl(null, F_DUPFD, fd), fd);
+	ck_assert_int_eq(write(fd, "x", 1), 1);
+}
+
+static int close_channel(void *unused)
+{
+	return close(server.events->fd);
+}
+
+START_TEST(a_child_that_shares_our_memory_closes_only_its_descriptor)
+{
+	static char stack[1 << 16] __attribute__((aligned(16)));
+
+	start_server(DEFAULTS);
+	ck_assert_int_gt(
+		clone(close_channel, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL),
+		0);
+	dial(NULL);
+	accept_next();
+}
+
 /* These tests leave their objects to the exit, as verbs programs often do. */
 static void restart_preloaded(void)
 {
@@ -506,4 +542,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_close_first_finishes_what_was_posted);
 	tcase_add_test(tests, a_destroyed_qp_leaves_the_close_to_the_daemon);
 	tcase_add_test(tests, a_disconnect_cancels_a_connect);
+	tcase_add_loop_test(tests, a_reused_descriptor_is_no_channel, 0, 4);
+	tcase_add_test(tests, a_child_that_shares_our_memory_closes_only_its_descriptor);
 }
