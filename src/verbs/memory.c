@@ -66,13 +66,15 @@ static int check_access(unsigned int access)
 	return 0;
 }
 
-static bool is_mapped(void *addr, size_t length)
+/* Faults the pages in, as pinning would. Otherwise a peer's Write to a read-only one would kill us.
+ */
+static bool is_accessible(void *addr, size_t length, bool for_writing)
 {
+	const int advice = for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
 	const size_t lead = (uintptr_t)addr % (size_t)sysconf(_SC_PAGESIZE);
 
-	/* With MS_ASYNC this checks the range and does nothing else. */
 	return length == 0 || (length <= SIZE_MAX - (uintptr_t)addr &&
-	                       msync((uint8_t *)addr - lead, lead + length, MS_ASYNC) == 0);
+	                       madvise((uint8_t *)addr - lead, lead + length, advice) == 0);
 }
 
 static unsigned int rights_of(unsigned int access)
@@ -107,7 +109,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 
 	if (error)
 		return fail_null(error);
-	if (!is_mapped(addr, length))
+	if (!is_accessible(addr, length, access & IBV_ACCESS_LOCAL_WRITE))
 		return fail_null(EFAULT);
 
 	struct ibv_mr *const mr = malloc(sizeof(*mr));

@@ -9,6 +9,7 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -506,6 +507,17 @@ START_TEST(a_child_that_shares_our_memory_closes_only_its_descriptor)
 	accept_next();
 }
 
+START_TEST(memory_must_allow_the_access_asked_for)
+{
+	struct ibv_pd *const pd = ibv_alloc_pd(ibv_open_device(ibv_get_device_list(NULL)[0]));
+	void *const page = mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	ck_assert(!ibv_reg_mr(pd, page, 4096, ALL_ACCESS) && errno == EFAULT);
+	ck_assert_ptr_nonnull(ibv_reg_mr(pd, page, 4096, IBV_ACCESS_REMOTE_READ));
+	munmap(page, 4096);
+	ck_assert(!ibv_reg_mr(pd, page, 4096, 0) && errno == EFAULT);
+}
+
 /* These tests leave their objects to the exit, as verbs programs often do. */
 static void restart_preloaded(void)
 {
@@ -544,4 +556,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_disconnect_cancels_a_connect);
 	tcase_add_loop_test(tests, a_reused_descriptor_is_no_channel, 0, 4);
 	tcase_add_test(tests, a_child_that_shares_our_memory_closes_only_its_descriptor);
+	tcase_add_test(tests, memory_must_allow_the_access_asked_for);
 }
