@@ -3,6 +3,8 @@
  * Connects with some private data, shows what was agreed, and disconnects.
  *
  *   cc client.c $(pkg-config --cflags --libs iwcm) -o client && ./client 127.0.0.1 7471
+ *
+ * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig and LD_LIBRARY_PATH to its lib.
  */
 #include <err.h>
 #include <iwcm/iwcm.h>

@@ -3,6 +3,8 @@
  * Serves one connection on 127.0.0.1, and greets it in the private data of the Reply.
  *
  *   cc server.c $(pkg-config --cflags --libs iwcm) -o server && ./server 7471
+ *
+ * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig and LD_LIBRARY_PATH to its lib.
  */
 #include <err.h>
 #include <iwcm/iwcm.h>
