@@ -190,6 +190,8 @@ EXTRA_DIST += tests/data tests/support/tap.sh tests/interop/siw-peer tests/inter
 
 SCRIPT_TESTS = tests/system/stock.sh tests/system/tshark.sh
 
+TEST_EXTENSIONS = .test .sh
+
 if HAVE_TESTS
 CHECK_TESTS = \
 	tests/unit/cm.test \
@@ -225,7 +227,6 @@ tests_system_verbs_test_SOURCES = tests/system/verbs.c
 tests_system_verbs_test_LDADD = $(LDADD) $(RDMACM_LIBS)
 tests_interop_reject_LDADD = $(RDMACM_LIBS)
 
-TEST_EXTENSIONS = .test .sh
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(TEST_LOG_DRIVER)
 
