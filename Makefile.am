@@ -13,11 +13,14 @@ BASE_CFLAGS = -std=gnu11 -pthread -Wall -Wextra -Wno-unused-parameter -Wshadow \
 	-Wmissing-prototypes -Wstrict-prototypes -Wformat=2
 AM_CFLAGS = $(BASE_CFLAGS) $(STRICT_CFLAGS)
 
-pkginclude_HEADERS = include/iwcm/abi.h include/iwcm/iwcm.h include/iwcm/mpa.h include/iwcm/types.h
+pkginclude_HEADERS = include/iwcm/abi.h include/iwcm/inspect.h include/iwcm/iwcm.h \
+	include/iwcm/mpa.h include/iwcm/records.h include/iwcm/types.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = iwcm.pc iwcm-mpa.pc
 dist_doc_DATA = README.md LICENSE docs/architecture.md docs/testing.md conf/iwcmd.conf
 dist_man_MANS = man/iwcm.7 man/iwcmctl.1 man/iwcmd.8 man/iwcmd.conf.5
+completiondir = $(datadir)/bash-completion/completions
+dist_completion_DATA = conf/completion/iwcmctl
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/server.c
 
@@ -53,6 +56,7 @@ libcm_la_SOURCES = \
 	src/cm/listener.c \
 	src/cm/node.c \
 	src/cm/partner.c \
+	src/cm/qp_table.c \
 	src/cm/setup.c \
 	src/cm/step.h \
 	src/cm/table.c \
@@ -63,6 +67,7 @@ libclient_la_SOURCES = \
 	src/libiwcm/channel.c \
 	src/libiwcm/channel.h \
 	src/libiwcm/events.c \
+	src/libiwcm/inspect.c \
 	src/libiwcm/locate.c \
 	src/libiwcm/locate.h \
 	src/libiwcm/open.c \
@@ -130,7 +135,9 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/ucma_id.h \
 	src/verbs/ucma_link.c \
 	src/verbs/ucma_link.h \
-	src/verbs/unsupported.c
+	src/verbs/unsupported.c \
+	src/verbs/verbose.c \
+	src/verbs/verbose.h
 libiwcm_verbs_la_LIBADD = $(DATA_PATH)
 libiwcm_verbs_la_LDFLAGS = -module -avoid-version \
 	-Wl,--version-script=$(srcdir)/src/verbs/libiwcm-verbs.map
@@ -140,14 +147,17 @@ EXTRA_libiwcm_verbs_la_DEPENDENCIES = src/verbs/libiwcm-verbs.map
 
 sbin_PROGRAMS = iwcmd
 iwcmd_SOURCES = \
+	src/iwcmd/call.h \
+	src/iwcmd/call_connection.c \
+	src/iwcmd/call_inspect.c \
 	src/iwcmd/commands.c \
 	src/iwcmd/commands.h \
-	src/iwcmd/settings.c \
-	src/iwcmd/settings.h \
 	src/iwcmd/daemon.c \
 	src/iwcmd/daemon.h \
 	src/iwcmd/endpoint.c \
 	src/iwcmd/endpoint.h \
+	src/iwcmd/fault.c \
+	src/iwcmd/fault.h \
 	src/iwcmd/id.c \
 	src/iwcmd/id.h \
 	src/iwcmd/link.c \
@@ -155,6 +165,10 @@ iwcmd_SOURCES = \
 	src/iwcmd/log.c \
 	src/iwcmd/log.h \
 	src/iwcmd/main.c \
+	src/iwcmd/record.c \
+	src/iwcmd/record.h \
+	src/iwcmd/settings.c \
+	src/iwcmd/settings.h \
 	src/iwcmd/tcp.c \
 	src/iwcmd/tcp.h \
 	src/iwcmd/watch.c \
@@ -165,18 +179,24 @@ bin_PROGRAMS = iwcmctl
 iwcmctl_SOURCES = \
 	src/iwcmctl/connect.c \
 	src/iwcmctl/daemon.c \
+	src/iwcmctl/fault.c \
+	src/iwcmctl/inspect.c \
 	src/iwcmctl/iwcmctl.h \
-	src/iwcmctl/list.c \
 	src/iwcmctl/listen.c \
 	src/iwcmctl/main.c \
+	src/iwcmctl/options.c \
+	src/iwcmctl/options.h \
+	src/iwcmctl/output.c \
 	src/iwcmctl/output.h \
 	src/iwcmctl/output_json.c \
+	src/iwcmctl/output_prometheus.c \
 	src/iwcmctl/output_text.c \
 	src/iwcmctl/parse.c \
 	src/iwcmctl/parse.h \
 	src/iwcmctl/peers.c \
 	src/iwcmctl/peers.h \
-	src/iwcmctl/run.c
+	src/iwcmctl/run.c \
+	src/iwcmctl/selftest.c
 iwcmctl_LDADD = $(DATA_PATH) $(JANSSON_LIBS)
 
 noinst_PROGRAMS = examples/client examples/server
@@ -199,8 +219,11 @@ CHECK_TESTS = \
 	tests/unit/mpa_frame.test \
 	tests/unit/rdmap.test \
 	tests/unit/recorded.test \
+	tests/system/endings.test \
+	tests/system/inspect.test \
 	tests/system/library.test \
 	tests/system/programs.test \
+	tests/system/scale.test \
 	tests/system/verbs.test
 
 # EXTRA_TESTS=tests/interop/siw.sh adds the tests against siw.
@@ -212,8 +235,10 @@ check_DATA = stage
 AM_CPPFLAGS += -I$(srcdir)/tests $(CHECK_CFLAGS) -DTEST_SRCDIR='"$(abs_srcdir)"'
 tests/%.o tests/%.lo: STRICT_CFLAGS =
 
-libtest_la_SOURCES = tests/support/rig.c tests/support/rig.h tests/support/test.c tests/support/test.h
-LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS)
+libtest_la_SOURCES = tests/support/channels.c tests/support/channels.h tests/support/output.c \
+	tests/support/output.h tests/support/rig.c tests/support/rig.h tests/support/test.c \
+	tests/support/test.h
+LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 
 tests_unit_cm_test_SOURCES = tests/unit/cm.c
 tests_unit_mpa_fpdu_test_SOURCES = tests/unit/mpa_fpdu.c
@@ -222,7 +247,9 @@ tests_unit_rdmap_test_SOURCES = tests/unit/rdmap.c
 tests_unit_recorded_test_SOURCES = tests/unit/recorded.c
 tests_system_library_test_SOURCES = tests/system/library.c
 tests_system_programs_test_SOURCES = tests/system/programs.c
-tests_system_programs_test_LDADD = $(LDADD) $(JANSSON_LIBS)
+tests_system_endings_test_SOURCES = tests/system/endings.c
+tests_system_inspect_test_SOURCES = tests/system/inspect.c
+tests_system_scale_test_SOURCES = tests/system/scale.c
 tests_system_verbs_test_SOURCES = tests/system/verbs.c
 tests_system_verbs_test_LDADD = $(LDADD) $(RDMACM_LIBS)
 tests_interop_reject_LDADD = $(RDMACM_LIBS)

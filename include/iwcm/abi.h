@@ -13,13 +13,13 @@
 #ifndef IWCM_ABI_H
 #define IWCM_ABI_H
 
-#include <iwcm/types.h>
+#include <iwcm/records.h>
 
 #define IWCM_SYSTEM_SOCKET "/run/iwcm/iwcmd.sock"
 
 enum {
 	IWCM_ABI_MIN_VERSION = 1,
-	IWCM_ABI_MAX_VERSION = 1,
+	IWCM_ABI_MAX_VERSION = 2,
 	IWCM_ABI_PAGE_IDS = 64,
 };
 
@@ -29,11 +29,18 @@ enum iwcm_abi_op {
 	IWCM_ABI_CONNECT,    /* iwcm_abi_connect and a TCP socket */
 	IWCM_ABI_ACCEPT,     /* iwcm_abi_params */
 	IWCM_ABI_REJECT,     /* iwcm_abi_params */
-	IWCM_ABI_NOTIFY,     /* no body: COMM_EST */
+	IWCM_ABI_NOTIFY,     /* iwcm_abi_notify; in version 1 no body, which means COMM_EST */
 	IWCM_ABI_DISCONNECT, /* iwcm_abi_disconnect */
 	IWCM_ABI_DESTROY,    /* no body */
 	IWCM_ABI_QUERY,      /* no body; the reply is an iwcm_id_info */
-	IWCM_ABI_DUMP,       /* iwcm_abi_dump; the reply is up to a page of iwcm_id_info */
+	IWCM_ABI_DUMP, /* iwcm_abi_number: the ids above it; the reply is a page of iwcm_id_info */
+	IWCM_ABI_SHOW, /* iwcm_abi_number; the reply is an iwcm_id_detail */
+	IWCM_ABI_END,  /* iwcm_abi_end */
+	IWCM_ABI_MONITOR,     /* no body */
+	IWCM_ABI_STATS,       /* no body; the reply is an iwcm_stats */
+	IWCM_ABI_ADD_FAULT,   /* iwcm_fault; so is the reply */
+	IWCM_ABI_LIST_FAULTS, /* no body; the reply is the user's iwcm_fault */
+	IWCM_ABI_CLEAR_FAULT, /* iwcm_abi_number */
 };
 
 enum iwcm_abi_header_flags {
@@ -74,7 +81,10 @@ struct iwcm_abi_params {
 	uint16_t max_ird;
 	uint16_t private_data_len;
 	uint8_t rtr_set;
-	uint8_t reserved[19];
+	uint8_t revision;
+	uint16_t reserved0;
+	uint32_t device;
+	uint32_t reserved[3];
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
 };
 
@@ -89,9 +99,18 @@ struct iwcm_abi_disconnect {
 	uint16_t terminate;
 };
 
-/* Asks for the ids numbered above after, lowest first. An empty page is the last. */
-struct iwcm_abi_dump {
-	uint64_t after;
+struct iwcm_abi_notify {
+	uint32_t event; /* enum iwcm_notify_event */
+};
+
+struct iwcm_abi_number {
+	uint64_t number;
+};
+
+struct iwcm_abi_end {
+	uint64_t number;
+	uint32_t mode; /* enum iwcm_close_mode */
+	uint32_t reserved;
 };
 
 enum iwcm_abi_event_flags {
@@ -99,7 +118,7 @@ enum iwcm_abi_event_flags {
 };
 
 struct iwcm_abi_event {
-	uint64_t handle; /* 0 for a connection that was dropped before its Request */
+	uint64_t handle; /* 0 for a monitor, and for a peer dropped before its Request */
 	uint64_t listen_handle;
 	uint16_t type;  /* enum iwcm_event_type */
 	uint16_t flags; /* enum iwcm_abi_event_flags */
@@ -108,6 +127,7 @@ struct iwcm_abi_event {
 	uint16_t private_data_limit; /* of the answer to a CONNECT_REQUEST */
 	uint16_t private_data_len;
 	uint32_t reserved;
+	struct iwcm_note note;
 	struct iwcm_id_info info;
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
 };

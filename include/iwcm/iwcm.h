@@ -39,13 +39,15 @@ struct iwcm_conn_param {
 	const void *private_data;
 	size_t private_data_len;
 	uint32_t flags;      /* enum iwcm_conn_flags */
-	uint32_t qp_num;     /* shown in listings */
+	uint32_t qp_num;     /* if not 0, claimed with device until the id has ended */
 	uint32_t timeout_ms; /* for a whole connect; 0 leaves it to the daemon */
 	uint16_t ird;        /* Reads that the peer may have outstanding */
 	uint16_t ord;        /* Reads that we want to have outstanding */
 	uint16_t max_ird;    /* ird may be raised this far to suit the peer */
 	uint8_t rtr_set;     /* enum iwcm_rtr: the types that the caller can send and receive */
-	uint8_t reserved[21];
+	uint8_t revision;    /* of a Request; 0 leaves it to the daemon */
+	uint32_t device;     /* any number that tells the caller's devices apart */
+	uint8_t reserved[16];
 };
 
 struct iwcm_event {
@@ -57,7 +59,8 @@ struct iwcm_event {
 	iwcm_id listen_id; /* of a CONNECT_REQUEST or such a report; else 0 */
 	void *context;     /* a new id starts with its listener's */
 	struct iwcm_id_info info;
-	uint16_t peer_ird; /* from the peer's start-up frame, or IWCM_DEPTH_UNSTATED */
+	struct iwcm_note note; /* of an IWCM_EVENT_MONITOR, whose id is 0 */
+	uint16_t peer_ird;     /* from the peer's start-up frame, or IWCM_DEPTH_UNSTATED */
 	uint16_t peer_ord;
 	uint16_t private_data_len;
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
@@ -71,6 +74,9 @@ struct iwcm_event {
  * us.
  */
 struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags);
+
+/* Why this thread's last iwcm_open() failed, in words that name the socket or both ABI versions. */
+const char *iwcm_open_error(void);
 
 /* Destroys the channel and its ids. In a forked child it leaves the parent's ids alone. */
 void iwcm_close(struct iwcm_channel *channel);
@@ -110,6 +116,8 @@ int iwcm_listen(struct iwcm_channel *channel, iwcm_id id, int backlog);
 /*
  * Connects a new or bound id; param may be NULL. Exactly one of ESTABLISHED (with the socket),
  * REJECTED, UNREACHABLE and CONNECT_ERROR follows. If an RTR was agreed, the caller sends it first.
+ * Fails with EADDRINUSE, as does iwcm_accept(), if another id of this channel has the QP: from its
+ * connect or accept until it fails, is destroyed, or has its TIMEWAIT_EXIT.
  */
 int iwcm_connect(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *address,
                  const struct iwcm_conn_param *param);
@@ -125,8 +133,15 @@ int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn
 /* Rejects a request. No event follows. Fails like iwcm_accept(). */
 int iwcm_reject(struct iwcm_channel *channel, iwcm_id id, const void *private_data, size_t len);
 
-/* Tells the daemon what the data path saw. COMM_EST on an established id gives EISCONN. */
+/*
+ * Tells the daemon what the data path saw. COMM_EST on an established id gives EISCONN. PATH_MIG
+ * needs an established id, and a daemon of ABI version 2. Anything else gives EINVAL.
+ */
 int iwcm_notify(struct iwcm_channel *channel, iwcm_id id, enum iwcm_notify_event event);
+
+/* The same for the id that has claimed this QP. */
+int iwcm_notify_qp(struct iwcm_channel *channel, uint32_t device, uint32_t qp_num,
+                   enum iwcm_notify_event event);
 
 /*
  * Sends our FIN, behind all that was written. Each end gets one DISCONNECTED, when the other's FIN
@@ -142,14 +157,6 @@ int iwcm_disconnect_ex(struct iwcm_channel *channel, iwcm_id id, enum iwcm_close
 /* The daemon's record of an id. ENOENT if it has none: before listen or connect, and once CLOSED.
  */
 int iwcm_query_id(struct iwcm_channel *channel, iwcm_id id, struct iwcm_id_info *info);
-
-/*
- * Lists the user's ids whose number is above after, lowest first. Root, and the user who runs the
- * daemon, see everyone's. Returns how many were stored, which may be fewer than there are; 0 at the
- * end.
- */
-ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
-                      size_t capacity);
 
 /* Constant strings, such as "MPAREQ_SENT", "REJECTED", "reply_timeout", and the reason in words. */
 const char *iwcm_state_name(enum iwcm_state state);

@@ -15,6 +15,7 @@ enum {
 	IWCM_MAX_DEPTH = 0x3ffe,
 	IWCM_DEPTH_UNSTATED = 0x3fff, /* the peer sent no IRD or ORD */
 	IWCM_COMM_LEN = 16,
+	IWCM_INTERFACE_LEN = 16,
 };
 
 enum iwcm_state {
@@ -47,6 +48,7 @@ enum iwcm_event_type {
 	IWCM_EVENT_CONNECT_ERROR,
 	IWCM_EVENT_DISCONNECTED,
 	IWCM_EVENT_TIMEWAIT_EXIT,
+	IWCM_EVENT_MONITOR, /* only after iwcm_monitor() */
 };
 
 /* Why a connection failed or ended. iwcm_reason_text() puts each in words. */
@@ -80,6 +82,7 @@ enum iwcm_reason {
 	IWCM_REASON_ABORTED,
 	IWCM_REASON_SYSTEM_ERROR,
 	IWCM_REASON_DAEMON_LOST,
+	IWCM_REASON_OPERATOR,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
@@ -100,10 +103,18 @@ enum iwcm_role {
 enum iwcm_conn_flags {
 	/* Keep trying for 100 ms while nobody listens, for programs that race their server. */
 	IWCM_CONN_RETRY_REFUSED = 1 << 0,
+	/* These override the daemon's [mpa] settings for one connection. */
+	IWCM_CONN_CRC = 1 << 1,
+	IWCM_CONN_NO_CRC = 1 << 2,
+	IWCM_CONN_MARKERS = 1 << 3,
+	IWCM_CONN_NO_MARKERS = 1 << 4,
+	IWCM_CONN_EXACT_RTR = 1 << 5, /* offer all of rtr_set */
+	IWCM_CONN_ALL_FLAGS = (1 << 6) - 1,
 };
 
 enum iwcm_notify_event {
 	IWCM_NOTIFY_COMM_EST, /* the peer's first FPDU has arrived */
+	IWCM_NOTIFY_PATH_MIG, /* the route may have changed */
 };
 
 enum iwcm_close_mode {
@@ -135,7 +146,8 @@ struct iwcm_agreement {
 		first_send_wait_ms; /* a responder without RTR waits this long for the first FPDU */
 	uint32_t receive_wait_ms;   /* a Send waits this long for a receive buffer */
 	uint32_t rtr_nudge_ms; /* how often to prod a peer that has not answered a Read RTR; or 0 */
-	uint32_t reserved[2];
+	uint32_t timewait_ms;
+	uint32_t reserved;
 };
 
 /* The whole story of a failure or a close. */
@@ -160,9 +172,38 @@ struct iwcm_id_info {
 	uint32_t qp_num; /* 0 if none was named */
 	uint8_t state;   /* enum iwcm_state */
 	uint8_t role;    /* enum iwcm_role */
-	uint16_t reserved0;
-	char comm[IWCM_COMM_LEN]; /* terminated, but otherwise any bytes */
+	uint8_t fault;   /* enum iwcm_fault_kind: what was done to it on purpose */
+	uint8_t reserved0;
+	char comm[IWCM_COMM_LEN];           /* terminated, but otherwise any bytes */
+	uint64_t netns;                     /* its socket's SO_NETNS_COOKIE */
+	char interface[IWCM_INTERFACE_LEN]; /* in listings: that of local, if the asker can see it
+	                                     */
+	uint32_t device;                    /* with qp_num */
+	uint32_t path_migrations;
 	uint32_t reserved[10];
+};
+
+/* What an IWCM_EVENT_MONITOR is about. */
+enum iwcm_note_kind {
+	IWCM_NOTE_STEP,     /* a change of state, an event for the owner, or both */
+	IWCM_NOTE_PATH_MIG, /* value is the path MTU */
+	IWCM_NOTE_MISSED,   /* the monitor fell behind, and value notes were dropped */
+};
+
+struct iwcm_note {
+	uint8_t kind;           /* enum iwcm_note_kind */
+	uint8_t previous_state; /* enum iwcm_state */
+	uint8_t raised;         /* enum iwcm_event_type */
+	uint8_t reserved;
+	uint32_t value;
+};
+
+enum iwcm_fault_kind {
+	IWCM_FAULT_NONE,
+	IWCM_FAULT_REJECT,  /* with the private data; nothing is sent */
+	IWCM_FAULT_DELAY,   /* start after_ms late */
+	IWCM_FAULT_SILENCE, /* time out; nothing is sent */
+	IWCM_FAULT_RESET,   /* after_ms after it is established */
 };
 
 #endif

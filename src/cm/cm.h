@@ -64,6 +64,7 @@ struct cm_input {
 	bool abandoned;                       /* DISCONNECT: the owner has stopped reading */
 	int error;                            /* TCP_ERROR: an errno */
 	const struct iwcm_abi_params *params; /* CONNECT, ACCEPT and REJECT */
+	const struct iwcm_fault *fault;       /* CONNECT: what is to go wrong, or NULL */
 	const struct mpa_frame *frame;        /* FRAME */
 };
 
@@ -107,6 +108,13 @@ struct cm_tuple {
 	uint32_t destination_port;
 };
 
+/* QP numbers never cross an iWARP wire, so each client has its own. A hash key, like cm_tuple. */
+struct cm_qp_key {
+	uint64_t client;
+	uint32_t device;
+	uint32_t number; /* 0: none */
+};
+
 TAILQ_HEAD(cm_queue, cm_node);
 
 /* A listener's children until they are answered. Each is in one queue. */
@@ -127,9 +135,16 @@ struct cm_node {
 
 	bool owned;        /* an owner knows of it and wants its events */
 	bool handed_off;   /* and so may have the socket */
+	bool turned_down;  /* we sent a Reject */
 	bool established;  /* ESTABLISHED was raised */
 	bool disconnected; /* DISCONNECTED was raised */
-	uint32_t qp_num;
+
+	struct cm_qp_key qp; /* the host sets client */
+	bool has_qp;         /* it is in cm->qps */
+	UT_hash_handle by_qp;
+
+	enum iwcm_fault_kind fault;
+	uint32_t fault_after_ms;
 
 	struct mpa_offer offer;
 	struct mpa_frame peer_frame; /* without its private data */
@@ -169,6 +184,7 @@ struct cm {
 	const struct cm_settings *settings;
 	const struct cm_host *host;
 	struct cm_node *dialling; /* active nodes that a listener of ours may yet accept */
+	struct cm_node *qps;      /* the local QP table */
 };
 
 /* Each makes an INITED node, which waits for LISTEN, CONNECT or TCP_ACCEPTED in turn. */

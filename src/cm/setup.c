@@ -31,15 +31,20 @@ static void keep_peer_frame(struct cm_node *node, const struct mpa_frame *frame)
 	node->peer_frame.private_data = NULL;
 }
 
+static bool choose(bool setting, uint32_t flags, enum iwcm_conn_flags on, enum iwcm_conn_flags off)
+{
+	return (flags & on) || (setting && !(flags & off));
+}
+
 static void take_params(struct cm_node *node, const struct iwcm_abi_params *params)
 {
 	const struct cm_settings *const settings = node->cm->settings;
 
-	node->qp_num = params->qp_num;
 	node->offer = (struct mpa_offer){
-		.revision = settings->revision,
-		.crc = settings->crc,
-		.markers = settings->markers,
+		.revision = params->revision ? params->revision : settings->revision,
+		.crc = choose(settings->crc, params->flags, IWCM_CONN_CRC, IWCM_CONN_NO_CRC),
+		.markers = choose(settings->markers, params->flags, IWCM_CONN_MARKERS,
+		                  IWCM_CONN_NO_MARKERS),
 		.rtr_set = params->rtr_set,
 		.ird = params->ird,
 		.ord = params->ord,
@@ -73,6 +78,8 @@ enum iwcm_state cm_establish(struct cm_step *step)
 {
 	step->node->established = true;
 	step->node->deadline_ns = NEVER;
+	if (step->node->fault == IWCM_FAULT_RESET)
+		cm_set_deadline(step, step->node->fault_after_ms);
 	cm_raise(step, IWCM_EVENT_ESTABLISHED);
 	return IWCM_STATE_TSA;
 }
@@ -84,14 +91,40 @@ enum iwcm_state cm_already_established(struct cm_step *step)
 
 /* The initiator */
 
+static enum iwcm_state inject_fault(struct cm_step *step, const struct iwcm_fault *fault)
+{
+	struct cm_node *const node = step->node;
+	const uint64_t delay_ns = fault->after_ms * NS_PER_MS;
+
+	node->fault = fault->kind;
+	node->fault_after_ms = fault->after_ms;
+	switch (node->fault) {
+	case IWCM_FAULT_REJECT:
+		keep_private_data(node, fault->private_data, fault->private_data_len);
+		step->out->event_has_data = true;
+		return cm_fail_for(step, IWCM_REASON_REJECTED);
+	case IWCM_FAULT_DELAY:
+		node->deadline_ns = MIN(node->give_up_ns, step->now_ns + delay_ns);
+		return IWCM_STATE_INITED;
+	case IWCM_FAULT_SILENCE:
+		return IWCM_STATE_INITED;
+	default:
+		return cm_redial(step);
+	}
+}
+
 enum iwcm_state cm_connect(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
 	const struct cm_settings *const settings = node->cm->settings;
 	const struct iwcm_abi_params *const params = step->input->params;
+	const int error = cm_qp_claim(node, params);
 
+	if (error)
+		return refuse(step, error);
 	take_params(node, params);
-	node->offer.rtr_set &= (uint8_t)settings->rtr_set;
+	if (!(params->flags & IWCM_CONN_EXACT_RTR))
+		node->offer.rtr_set &= (uint8_t)settings->rtr_set;
 	if (params->private_data_len >
 	    mpa_private_data_limit(node->offer.revision == MPA_REVISION_2))
 		return cm_fail_for(step, IWCM_REASON_PRIVATE_DATA_TOO_LONG);
@@ -99,13 +132,14 @@ enum iwcm_state cm_connect(struct cm_step *step)
 	cm_set_deadline(step, params->timeout_ms ? params->timeout_ms : settings->reply_ms);
 	node->give_up_ns = node->deadline_ns;
 	if (params->flags & IWCM_CONN_RETRY_REFUSED)
-		node->retry_until_ns =
-			MIN(node->give_up_ns, step->now_ns + REFUSED_PATIENCE_MS * NS_PER_MS);
-	return cm_redial(step);
+		node->retry_until_ns = step->now_ns + REFUSED_PATIENCE_MS * NS_PER_MS;
+	return step->input->fault ? inject_fault(step, step->input->fault) : cm_redial(step);
 }
 
 enum iwcm_state cm_redial(struct cm_step *step)
 {
+	if (step->node->deadline_ns >= step->node->give_up_ns && step->input->kind == CM_IN_TIMEOUT)
+		return cm_fail_for(step, IWCM_REASON_REPLY_TIMEOUT);
 	step->node->deadline_ns = step->node->give_up_ns;
 	step->out->todo |= CM_DO_CONNECT;
 	return IWCM_STATE_SYN_SENT;
@@ -113,7 +147,11 @@ enum iwcm_state cm_redial(struct cm_step *step)
 
 enum iwcm_state cm_dial_failed(struct cm_step *step)
 {
-	if (step->input->error != ECONNREFUSED || step->now_ns >= step->node->retry_until_ns)
+	const struct cm_node *const node = step->node;
+
+	if (step->input->error != ECONNREFUSED ||
+	    step->now_ns + REFUSED_PAUSE_MS * NS_PER_MS >=
+	            MIN(node->retry_until_ns, node->give_up_ns))
 		return cm_fail(step);
 	cm_set_deadline(step, REFUSED_PAUSE_MS);
 	step->out->todo |= CM_DO_DISSOLVE;
@@ -217,28 +255,34 @@ enum iwcm_state cm_announce(struct cm_step *step)
 	return IWCM_STATE_MPAREQ_RCVD;
 }
 
-/* Returns false, with nothing changed, if the private data does not fit. */
-static bool send_reply(struct cm_step *step, const struct iwcm_abi_params *params, bool rejected)
+/* Returns 0, or an errno with nothing changed. */
+static int send_reply(struct cm_step *step, const struct iwcm_abi_params *params, bool rejected)
 {
 	struct cm_node *const node = step->node;
 
 	if (params->private_data_len > mpa_private_data_limit(node->peer_frame.enhanced))
-		return false;
+		return EMSGSIZE;
+
+	const int error = rejected ? 0 : cm_qp_claim(node, params);
+	if (error)
+		return error;
 	take_params(node, params);
 
 	struct mpa_frame reply = mpa_make_reply(&node->offer, &node->peer_frame, &node->agreement);
 	reply.rejected = rejected;
 	send_frame(step, reply, params->private_data, params->private_data_len);
 	cm_child_leave(node);
-	return true;
+	node->turned_down = rejected;
+	return 0;
 }
 
 enum iwcm_state cm_accept(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
+	const int error = send_reply(step, step->input->params, false);
 
-	if (!send_reply(step, step->input->params, false))
-		return refuse(step, EMSGSIZE);
+	if (error)
+		return refuse(step, error);
 	hand_off(step);
 	if (!(node->agreement.rtr & node->offer.rtr_set))
 		return cm_establish(step);
@@ -251,8 +295,10 @@ enum iwcm_state cm_accept(struct cm_step *step)
 static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params *params,
                               enum iwcm_reason reason)
 {
-	if (!send_reply(step, params, true))
-		return refuse(step, EMSGSIZE);
+	const int error = send_reply(step, params, true);
+
+	if (error)
+		return refuse(step, error);
 	cm_blame(step->node, reason);
 	step->out->todo |= CM_DO_SEND_FIN;
 	return linger(step, IWCM_STATE_FIN_WAIT1);

@@ -28,7 +28,8 @@ cm_transition cm_listen, cm_connect, cm_redial, cm_send_request, cm_dial_failed,
 /* teardown.c */
 cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orphan, cm_forget,
 	cm_close_unready, cm_close_first, cm_close_second, cm_close_again, cm_fin_acked,
-	cm_peer_closed_first, cm_fins_crossed, cm_finish, cm_break, cm_leave_timewait;
+	cm_peer_closed_first, cm_fins_crossed, cm_finish, cm_break, cm_leave_timewait,
+	cm_inject_reset;
 
 /* What the transitions share. */
 void cm_set_deadline(struct cm_step *step, uint32_t ms);
@@ -48,6 +49,10 @@ enum iwcm_state cm_fail_for(struct cm_step *step, enum iwcm_reason reason);
 void cm_child_move(struct cm_node *child, struct cm_queue *queue);
 void cm_child_leave(struct cm_node *child);
 bool cm_backlog_has_room(const struct cm_node *listener);
+
+/* qp_table.c. A claim returns 0 or an errno, and succeeds if the parameters name no QP. */
+int cm_qp_claim(struct cm_node *node, const struct iwcm_abi_params *params);
+void cm_qp_release(struct cm_node *node);
 
 /* partner.c */
 void cm_partner_stop_dialling(struct cm_node *node);

@@ -95,6 +95,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_PEER_FIN]	= cm_peer_closed_first,
 		[CM_IN_TCP_CLOSED]	= cm_finish,
 		[CM_IN_TCP_ERROR]	= cm_break,
+		[CM_IN_TIMEOUT]		= cm_inject_reset,
 	},
 	[IWCM_STATE_FIN_WAIT1] = {
 		[CM_IN_DISCONNECT]	= cm_close_again,
@@ -168,6 +169,9 @@ int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
 	if (input->kind == CM_IN_DESTROY)
 		node->owned = false;
 	node->state = transition(&step);
+	/* Before the event goes out, so that its owner finds the QP free. */
+	if (!node->owned || node->state == IWCM_STATE_CLOSED)
+		cm_qp_release(node);
 	return step.refusal;
 }
 

@@ -99,7 +99,8 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 static bool is_orderly(enum iwcm_reason reason)
 {
 	return reason == IWCM_REASON_LOCAL_CLOSE || reason == IWCM_REASON_PEER_CLOSED ||
-	       reason == IWCM_REASON_ID_DESTROYED || reason == IWCM_REASON_OWNER_DIED;
+	       reason == IWCM_REASON_ID_DESTROYED || reason == IWCM_REASON_OWNER_DIED ||
+	       reason == IWCM_REASON_OPERATOR;
 }
 
 /* A FIN or a reset is only how the other end's reason shows on the wire. */
@@ -323,6 +324,12 @@ enum iwcm_state cm_break(struct cm_step *step)
 	if (step->input->kind != CM_IN_TCP_ERROR)
 		step->out->todo |= CM_DO_DISSOLVE;
 	return cm_finish(step);
+}
+
+enum iwcm_state cm_inject_reset(struct cm_step *step)
+{
+	record(step, IWCM_REASON_RESET);
+	return cm_break(step);
 }
 
 enum iwcm_state cm_leave_timewait(struct cm_step *step)

@@ -94,6 +94,15 @@ union iwcm_addr addr_of_peer(int fd)
 	return addr;
 }
 
+uint64_t socket_netns(int fd)
+{
+	uint64_t cookie = 0;
+	socklen_t len = sizeof(cookie);
+
+	getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &len);
+	return cookie;
+}
+
 struct addr_text addr_format(const union iwcm_addr *addr)
 {
 	const struct in6_addr v6 = addr_as_v6(addr);

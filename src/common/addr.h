@@ -33,6 +33,9 @@ struct in6_addr addr_as_v6(const union iwcm_addr *addr);
 union iwcm_addr addr_of_socket(int fd);
 union iwcm_addr addr_of_peer(int fd);
 
+/* Names the network namespace that a socket was made in. */
+uint64_t socket_netns(int fd);
+
 /* "192.0.2.1:80" or "[::1]:80", a mapped IPv4 address as the former, and "-" for none. */
 struct addr_text addr_format(const union iwcm_addr *addr);
 

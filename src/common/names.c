@@ -34,6 +34,7 @@ static const char *const events[] = {
 	[IWCM_EVENT_CONNECT_ERROR] = "CONNECT_ERROR",
 	[IWCM_EVENT_DISCONNECTED] = "DISCONNECTED",
 	[IWCM_EVENT_TIMEWAIT_EXIT] = "TIMEWAIT_EXIT",
+	[IWCM_EVENT_MONITOR] = "MONITOR",
 };
 
 static const struct {
@@ -71,6 +72,7 @@ static const struct {
 	REASON(ABORTED, "aborted", "the connection was reset on request"),
 	REASON(SYSTEM_ERROR, "system_error", "a system call failed"),
 	REASON(DAEMON_LOST, "daemon_lost", "the daemon has gone"),
+	REASON(OPERATOR, "operator", "it was ended from outside its program"),
 #undef REASON
 };
 

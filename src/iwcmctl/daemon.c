@@ -22,18 +22,6 @@ void find_installed(const char *relative, char path[PATH_MAX])
 		err(EXIT_FAILED, "iwcm is not fully installed: %s", joined);
 }
 
-static const char *explain(int error)
-{
-	switch (error) {
-	case EPROTONOSUPPORT:
-		return "its version does not go with ours";
-	case EPERM:
-		return "its directory, $XDG_RUNTIME_DIR/iwcm or /tmp/iwcm-UID, is not yours alone";
-	default:
-		return strerror(error);
-	}
-}
-
 struct iwcm_channel *open_channel(const struct options *options, bool may_start)
 {
 	const char *const socket = options->socket ? options->socket : getenv("IWCM_SOCKET");
@@ -47,14 +35,14 @@ struct iwcm_channel *open_channel(const struct options *options, bool may_start)
 
 	struct iwcm_channel *const channel =
 		iwcm_open(options->socket, may_start ? IWCM_OPEN_START_DAEMON : 0);
-	if (channel)
-		return channel;
-	if (named)
-		errx(EXIT_NO_DAEMON, "no daemon answers at %s: %s", socket, explain(errno));
-	if (may_start)
-		errx(EXIT_NO_DAEMON, "cannot start your own daemon: %s",
-		     errno == ECONNREFUSED ? "iwcmd did not come up" : explain(errno));
-	if (errno == ENOENT || errno == ECONNREFUSED)
-		errx(EXIT_NO_DAEMON, "no daemon is running; run, listen and connect start one");
-	errx(EXIT_NO_DAEMON, "cannot reach the daemon: %s", explain(errno));
+	if (!channel)
+		errx(EXIT_NO_DAEMON, "%s", iwcm_open_error());
+	return channel;
+}
+
+void fail_call(const char *what)
+{
+	if (errno == ENOTCONN)
+		errx(EXIT_NO_DAEMON, "lost the daemon");
+	err(EXIT_FAILED, "%s", what);
 }

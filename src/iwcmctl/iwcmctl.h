@@ -3,7 +3,7 @@
 #ifndef IWCMCTL_IWCMCTL_H
 #define IWCMCTL_IWCMCTL_H
 
-#include <iwcm/iwcm.h>
+#include <iwcm/inspect.h>
 #include <limits.h>
 #include <stdbool.h>
 
@@ -21,9 +21,17 @@ enum exit_status {
 struct options {
 	const char *socket;
 	bool json;
+	bool verbose;
 	bool reject;
+	bool reset;
+	bool prometheus;
+	struct iwcm_conn_param offer; /* all but the private data */
+	uint32_t states;              /* a bit for each enum iwcm_state to list; 0 for all */
+	uint32_t pid;                 /* 0: any */
+	uint16_t port;                /* 0: any */
+	bool has_after;
+	uint32_t after_ms;
 	uint32_t count; /* 0: no limit */
-	uint32_t timeout_ms;
 	uint32_t hold_ms;
 	bool has_hold;
 	size_t private_data_len;
@@ -33,10 +41,18 @@ struct options {
 
 typedef enum exit_status command_fn(const struct options *options);
 
-command_fn command_run, command_listen, command_connect, command_list;
+command_fn command_run, command_listen, command_connect, command_list, command_show,
+	command_monitor, command_stats, command_disconnect, command_fault, command_selftest;
 
 /* Exits with EXIT_NO_DAEMON, and a message, rather than fail. */
 struct iwcm_channel *open_channel(const struct options *options, bool may_start);
+
+/* The ids that pass the filters in the options, in an array for the caller to free. */
+struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct options *filter,
+                               size_t *count);
+
+/* Exits after a library call has failed. */
+_Noreturn void fail_call(const char *what);
 
 /* The place of another installed file, given relative to our own directory. Exits on failure. */
 void find_installed(const char *relative, char path[PATH_MAX]);

@@ -1,165 +1,89 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* iwcmctl(1): the tables of commands and options. */
+/* iwcmctl(1): the table of commands. */
 #include <err.h>
-#include <getopt.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/util.h"
-#include "iwcmctl/parse.h"
+#include "iwcmctl/options.h"
 
-enum option_code {
-	OPTION_JSON = UCHAR_MAX + 1,
-	OPTION_VERSION,
-	OPTION_REJECT,
-	OPTION_PRIVATE_DATA,
-	OPTION_PRIVATE_HEX,
-	OPTION_COUNT,
-	OPTION_TIMEOUT,
-	OPTION_HOLD,
-};
-
-enum operands {
-	OPERANDS_NONE,
-	OPERANDS_ADDRESS,
-	OPERANDS_PROGRAM,
-};
+#define ANY_NUMBER SIZE_MAX
 
 /* clang-format off */
-#define COMMON_OPTIONS \
-	{ "socket", required_argument, NULL, 's' }, \
-	{ "json", no_argument, NULL, OPTION_JSON }, \
-	{ "version", no_argument, NULL, OPTION_VERSION }, \
-	{ "help", no_argument, NULL, 'h' }
-#define CONNECTION_OPTIONS \
-	COMMON_OPTIONS, \
-	{ "private-data", required_argument, NULL, OPTION_PRIVATE_DATA }, \
-	{ "private-hex", required_argument, NULL, OPTION_PRIVATE_HEX }, \
-	{ "hold", required_argument, NULL, OPTION_HOLD }
-
-static const struct option common_options[] = { COMMON_OPTIONS, { 0 } };
-static const struct option listen_options[] = {
-	CONNECTION_OPTIONS,
-	{ "reject", no_argument, NULL, OPTION_REJECT },
-	{ "count", required_argument, NULL, OPTION_COUNT },
-	{ 0 },
-};
-static const struct option connect_options[] = {
-	CONNECTION_OPTIONS,
-	{ "timeout", required_argument, NULL, OPTION_TIMEOUT },
-	{ 0 },
-};
-
 static const struct command {
 	const char *name;
 	command_fn *run;
-	const struct option *options;
-	enum operands operands;
+	enum option_group group; /* or 0 */
+	const char *needs;       /* its first operand, or NULL */
+	size_t max_operands;
 	const char *synopsis;
 	const char *summary;
 	const char *example;
 } commands[] = {
-	{ "run", command_run, common_options, OPERANDS_PROGRAM,
-	  " [--] PROGRAM [ARG]...",
-	  "Run a program that sees the RDMA device iwcm0.",
-	  "run -- rping -s -C 10 -v" },
-	{ "listen", command_listen, listen_options, OPERANDS_ADDRESS,
-	  " ADDR:PORT [--reject] [--private-data TEXT | --private-hex HEX]\n"
-	  "         [--count N] [--hold SECONDS]",
+	{ "run", command_run, OPTIONS_RUN, "a program", ANY_NUMBER, "[--] PROGRAM [ARG]...",
+	  "Run a program that sees the RDMA device iwcm0.", "run -v -- rping -s -C 10" },
+	{ "listen", command_listen, OPTIONS_LISTEN, "an address", 1, "ADDR:PORT",
 	  "Accept or reject connections, and print their events.",
 	  "listen 127.0.0.1:7471 --reject --private-data busy" },
-	{ "connect", command_connect, connect_options, OPERANDS_ADDRESS,
-	  " ADDR:PORT [--private-data TEXT | --private-hex HEX]\n"
-	  "          [--timeout SECONDS] [--hold SECONDS]",
-	  "Make one connection, and print its events.",
-	  "connect [::1]:7471 --private-data hello --hold 5" },
-	{ "list", command_list, common_options, OPERANDS_NONE,
-	  "",
-	  "List listeners and connections.",
-	  "list --json" },
+	{ "connect", command_connect, OPTIONS_CONNECT, "an address", 1, "ADDR:PORT",
+	  "Make one connection, and say what was agreed or why it failed.",
+	  "connect [::1]:7471 --rtr write --no-crc --private-data hello" },
+	{ "list", command_list, OPTIONS_LIST, NULL, 0, "",
+	  "List listeners and connections.", "list --state tsa --port 7471" },
+	{ "show", command_show, 0, "an id", 1, "ID",
+	  "Show all about one id, live or recently closed.", "show 12" },
+	{ "monitor", command_monitor, 0, NULL, 0, "",
+	  "Print every change of state as it happens.", "monitor --json" },
+	{ "stats", command_stats, OPTIONS_STATS, NULL, 0, "",
+	  "Print counts by outcome and reason, and set-up times.", "stats --prometheus" },
+	{ "disconnect", command_disconnect, OPTIONS_DISCONNECT, "an id", 1, "ID",
+	  "End a connection from outside its program.", "disconnect 12 --reset" },
+	{ "fault", command_fault, OPTIONS_FAULT, "add, list or clear", 3,
+	  "add PORT|any reject|delay|silence|reset | list | clear [NUMBER]",
+	  "Make your own connects fail on purpose.", "fault add 7174 reset --after 2 --count 1" },
+	{ "selftest", command_selftest, 0, NULL, 0, "",
+	  "Test the daemon with connections on loopback.", "selftest" },
 };
 /* clang-format on */
 
-/* Of one command, or of all. */
-static _Noreturn void usage(const struct command *only, enum exit_status status)
+static void describe_all(FILE *out)
+{
+	fputs("usage: iwcmctl [OPTION]... COMMAND\n\n", out);
+	for (const struct command *c = commands; c < commands + ARRAY_LEN(commands); c++)
+		fprintf(out, "  %-12s%s\n", c->name, c->summary);
+	fputc('\n', out);
+	options_describe(OPTIONS_COMMON, out);
+	fputs("\nexit status: 0 success, 1 failure, 2 usage, 3 rejected,\n"
+	      "             4 nobody listening or timed out, 5 no daemon\n",
+	      out);
+}
+
+/* Of one command or, with NULL, of all. */
+static _Noreturn void usage(const struct command *command, enum exit_status status)
 {
 	FILE *const out = status == EXIT_OK ? stdout : stderr;
 
-	fputs("usage: iwcmctl [-s SOCKET] [--json] COMMAND\n\n", out);
-	for (const struct command *c = commands; c < commands + ARRAY_LEN(commands); c++) {
-		if (!only || only == c)
-			fprintf(out, "  %s%s\n      %s\n", c->name, c->synopsis, c->summary);
+	if (command) {
+		fprintf(out, "usage: iwcmctl %s [OPTION]... %s\n%s\n\n", command->name,
+		        command->synopsis, command->summary);
+		options_describe(command->group, out);
+		options_describe(OPTIONS_COMMON, out);
+		fprintf(out, "\nexample: iwcmctl %s\n", command->example);
+	} else {
+		describe_all(out);
 	}
-	if (only)
-		fprintf(out, "\nexample: iwcmctl %s\n", only->example);
-	else
-		fputs("\nexit status: 0 success, 1 failure, 2 usage, 3 rejected,\n"
-		      "             4 nobody listening or timed out, 5 no daemon\n",
-		      out);
 	exit((int)status);
 }
 
-static void take_private_data(struct options *options, bool is_hex)
+/* Before the command, that is NULL. */
+static void take_options(struct options *options, const struct command *command, char **argv)
 {
-	static bool given;
+	const enum option_result result =
+		options_take(options, command ? command->group : 0,
+	                     !command || command->max_operands == ANY_NUMBER, argv);
 
-	if (given)
-		errx(EXIT_USAGE, "give the private data once, as text or as hex");
-	given = true;
-	options->private_data_len = is_hex ? parse_private_hex(optarg, options->private_data)
-	                                   : parse_private_text(optarg, options->private_data);
-}
-
-static void take_option(struct options *options, const struct command *command, int code)
-{
-	switch (code) {
-	case 's':
-		options->socket = optarg;
-		break;
-	case OPTION_JSON:
-		options->json = true;
-		break;
-	case OPTION_REJECT:
-		options->reject = true;
-		break;
-	case OPTION_PRIVATE_DATA:
-	case OPTION_PRIVATE_HEX:
-		take_private_data(options, code == OPTION_PRIVATE_HEX);
-		break;
-	case OPTION_COUNT:
-		options->count = parse_count("--count", optarg);
-		break;
-	case OPTION_TIMEOUT:
-		options->timeout_ms = parse_seconds("--timeout", optarg);
-		if (options->timeout_ms == 0)
-			errx(EXIT_USAGE, "--timeout must be more than 0");
-		break;
-	case OPTION_HOLD:
-		options->hold_ms = parse_seconds("--hold", optarg);
-		options->has_hold = true;
-		break;
-	case OPTION_VERSION:
-		puts("iwcmctl " PACKAGE_VERSION);
-		exit(EXIT_OK);
-	default:
-		usage(command, code == 'h' ? EXIT_OK : EXIT_USAGE);
-	}
-}
-
-/* Before the command that is NULL. Returns the operands. */
-static char **take_options(struct options *options, const struct command *command, int argc,
-                           char **argv)
-{
-	const bool stop_at_operand = !command || command->operands == OPERANDS_PROGRAM;
-	int code;
-
-	argv[0] = "iwcmctl"; /* for getopt's messages */
-	optind = 0;
-	while ((code = getopt_long(argc, argv, stop_at_operand ? "+s:h" : "s:h",
-	                           command ? command->options : common_options, NULL)) != -1)
-		take_option(options, command, code);
-	return argv + optind;
+	if (result != OPTIONS_TAKEN)
+		usage(command, result == OPTIONS_WANT_HELP ? EXIT_OK : EXIT_USAGE);
 }
 
 static const struct command *find_command(const char *name)
@@ -176,13 +100,14 @@ static const struct command *find_command(const char *name)
 
 static void check_operands(const struct command *command, char *const *operands)
 {
-	const size_t wanted = command->operands == OPERANDS_NONE ? 0 : 1;
+	size_t count = 0;
 
-	if (wanted > 0 && !operands[0])
-		warnx("%s needs %s", command->name,
-		      command->operands == OPERANDS_PROGRAM ? "a program" : "an address");
-	else if (command->operands != OPERANDS_PROGRAM && operands[wanted])
-		warnx("unexpected argument \"%s\"", operands[wanted]);
+	while (operands[count])
+		count++;
+	if (command->needs && count == 0)
+		warnx("%s needs %s", command->name, command->needs);
+	else if (count > command->max_operands)
+		warnx("unexpected argument \"%s\"", operands[command->max_operands]);
 	else
 		return;
 	usage(command, EXIT_USAGE);
@@ -190,11 +115,13 @@ static void check_operands(const struct command *command, char *const *operands)
 
 int main(int argc, char **argv)
 {
-	struct options options = { 0 };
-	char **const rest = take_options(&options, NULL, argc, argv);
-	const struct command *const command = find_command(rest[0]);
+	struct options options;
 
-	options.operands = take_options(&options, command, argc - (int)(rest - argv), rest);
+	options_init(&options);
+	take_options(&options, NULL, argv);
+
+	const struct command *const command = find_command(options.operands[0]);
+	take_options(&options, command, options.operands);
 	check_operands(command, options.operands);
 
 	const enum exit_status status = command->run(&options);

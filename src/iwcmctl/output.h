@@ -5,10 +5,24 @@
 
 #include "iwcmctl/iwcmctl.h"
 
+enum verdict {
+	VERDICT_PASSED,
+	VERDICT_FAILED,
+	VERDICT_SKIPPED,
+	VERDICT_COUNT,
+};
+
 struct output {
 	/* One line, flushed. name is the event's, or LISTENING. */
 	void (*event)(const char *name, const struct iwcm_event *event);
 	void (*list)(const struct iwcm_id_info *ids, size_t count);
+	/* One line, flushed. With NULL, the line that says that monitoring has begun. */
+	void (*note)(const struct iwcm_event *event);
+	void (*detail)(const struct iwcm_id_detail *detail);
+	void (*stats)(const struct iwcm_stats *stats);
+	void (*faults)(const struct iwcm_fault *faults, size_t count);
+	/* One line, flushed. why may be empty. */
+	void (*verdict)(const char *name, enum verdict verdict, const char *why);
 };
 
 extern const struct output output_text;
@@ -19,18 +33,21 @@ static inline const struct output *output_for(const struct options *options)
 	return options->json ? &output_json : &output_text;
 }
 
-static inline const char *rtr_name(enum iwcm_rtr rtr)
-{
-	switch (rtr) {
-	case IWCM_RTR_SEND:
-		return "send";
-	case IWCM_RTR_WRITE:
-		return "write";
-	case IWCM_RTR_READ:
-		return "read";
-	default:
-		return "none";
-	}
-}
+void output_prometheus(const struct iwcm_stats *stats);
+
+/* output.c: the words that the formats share. */
+const char *rtr_name(enum iwcm_rtr rtr);
+const char *role_name(enum iwcm_role role);
+const char *outcome_name(enum iwcm_outcome outcome);
+const char *fault_name(enum iwcm_fault_kind kind);
+const char *verdict_name(enum verdict verdict);
+
+/* The owner's event if there was one; else STATE, PATH_MIG or MISSED. */
+const char *note_name(const struct iwcm_note *note);
+
+bool fault_has_time(const struct iwcm_fault *fault);
+
+/* The time of day, in ISO 8601 to the microsecond. It lasts until the next call. */
+const char *time_now(void);
 
 #endif

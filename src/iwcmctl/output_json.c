@@ -33,18 +33,17 @@ static json_t *agreement_object(const struct iwcm_agreement *agreement)
 
 static json_t *id_object(const struct iwcm_id_info *id)
 {
-	static const char *const roles[] = { [IWCM_ROLE_LISTENER] = "listener",
-		                             [IWCM_ROLE_ACTIVE] = "active",
-		                             [IWCM_ROLE_PASSIVE] = "passive" };
 	const struct iwcm_cause *const cause = &id->cause;
 	char comm[ESCAPED_SIZE(IWCM_COMM_LEN)];
+	char interface[ESCAPED_SIZE(IWCM_INTERFACE_LEN)];
 
+	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so ss sI so si ss? sb so}",
+	return json_pack("{sI ss ss? so so so sI sI ss so ss sI so si ss? sb so ss ss? sI ss?}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
-		"role", id->role < ARRAY_LEN(roles) ? roles[id->role] : NULL,
+		"role", role_name(id->role),
 		"local", optional_address(&id->local),
 		"remote", optional_address(&id->remote),
 		"partner", optional_number(id->partner),
@@ -58,7 +57,11 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"status", cause->status,
 		"reason", cause->reason ? iwcm_reason_name(cause->reason) : NULL,
 		"reason_from_partner", cause->from_partner,
-		"terminate", cause_has_terminate(cause) ? json_integer(cause->terminate) : json_null());
+		"terminate", cause_has_terminate(cause) ? json_integer(cause->terminate) : json_null(),
+		"port_space", "TCP",
+		"interface", *interface ? interface : NULL,
+		"path_migrations", (json_int_t)id->path_migrations,
+		"fault", id->fault ? fault_name(id->fault) : NULL);
 	/* clang-format on */
 }
 
@@ -71,28 +74,177 @@ static void print_line(json_t *value)
 	json_decref(value);
 }
 
-static void print_event(const char *name, const struct iwcm_event *event)
+/* Both take over value, and exit if anything is NULL for lack of memory. */
+static void merge(json_t *object, json_t *value)
+{
+	if (json_object_update_new(object, value) != 0)
+		errx(EXIT_FAILED, "out of memory");
+}
+
+static void append(json_t *array, json_t *value)
+{
+	if (json_array_append_new(array, value) != 0)
+		errx(EXIT_FAILED, "out of memory");
+}
+
+static json_t *hex_string(const uint8_t *data, size_t len)
 {
 	char hex[2 * IWCM_MAX_PRIVATE_DATA + 1] = "";
+
+	for (size_t i = 0; i < len; i++)
+		snprintf(hex + 2 * i, sizeof("ff"), "%02x", data[i]);
+	return json_string(hex);
+}
+
+static json_t *optional_depth(uint16_t depth)
+{
+	return depth == IWCM_DEPTH_UNSTATED ? json_null() : json_integer(depth);
+}
+
+static json_t *event_object(const char *name, const struct iwcm_event *event)
+{
 	json_t *const object = json_pack("{ss}", "event", name);
 
-	for (size_t i = 0; i < event->private_data_len; i++)
-		snprintf(hex + 2 * i, sizeof("ff"), "%02x", event->private_data[i]);
-	if (json_object_update_new(object, id_object(&event->info)) != 0 ||
-	    json_object_set_new(object, "private_data", json_string(hex)) != 0)
-		errx(EXIT_FAILED, "out of memory");
-	print_line(object);
+	merge(object, id_object(&event->info));
+	merge(object, json_pack("{so so so}", "private_data",
+	                        hex_string(event->private_data, event->private_data_len),
+	                        "peer_ird", optional_depth(event->peer_ird), "peer_ord",
+	                        optional_depth(event->peer_ord)));
+	return object;
+}
+
+static void print_event(const char *name, const struct iwcm_event *event)
+{
+	print_line(event_object(name, event));
 }
 
 static void print_list(const struct iwcm_id_info *ids, size_t count)
 {
 	json_t *const array = json_array();
 
-	for (size_t i = 0; i < count; i++) {
-		if (json_array_append_new(array, id_object(&ids[i])) != 0)
-			errx(EXIT_FAILED, "out of memory");
-	}
+	for (size_t i = 0; i < count; i++)
+		append(array, id_object(&ids[i]));
 	print_line(array);
 }
 
-const struct output output_json = { .event = print_event, .list = print_list };
+static json_t *note_object(const struct iwcm_event *event)
+{
+	if (!event)
+		return json_pack("{ss}", "event", "MONITORING");
+
+	const struct iwcm_note *const note = &event->note;
+	if (note->kind == IWCM_NOTE_MISSED)
+		return json_pack("{ss sI}", "event", note_name(note), "count",
+		                 (json_int_t)note->value);
+
+	json_t *const object = event_object(note_name(note), event);
+	merge(object, json_pack("{ss so}", "previous_state", iwcm_state_name(note->previous_state),
+	                        "path_mtu", optional_number(note->value)));
+	return object;
+}
+
+static void print_note(const struct iwcm_event *event)
+{
+	json_t *const object = note_object(event);
+
+	merge(object, json_pack("{ss}", "time", time_now()));
+	print_line(object);
+}
+
+static json_t *tcp_object(const struct iwcm_tcp_stats *tcp)
+{
+	if (tcp->mss == 0)
+		return json_null();
+	return json_pack("{sI sI sI sI sI sI}", "bytes_sent", (json_int_t)tcp->bytes_sent,
+	                 "bytes_received", (json_int_t)tcp->bytes_received, "rtt_us",
+	                 (json_int_t)tcp->rtt_us, "mss", (json_int_t)tcp->mss, "path_mtu",
+	                 (json_int_t)tcp->path_mtu, "retransmits", (json_int_t)tcp->retransmits);
+}
+
+static void print_detail(const struct iwcm_id_detail *detail)
+{
+	const struct iwcm_history *const history = &detail->history;
+	json_t *const object = id_object(&detail->info);
+	json_t *const transitions = json_array();
+
+	for (size_t i = 0; i < MIN(history->count, (uint32_t)IWCM_MAX_TRANSITIONS); i++)
+		append(transitions,
+		       json_pack("{ss sI}", "state", iwcm_state_name(history->states[i]), "at_us",
+		                 (json_int_t)(history->at_ns[i] / NS_PER_US)));
+	merge(object,
+	      json_pack("{so so}", "tcp", tcp_object(&detail->tcp), "transitions", transitions));
+	print_line(object);
+}
+
+static void add_count(json_t *object, const char *name, uint64_t count)
+{
+	merge(object, json_pack("{sI}", name, (json_int_t)count));
+}
+
+static json_t *outcomes_object(const uint64_t counts[IWCM_OUTCOME_COUNT])
+{
+	json_t *const object = json_object();
+
+	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++)
+		add_count(object, outcome_name(outcome), counts[outcome]);
+	return object;
+}
+
+static void print_stats(const struct iwcm_stats *stats)
+{
+	json_t *const ids = json_object();
+	json_t *const reasons = json_object();
+	json_t *const setup = json_array();
+
+	for (enum iwcm_state state = 0; state < IWCM_STATE_CLOSED; state++)
+		add_count(ids, iwcm_state_name(state), stats->ids[state]);
+	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason <= IWCM_REASON_OPERATOR;
+	     reason++)
+		add_count(reasons, iwcm_reason_name(reason), stats->reasons[reason]);
+	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++) {
+		const uint64_t limit = stats->setup_limit_ns[i];
+
+		append(setup,
+		       json_pack("{so sI}", "up_to_us",
+		                 optional_number(limit == UINT64_MAX ? 0 : limit / NS_PER_US),
+		                 "count", (json_int_t)stats->setup_count[i]));
+	}
+	print_line(json_pack(
+		"{sI sI sI so so so so so}", "uptime_s", (json_int_t)(stats->uptime_ns / NS_PER_S),
+		"links", (json_int_t)stats->links, "path_migrations",
+		(json_int_t)stats->path_migrations, "ids", ids, "active",
+		outcomes_object(stats->active), "passive", outcomes_object(stats->passive),
+		"reasons", reasons, "setup_time", setup));
+}
+
+static void print_faults(const struct iwcm_fault *faults, size_t count)
+{
+	json_t *const array = json_array();
+
+	for (const struct iwcm_fault *fault = faults; fault < faults + count; fault++)
+		append(array, json_pack("{sI ss so so so sI so}", "number",
+		                        (json_int_t)fault->number, "fault", fault_name(fault->kind),
+		                        "port", optional_number(fault->port), "remaining",
+		                        optional_number(fault->remaining), "after_ms",
+		                        fault_has_time(fault) ? json_integer(fault->after_ms)
+		                                              : json_null(),
+		                        "hits", (json_int_t)fault->hits, "private_data",
+		                        hex_string(fault->private_data, fault->private_data_len)));
+	print_line(array);
+}
+
+static void print_verdict(const char *name, enum verdict verdict, const char *why)
+{
+	print_line(json_pack("{ss ss ss?}", "case", name, "result", verdict_name(verdict), "why",
+	                     *why ? why : NULL));
+}
+
+const struct output output_json = {
+	.event = print_event,
+	.list = print_list,
+	.note = print_note,
+	.detail = print_detail,
+	.stats = print_stats,
+	.faults = print_faults,
+	.verdict = print_verdict,
+};

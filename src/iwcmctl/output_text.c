@@ -11,31 +11,74 @@
 
 static void print_agreement(const struct iwcm_agreement *agreement)
 {
-	printf(": MPA revision %u, CRC %s, RTR %s, IRD %u, ORD %u%s%s", agreement->revision,
+	printf("MPA revision %u, CRC %s, RTR %s, IRD %u, ORD %u%s%s", agreement->revision,
 	       agreement->crc ? "on" : "off", rtr_name(agreement->rtr), agreement->ird,
 	       agreement->ord, agreement->send_markers ? ", markers out" : "",
 	       agreement->receive_markers ? ", markers in" : "");
 }
 
-static void print_event(const char *name, const struct iwcm_event *event)
+static void print_ends(const struct iwcm_id_info *info)
 {
-	const struct iwcm_id_info *const info = &event->info;
-	char data[ESCAPED_SIZE(IWCM_MAX_PRIVATE_DATA)];
-
-	printf("%-15s id %" PRIu64 " [%s] %s", name, info->number, iwcm_state_name(info->state),
-	       addr_format(&info->local).text);
+	fputs(addr_format(&info->local).text, stdout);
 	if (info->role != IWCM_ROLE_LISTENER)
 		printf(" %s %s", info->role == IWCM_ROLE_ACTIVE ? "->" : "<-",
 		       addr_format(&info->remote).text);
-	if (event->type == IWCM_EVENT_ESTABLISHED)
-		print_agreement(&info->agreement);
-	else if (event->reason != IWCM_REASON_NONE && event->type != IWCM_EVENT_TIMEWAIT_EXIT)
-		printf(": %s", cause_format(&info->cause).text);
-	if (event->private_data_len > 0)
-		printf("; private data \"%s\"",
-		       escape(data, event->private_data, event->private_data_len));
+}
+
+static void print_private_data(const char *lead, const uint8_t *data, size_t len)
+{
+	char escaped[ESCAPED_SIZE(IWCM_MAX_PRIVATE_DATA)];
+
+	if (len > 0)
+		printf("%sprivate data \"%s\"", lead, escape(escaped, data, len));
+}
+
+static void end_line(void)
+{
 	putchar('\n');
 	fflush(stdout);
+}
+
+/* All that follows the addresses. */
+static void print_account(const struct iwcm_event *event, enum iwcm_event_type type)
+{
+	const struct iwcm_id_info *const info = &event->info;
+
+	if (type == IWCM_EVENT_ESTABLISHED) {
+		fputs(": ", stdout);
+		print_agreement(&info->agreement);
+	} else if (event->reason != IWCM_REASON_NONE && type != IWCM_EVENT_TIMEWAIT_EXIT) {
+		printf(": %s", cause_format(&info->cause).text);
+	}
+	if (info->fault != IWCM_FAULT_NONE)
+		printf("; under the fault \"%s\"", fault_name(info->fault));
+	print_private_data("; ", event->private_data, event->private_data_len);
+	end_line();
+}
+
+static void print_event(const char *name, const struct iwcm_event *event)
+{
+	printf("%-15s id %" PRIu64 " [%s] ", name, event->info.number,
+	       iwcm_state_name(event->info.state));
+	print_ends(&event->info);
+	print_account(event, event->type);
+}
+
+static void print_note(const struct iwcm_event *event)
+{
+	printf("%s %-15s ", time_now(), event ? note_name(&event->note) : "MONITORING");
+	if (!event || event->note.kind == IWCM_NOTE_MISSED) {
+		if (event)
+			printf("%u lines were lost, because we read too slowly", event->note.value);
+		end_line();
+		return;
+	}
+	printf("id %" PRIu64 " [%s > %s] ", event->info.number,
+	       iwcm_state_name(event->note.previous_state), iwcm_state_name(event->info.state));
+	print_ends(&event->info);
+	if (event->note.kind == IWCM_NOTE_PATH_MIG)
+		printf(": the path MTU is %u", event->note.value);
+	print_account(event, event->note.raised);
 }
 
 static void print_optional(uint64_t number, int width)
@@ -74,4 +117,120 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 	}
 }
 
-const struct output output_text = { .event = print_event, .list = print_list };
+static double as_ms(uint64_t ns)
+{
+	return (double)ns / NS_PER_MS;
+}
+
+static void print_history(const struct iwcm_history *history)
+{
+	puts("states");
+	if (history->dropped > 0)
+		printf("  (%u earlier ones are left out)\n", history->dropped);
+	for (size_t i = 0; i < MIN(history->count, (uint32_t)IWCM_MAX_TRANSITIONS); i++)
+		printf("  %12.3f ms  %s\n", as_ms(history->at_ns[i]),
+		       iwcm_state_name(history->states[i]));
+}
+
+static void print_detail(const struct iwcm_id_detail *detail)
+{
+	const struct iwcm_id_info *const id = &detail->info;
+	const struct iwcm_tcp_stats *const tcp = &detail->tcp;
+	char text[ESCAPED_SIZE(IWCM_COMM_LEN)];
+
+	printf("id         %" PRIu64 ", %s, %s\naddress    ", id->number, role_name(id->role),
+	       iwcm_state_name(id->state));
+	print_ends(id);
+	if (*id->interface)
+		printf(" on %s",
+		       escape(text, id->interface, strnlen(id->interface, sizeof(id->interface))));
+	printf("\nowner      %s, pid %u, uid %u\n",
+	       escape(text, id->comm, strnlen(id->comm, sizeof(id->comm))), id->pid, id->uid);
+	printf("age        %.3f ms\n", as_ms(id->age_ns));
+	if (id->qp_num)
+		printf("QP         %u, RC\n", id->qp_num);
+	if (id->partner)
+		printf("partner    %" PRIu64 "\n", id->partner);
+	if (id->agreement.revision) {
+		fputs("agreed     ", stdout);
+		print_agreement(&id->agreement);
+		putchar('\n');
+	}
+	if (tcp->mss)
+		printf("TCP        sent %" PRIu64 ", received %" PRIu64
+		       ", RTT %u us, MSS %u, path MTU %u, retransmits %u\n",
+		       tcp->bytes_sent, tcp->bytes_received, tcp->rtt_us, tcp->mss, tcp->path_mtu,
+		       tcp->retransmits);
+	if (id->path_migrations)
+		printf("PATH_MIG   %u\n", id->path_migrations);
+	if (id->fault)
+		printf("fault      %s\n", fault_name(id->fault));
+	if (id->cause.reason)
+		printf("reason     %s\n", cause_format(&id->cause).text);
+	print_history(&detail->history);
+}
+
+static void print_count(const char *name, uint64_t count)
+{
+	if (count > 0)
+		printf("  %-22s %10" PRIu64 "\n", name, count);
+}
+
+static void print_stats(const struct iwcm_stats *stats)
+{
+	char limit[sizeof("up to 1.23457e+123 ms")];
+
+	printf("up %" PRIu64 " s, %" PRIu64 " links, %" PRIu64 " path migrations\n\nids now\n",
+	       stats->uptime_ns / NS_PER_S, stats->links, stats->path_migrations);
+	for (enum iwcm_state state = 0; state < IWCM_STATE_CLOSED; state++)
+		print_count(iwcm_state_name(state), stats->ids[state]);
+	printf("\n%-24s %10s %10s\n", "outcomes", "active", "passive");
+	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++)
+		printf("  %-22s %10" PRIu64 " %10" PRIu64 "\n", outcome_name(outcome),
+		       stats->active[outcome], stats->passive[outcome]);
+	puts("\nclosed, by reason");
+	for (unsigned int reason = 0; reason < IWCM_REASON_SLOTS; reason++)
+		print_count(iwcm_reason_name(reason), stats->reasons[reason]);
+	puts("\nset-up time");
+	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++) {
+		snprintf(limit, sizeof(limit), "up to %g ms", as_ms(stats->setup_limit_ns[i]));
+		print_count(stats->setup_limit_ns[i] == UINT64_MAX ? "longer" : limit,
+		            stats->setup_count[i]);
+	}
+}
+
+static void print_faults(const struct iwcm_fault *faults, size_t count)
+{
+	for (const struct iwcm_fault *fault = faults; fault < faults + count; fault++) {
+		printf("fault %" PRIu64 ": %s", fault->number, fault_name(fault->kind));
+		if (fault_has_time(fault))
+			printf(" after %g s", (double)fault->after_ms / MS_PER_S);
+		if (fault->remaining)
+			printf(", for the next %u", fault->remaining);
+		else
+			fputs(", for every connect", stdout);
+		if (fault->port)
+			printf(" to port %u", fault->port);
+		else
+			fputs(" to any port", stdout);
+		printf("; %" PRIu64 " so far", fault->hits);
+		print_private_data("; ", fault->private_data, fault->private_data_len);
+		putchar('\n');
+	}
+}
+
+static void print_verdict(const char *name, enum verdict verdict, const char *why)
+{
+	printf("%-8s%s%s%s", verdict_name(verdict), name, *why ? ": " : "", why);
+	end_line();
+}
+
+const struct output output_text = {
+	.event = print_event,
+	.list = print_list,
+	.note = print_note,
+	.detail = print_detail,
+	.stats = print_stats,
+	.faults = print_faults,
+	.verdict = print_verdict,
+};

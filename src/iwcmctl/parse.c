@@ -3,12 +3,14 @@
 
 #include <ctype.h>
 #include <err.h>
+#include <inttypes.h>
 #include <netdb.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "common/addr.h"
 #include "common/util.h"
+#include "iwcmctl/output.h"
 
 enum {
 	DECIMAL = 10,
@@ -16,22 +18,54 @@ enum {
 	MAX_SECONDS = 1000000,
 };
 
-static bool parse_number(const char *text, unsigned long max, unsigned long *number)
+uint64_t parse_number(const char *option, const char *text, uint64_t min, uint64_t max)
 {
 	char *end;
+	const uint64_t number = strtoull(text, &end, DECIMAL);
 
-	*number = strtoul(text, &end, DECIMAL);
-	return isdigit((unsigned char)*text) && *end == '\0' && *number <= max;
+	if (!isdigit((unsigned char)*text) || *end != '\0' || number < min || number > max)
+		errx(EXIT_USAGE, "%s takes a number from %" PRIu64 " to %" PRIu64 ", not \"%s\"",
+		     option, min, max, text);
+	return number;
 }
 
-uint32_t parse_count(const char *option, const char *text)
+uint8_t parse_rtr_set(const char *text)
 {
-	unsigned long count;
+	static const enum iwcm_rtr types[] = { IWCM_RTR_NONE, IWCM_RTR_SEND, IWCM_RTR_WRITE,
+		                               IWCM_RTR_READ };
+	char *rest = strdupa(text);
+	uint8_t set = 0;
 
-	if (!parse_number(text, INT32_MAX, &count) || count == 0)
-		errx(EXIT_USAGE, "%s takes a number from 1 to %d, not \"%s\"", option, INT32_MAX,
-		     text);
-	return (uint32_t)count;
+	for (const char *word; (word = strsep(&rest, ","));) {
+		size_t i = 0;
+
+		while (i < ARRAY_LEN(types) && strcasecmp(word, rtr_name(types[i])) != 0)
+			i++;
+		if (i == ARRAY_LEN(types))
+			errx(EXIT_USAGE,
+			     "--rtr takes none, or a list of read, write and send, not \"%s\"",
+			     word);
+		set |= (uint8_t)types[i];
+	}
+	return set;
+}
+
+uint32_t parse_states(const char *text)
+{
+	char *rest = strdupa(text);
+	uint32_t set = 0;
+
+	for (const char *word; (word = strsep(&rest, ","));) {
+		enum iwcm_state state = IWCM_STATE_INITED;
+
+		while (state <= IWCM_STATE_CLOSED && strcasecmp(word, iwcm_state_name(state)) != 0)
+			state++;
+		if (state > IWCM_STATE_CLOSED)
+			errx(EXIT_USAGE,
+			     "\"%s\" is not a state, such as LISTENING or TSA; see iwcm(7)", word);
+		set |= 1U << state;
+	}
+	return set;
 }
 
 uint32_t parse_seconds(const char *option, const char *text)
@@ -103,14 +137,12 @@ union iwcm_addr parse_address(const char *text, bool to_listen)
 	const char *const host = split_address(strdupa(text), &port_text);
 	struct addrinfo *found;
 	union iwcm_addr address;
-	unsigned long port;
 
 	if (!host || (!*host && !to_listen))
 		errx(EXIT_USAGE,
 		     "expected ADDR:PORT, such as 127.0.0.1:7471 or [::1]:7471, not \"%s\"", text);
-	if (!parse_number(port_text, UINT16_MAX, &port) || (port == 0 && !to_listen))
-		errx(EXIT_USAGE, "\"%s\" is not a port: they go from 1 to 65535", port_text);
 
+	const uint64_t port = parse_number("the port", port_text, to_listen ? 0 : 1, UINT16_MAX);
 	const int error = getaddrinfo(*host ? host : "0.0.0.0", NULL, &hints, &found);
 	if (error)
 		errx(EXIT_FAILED, "cannot find the host \"%s\": %s", host, gai_strerror(error));

@@ -5,7 +5,11 @@
 
 #include "iwcmctl/iwcmctl.h"
 
-uint32_t parse_count(const char *option, const char *text);
+uint64_t parse_number(const char *option, const char *text, uint64_t min, uint64_t max);
+
+/* Lists, with commas between: of enum iwcm_rtr, and with a bit for each enum iwcm_state. */
+uint8_t parse_rtr_set(const char *text);
+uint32_t parse_states(const char *text);
 
 /* Seconds, possibly with a fraction, as milliseconds. */
 uint32_t parse_seconds(const char *option, const char *text);

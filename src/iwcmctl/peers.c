@@ -11,11 +11,6 @@
 #include "datapath/conn.h"
 #include "iwcmctl/output.h"
 
-enum {
-	OFFERED_READS = 16,
-	MAX_READS = 128,
-};
-
 struct peer {
 	LIST_ENTRY(peer) siblings;
 	iwcm_id id;
@@ -26,15 +21,11 @@ struct peer {
 
 struct iwcm_conn_param peers_conn_param(const struct options *options)
 {
-	return (struct iwcm_conn_param){
-		.private_data = options->private_data,
-		.private_data_len = options->private_data_len,
-		.timeout_ms = options->timeout_ms,
-		.ird = OFFERED_READS,
-		.ord = OFFERED_READS,
-		.max_ird = MAX_READS,
-		.rtr_set = IWCM_RTR_ALL,
-	};
+	struct iwcm_conn_param param = options->offer;
+
+	param.private_data = options->private_data;
+	param.private_data_len = options->private_data_len;
+	return param;
 }
 
 static struct peer *add_peer(struct peers *peers, const struct iwcm_event *event)

@@ -48,6 +48,8 @@ enum exit_status command_run(const struct options *options)
 	iwcm_close(open_channel(options, true));
 	pass_socket(options);
 	add_preload(library);
+	if (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0)
+		err(EXIT_FAILED, "IWCM_VERBOSE");
 	execvp(options->operands[0], options->operands);
 
 	const enum exit_status status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

@@ -7,8 +7,9 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
-#include "common/util.h"
+#include "common/clock.h"
 #include "iwcmd/commands.h"
+#include "iwcmd/fault.h"
 #include "iwcmd/id.h"
 #include "iwcmd/link.h"
 #include "iwcmd/watch.h"
@@ -25,7 +26,7 @@ void timer_start(struct event *timer, uint64_t delay_ns)
 
 static bool is_idle(const struct daemon *daemon)
 {
-	return LIST_EMPTY(&daemon->links) && !daemon->ids;
+	return LIST_EMPTY(&daemon->links) && !daemon->ids && TAILQ_EMPTY(&daemon->faults);
 }
 
 void daemon_check_idle(struct daemon *daemon)
@@ -99,6 +100,8 @@ static void stop(struct daemon *daemon)
 
 	daemon->on_demand = false;
 	HASH_CLEAR(by_tuple, daemon->cm.dialling);
+	HASH_CLEAR(by_qp, daemon->cm.qps);
+	faults_free(daemon);
 	while (daemon->ids)
 		id_free(daemon->ids);
 	while (!LIST_EMPTY(&daemon->links))
@@ -114,6 +117,8 @@ static void stop(struct daemon *daemon)
 bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
 	daemon->socket_fd = endpoint->fd;
+	daemon->started_ns = clock_now_ns();
+	TAILQ_INIT(&daemon->faults);
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };
 	daemon->watch_fd = epoll_create1(EPOLL_CLOEXEC);
 	daemon->base = event_base_new();

@@ -8,6 +8,10 @@
 #include "iwcmd/endpoint.h"
 #include "iwcmd/settings.h"
 
+enum {
+	CLOSED_IDS_KEPT = 1024,
+};
+
 struct daemon {
 	struct config config;
 	bool on_demand; /* exit when idle */
@@ -17,6 +21,15 @@ struct daemon {
 	struct id *ids; /* by number, and in that order */
 	uint64_t last_number;
 	LIST_HEAD(, link) links;
+	uint64_t last_link_number;
+	LIST_HEAD(, link) monitors;
+	TAILQ_HEAD(, fault) faults;
+	uint64_t last_fault_number;
+
+	uint64_t started_ns;
+	struct iwcm_stats stats; /* the counters; the rest is filled in when asked for */
+	struct iwcm_id_detail closed[CLOSED_IDS_KEPT];
+	size_t closed_count;
 
 	int watch_fd; /* an epoll descriptor with every TCP socket in it */
 	struct event *watch_event;

@@ -2,16 +2,14 @@
 #include "iwcmd/id.h"
 
 #include <errno.h>
-#include <inttypes.h>
-#include <iwcm/iwcm.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
 
 #include "common/addr.h"
-#include "common/cause.h"
 #include "common/clock.h"
+#include "iwcmd/record.h"
 #include "iwcmd/tcp.h"
 
 enum {
@@ -106,6 +104,7 @@ struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
 	id->owner = *owner;
 	id->fd = fd;
 	id->local = addr_of_socket(fd);
+	id->netns = socket_netns(fd);
 	id->bound_port = addr_port(&id->local);
 	id->timer_ns = NEVER;
 	id->timer = evtimer_new(daemon->base, on_timer, id);
@@ -183,6 +182,7 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 		.first_send_wait_ms = id->daemon->config.first_send_wait_ms,
 		.receive_wait_ms = id->daemon->config.receive_wait_ms,
 		.rtr_nudge_ms = id->node.loopback ? 0 : id->daemon->config.rtr_nudge_ms,
+		.timewait_ms = id->daemon->config.cm.timewait_ms,
 	};
 }
 
@@ -201,14 +201,18 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->cause = node->cause;
 	info->pid = (uint32_t)id->owner.pid;
 	info->uid = id->owner.uid;
-	info->qp_num = node->qp_num;
+	info->qp_num = node->qp.number;
+	info->device = node->qp.device;
+	info->fault = (uint8_t)node->fault;
+	info->netns = id->netns;
+	info->path_migrations = id->path_migrations;
 	info->state = (uint8_t)node->state;
 	info->role = (uint8_t)node->role;
 	memcpy(info->comm, id->owner.comm, sizeof(info->comm));
 }
 
-static void compose_event(const struct id *id, const struct cm_actions *actions,
-                          struct iwcm_abi_event *event)
+void id_compose_event(const struct id *id, const struct cm_actions *actions,
+                      struct iwcm_abi_event *event)
 {
 	const struct cm_node *const node = &id->node;
 	const struct mpa_frame *const peer = &node->peer_frame;
@@ -248,7 +252,7 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 {
 	struct iwcm_abi_event event;
 
-	compose_event(id, actions, &event);
+	id_compose_event(id, actions, &event);
 	if (id->link)
 		link_send_event(id->link, &event, actions->todo & CM_DO_HAND_OFF ? id->fd : -1);
 	else if (id->node.listener)
@@ -269,29 +273,17 @@ static int dial(struct id *id)
 	if (addr_len(&peer) != 0)
 		id->remote = peer; /* the kernel has turned a wildcard into loopback */
 
-	const struct cm_tuple tuple = tcp_tuple(id->fd, &id->local, &id->remote);
+	const struct cm_tuple tuple = tcp_tuple(id->netns, &id->local, &id->remote);
 	cm_partner_dialled(&id->node, &tuple);
 	return 0;
-}
-
-static void log_step(const struct id *id, const struct cm_actions *actions)
-{
-	const struct cm_node *const node = &id->node;
-	const bool failed = node->state == IWCM_STATE_CLOSED && node->cause.status != 0;
-
-	if (node->state != actions->from)
-		log_debug("id %" PRIu64 ": %s -> %s", id->number, iwcm_state_name(actions->from),
-		          iwcm_state_name(node->state));
-	if (failed && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
-		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s", id->number, id->owner.comm,
-		         id->owner.pid, addr_format(&id->local).text, addr_format(&id->remote).text,
-		         cause_format(&node->cause).text);
 }
 
 static int act_on_socket(struct id *id, const struct cm_actions *actions)
 {
 	int error = 0;
 
+	if ((actions->todo & CM_DO_CLOSE) && id->fd >= 0)
+		id->last_tcp = tcp_stats(id->fd);
 	if (actions->todo & CM_DO_DISSOLVE) {
 		watch(id, CM_WATCH_NOTHING);
 		tcp_dissolve(id->fd);
@@ -311,10 +303,9 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 {
 	struct id *const id = id_of(node);
 
-	log_step(id, actions);
-
 	const int socket_error = act_on_socket(id, actions);
 	const int event_error = actions->event == IWCM_EVENT_NONE ? 0 : raise_event(id, actions);
+	record_step(id, actions);
 	if (!node->owned)
 		id_detach(id);
 	follow_deadline(id);
@@ -323,6 +314,7 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 
 static void release(struct cm_node *node)
 {
+	record_closed(id_of(node));
 	id_free(id_of(node));
 }
 

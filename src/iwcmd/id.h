@@ -25,6 +25,11 @@ struct id {
 	uint64_t timer_ns;
 	uint64_t headway; /* of a close, when its timer was started */
 
+	uint64_t netns;
+	uint32_t path_migrations;
+	struct iwcm_history history;
+	struct iwcm_tcp_stats last_tcp; /* once fd is closed */
+
 	uint16_t received_len;
 	uint8_t received[MPA_MAX_FRAME_LEN + 1]; /* one over, to notice data behind a Request */
 
@@ -49,6 +54,10 @@ struct id *id_by_handle(const struct link *link, uint64_t handle);
 int id_dispatch(struct id *id, const struct cm_input *input);
 
 void id_describe(const struct id *id, struct iwcm_id_info *info);
+
+/* The event that a step raises, with no listen_handle yet. */
+void id_compose_event(const struct id *id, const struct cm_actions *actions,
+                      struct iwcm_abi_event *event);
 
 /* Stops watching a listener for a moment, after accept() failed for lack of something. */
 void id_pause_accepting(struct id *listener);

@@ -17,20 +17,22 @@ struct queued_event {
 	struct iwcm_abi_event event;
 };
 
-static void read_comm(struct owner *owner)
+const struct owner *link_owner(struct link *link)
 {
+	struct owner *const owner = &link->owner;
 	char path[sizeof("/proc/-2147483648/comm")];
 
 	snprintf(path, sizeof(path), "/proc/%d/comm", owner->pid);
 
 	const int fd = open(path, O_RDONLY | O_CLOEXEC);
 	if (fd < 0)
-		return;
+		return owner;
 
 	const ssize_t len = read(fd, owner->comm, sizeof(owner->comm));
 	if (len > 0)
 		owner->comm[len - 1] = '\0'; /* in place of the newline */
 	close(fd);
+	return owner;
 }
 
 void link_open(struct daemon *daemon, int fd, event_callback_fn on_readable)
@@ -44,6 +46,7 @@ void link_open(struct daemon *daemon, int fd, event_callback_fn on_readable)
 		return;
 	}
 	link->daemon = daemon;
+	link->number = ++daemon->last_link_number;
 	link->command_fd = fd;
 	link->event_fd = -1;
 	STAILQ_INIT(&link->queue);
@@ -55,7 +58,6 @@ void link_open(struct daemon *daemon, int fd, event_callback_fn on_readable)
 		return;
 	}
 	link->owner = (struct owner){ .pid = peer.pid, .uid = peer.uid };
-	read_comm(&link->owner);
 }
 
 static void dequeue(struct link *link)
@@ -63,6 +65,7 @@ static void dequeue(struct link *link)
 	struct queued_event *const first = STAILQ_FIRST(&link->queue);
 
 	STAILQ_REMOVE_HEAD(&link->queue, next);
+	link->queue_len--;
 	if (first->fd >= 0)
 		close(first->fd);
 	free(first);
@@ -82,6 +85,8 @@ void link_free(struct link *link)
 		close(link->event_fd);
 	close(link->command_fd);
 	LIST_REMOVE(link, siblings);
+	if (link->is_monitor)
+		LIST_REMOVE(link, monitors);
 	free(link);
 	daemon_check_idle(daemon);
 }
@@ -163,6 +168,7 @@ static void enqueue(struct link *link, const struct iwcm_abi_event *event, int f
 	queued->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
 	queued->event = *event;
 	STAILQ_INSERT_TAIL(&link->queue, queued, next);
+	link->queue_len++;
 }
 
 void link_send_event(struct link *link, const struct iwcm_abi_event *event, int fd)

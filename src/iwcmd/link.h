@@ -14,6 +14,7 @@ struct owner {
 struct link {
 	struct daemon *daemon;
 	LIST_ENTRY(link) siblings;
+	uint64_t number;
 	struct owner owner;
 	uint32_t version; /* 0 until HELLO */
 
@@ -26,6 +27,11 @@ struct link {
 	int event_fd;
 	struct event *writable;
 	STAILQ_HEAD(, queued_event) queue;
+	size_t queue_len;
+
+	bool is_monitor;
+	LIST_ENTRY(link) monitors;
+	uint32_t missed_notes;
 };
 
 /* Takes over fd, and closes it on failure. on_readable is called with the link. */
@@ -40,6 +46,9 @@ int link_open_events(struct link *link);
 
 /* Sends an event, with a copy of fd unless that is -1, or queues it until the client has room. */
 void link_send_event(struct link *link, const struct iwcm_abi_event *event, int fd);
+
+/* The client's identity, with its command's name as it is now. */
+const struct owner *link_owner(struct link *link);
 
 bool link_is_backed_up(const struct link *link);
 

@@ -171,6 +171,10 @@ static const struct kind revision = {
 	"1 or 2", parse_choice, print_choice,
 	WORDS({ "1", MPA_REVISION_1 }, { "2", MPA_REVISION_2 }), 0,
 };
+static const struct kind abi = {
+	"1 or 2", parse_choice, print_choice,
+	WORDS({ "1", IWCM_ABI_MIN_VERSION }, { "2", IWCM_ABI_MAX_VERSION }), 0,
+};
 static const struct kind rtr_set = {
 	"none, or a list of read, write and send", parse_set, print_set,
 	WORDS({ "none", MPA_RTR_NONE }, { "read", MPA_RTR_READ }, { "write", MPA_RTR_WRITE },
@@ -203,6 +207,7 @@ static const struct setting settings[] = {
 	{ "data",     "receive_wait",    &delay,     AT(receive_wait_ms),    "5s" },
 	{ "data",     "rtr_nudge",       &delay,     AT(rtr_nudge_ms),       "200ms" },
 	{ "loopback", "data",            &transport, AT(loopback_data),      "tcp" },
+	{ "socket",   "abi",             &abi,       AT(abi),                "2" },
 	{ "log",      "level",           &level,     AT(log_level),          "info" },
 };
 /* clang-format on */

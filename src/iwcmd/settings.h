@@ -14,6 +14,7 @@ enum loopback_data {
 
 struct config {
 	struct cm_settings cm;
+	uint32_t abi;
 	uint32_t idle_ms;
 	uint32_t first_send_wait_ms;
 	uint32_t receive_wait_ms;

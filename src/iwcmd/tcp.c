@@ -128,17 +128,30 @@ uint64_t tcp_headway(int fd)
 	return info.tcpi_bytes_acked + info.tcpi_bytes_received - (unsigned int)MAX(unread, 0);
 }
 
-struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,
+struct iwcm_tcp_stats tcp_stats(int fd)
+{
+	const struct tcp_info info = read_info(fd);
+
+	if (info.tcpi_segs_in == 0 || info.tcpi_rtt == 0)
+		return (struct iwcm_tcp_stats){ 0 };
+	return (struct iwcm_tcp_stats){
+		.bytes_sent = info.tcpi_bytes_sent - info.tcpi_bytes_retrans,
+		.bytes_received = info.tcpi_bytes_received,
+		.rtt_us = info.tcpi_rtt,
+		.mss = info.tcpi_snd_mss,
+		.path_mtu = info.tcpi_pmtu,
+		.retransmits = info.tcpi_total_retrans,
+	};
+}
+
+struct cm_tuple tcp_tuple(uint64_t netns, const union iwcm_addr *initiator,
                           const union iwcm_addr *responder)
 {
-	struct cm_tuple tuple = {
+	return (struct cm_tuple){
+		.netns = netns,
 		.source = addr_as_v6(initiator),
 		.destination = addr_as_v6(responder),
 		.source_port = addr_port(initiator),
 		.destination_port = addr_port(responder),
 	};
-	socklen_t len = sizeof(tuple.netns);
-
-	getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &tuple.netns, &len);
-	return tuple;
 }

@@ -38,7 +38,9 @@ struct tcp_progress tcp_progress(int fd, enum iwcm_role role);
  */
 uint64_t tcp_headway(int fd);
 
-struct cm_tuple tcp_tuple(int fd, const union iwcm_addr *initiator,
+struct iwcm_tcp_stats tcp_stats(int fd);
+
+struct cm_tuple tcp_tuple(uint64_t netns, const union iwcm_addr *initiator,
                           const union iwcm_addr *responder);
 
 #endif

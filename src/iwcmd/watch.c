@@ -47,7 +47,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	child->remote = *remote;
 	cm_init_child(&child->node, &listener->node);
 
-	const struct cm_tuple tuple = tcp_tuple(fd, &child->remote, &child->local);
+	const struct cm_tuple tuple = tcp_tuple(child->netns, &child->remote, &child->local);
 	cm_partner_find(&child->node, &tuple);
 	feed(child, (struct cm_input){ .kind = CM_IN_TCP_ACCEPTED });
 }

@@ -10,6 +10,10 @@
 #include "common/util.h"
 #include "libiwcm/socket.h"
 
+enum {
+	MAX_REVISION = 2,
+};
+
 /* Takes the lock in any case. */
 static struct client_id *enter(struct iwcm_channel *channel, iwcm_id handle)
 {
@@ -134,10 +138,13 @@ static int encode_params(struct iwcm_abi_params *out, const struct iwcm_conn_par
 		return -EMSGSIZE;
 	if ((param->private_data_len > 0 && !param->private_data) || param->ird > IWCM_MAX_DEPTH ||
 	    param->ord > IWCM_MAX_DEPTH || param->max_ird > IWCM_MAX_DEPTH ||
-	    param->rtr_set > IWCM_RTR_ALL || (param->flags & ~(uint32_t)IWCM_CONN_RETRY_REFUSED))
+	    param->rtr_set > IWCM_RTR_ALL || param->flags > IWCM_CONN_ALL_FLAGS ||
+	    param->revision > MAX_REVISION)
 		return -EINVAL;
 	out->flags = param->flags;
 	out->qp_num = param->qp_num;
+	out->device = param->device;
+	out->revision = param->revision;
 	out->timeout_ms = param->timeout_ms;
 	out->ird = param->ird;
 	out->ord = param->ord;
@@ -149,7 +156,21 @@ static int encode_params(struct iwcm_abi_params *out, const struct iwcm_conn_par
 	return 0;
 }
 
-static int connect_id(const struct iwcm_channel *channel, struct client_id *id,
+/* Waits for the daemon's word only if the QP may be in use. */
+static int call_with_qp(struct iwcm_channel *channel, struct client_id *id,
+                        const struct command *command, const struct iwcm_abi_params *params)
+{
+	const struct qp_key qp = { params->device, params->qp_num };
+	struct reply reply = { 0 };
+	const int error =
+		channel_call(channel, command, channel_find_qp(channel, qp) ? &reply : NULL);
+
+	if (!error)
+		channel_set_qp(channel, id, qp);
+	return error;
+}
+
+static int connect_id(struct iwcm_channel *channel, struct client_id *id,
                       const struct sockaddr *address, const struct iwcm_conn_param *param)
 {
 	struct iwcm_abi_connect body;
@@ -165,7 +186,7 @@ static int connect_id(const struct iwcm_channel *channel, struct client_id *id,
 	if (!error && id->fd < 0)
 		error = id_socket_make(id, address->sa_family);
 	if (!error)
-		error = channel_call(channel, &command, NULL);
+		error = call_with_qp(channel, id, &command, &body.params);
 	if (error)
 		return error;
 	id_socket_close(id);
@@ -183,7 +204,7 @@ int iwcm_connect(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr
 	return channel_leave(channel, found ? connect_id(channel, found, address, param) : -ENOENT);
 }
 
-static int answer(const struct iwcm_channel *channel, struct client_id *id, enum iwcm_abi_op op,
+static int answer(struct iwcm_channel *channel, struct client_id *id, enum iwcm_abi_op op,
                   const struct iwcm_conn_param *param)
 {
 	struct iwcm_abi_params body;
@@ -195,7 +216,7 @@ static int answer(const struct iwcm_channel *channel, struct client_id *id, enum
 
 	int error = encode_params(&body, param, id->private_data_limit);
 	if (!error)
-		error = channel_call(channel, &command, NULL);
+		error = call_with_qp(channel, id, &command, &body);
 	if (!error)
 		id->phase = op == IWCM_ABI_ACCEPT ? PHASE_CONNECTING : PHASE_ENDED;
 	return error;
@@ -222,15 +243,28 @@ int iwcm_reject(struct iwcm_channel *channel, iwcm_id id, const void *private_da
 static int notify(const struct iwcm_channel *channel, struct client_id *id,
                   enum iwcm_notify_event event)
 {
+	const struct iwcm_abi_notify body = { event };
+	const struct command command = { IWCM_ABI_NOTIFY, id->handle, &body,
+		                         channel->version == 1 ? 0 : sizeof(body), NULL };
+	const bool established = id->phase == PHASE_NOTIFIED || id->phase == PHASE_CONNECTED;
+
+	if (event == IWCM_NOTIFY_PATH_MIG && established && channel->version > 1)
+		return channel_call(channel, &command, &(struct reply){ 0 });
 	if (event != IWCM_NOTIFY_COMM_EST)
 		return -EINVAL;
-	if (id->phase == PHASE_NOTIFIED || id->phase == PHASE_CONNECTED)
-		return -EISCONN;
 	if (id->phase != PHASE_AWAITING_RTR)
-		return -EINVAL;
+		return established ? -EISCONN : -EINVAL;
 	id->phase = PHASE_NOTIFIED;
-	return channel_call(channel,
-	                    &(struct command){ .op = IWCM_ABI_NOTIFY, .handle = id->handle }, NULL);
+	return channel_call(channel, &command, NULL);
+}
+
+int iwcm_notify_qp(struct iwcm_channel *channel, uint32_t device, uint32_t qp_num,
+                   enum iwcm_notify_event event)
+{
+	lock_take(&channel->lock);
+
+	struct client_id *const found = channel_find_qp(channel, (struct qp_key){ device, qp_num });
+	return channel_leave(channel, found ? notify(channel, found, event) : -ENOENT);
 }
 
 int iwcm_notify(struct iwcm_channel *channel, iwcm_id id, enum iwcm_notify_event event)
@@ -277,18 +311,4 @@ int iwcm_query_id(struct iwcm_channel *channel, iwcm_id id, struct iwcm_id_info 
 
 	lock_take(&channel->lock);
 	return channel_leave(channel, channel_call(channel, &command, &reply));
-}
-
-ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
-                      size_t capacity)
-{
-	const struct iwcm_abi_dump body = { after };
-	const struct command command = { IWCM_ABI_DUMP, 0, &body, sizeof(body), NULL };
-	struct reply reply = { .body = ids,
-		               .room = MIN(capacity, (size_t)IWCM_ABI_PAGE_IDS) * sizeof(*ids) };
-
-	lock_take(&channel->lock);
-	if (channel_leave(channel, channel_call(channel, &command, &reply)) != 0)
-		return -1;
-	return (ssize_t)(reply.len / sizeof(*ids));
 }

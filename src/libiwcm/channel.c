@@ -76,8 +76,37 @@ struct client_id *channel_find_id(const struct iwcm_channel *channel, iwcm_id ha
 	return id;
 }
 
+struct client_id *channel_find_qp(const struct iwcm_channel *channel, struct qp_key qp)
+{
+	struct client_id *id;
+
+	HASH_FIND(by_qp, channel->qps, &qp, sizeof(qp), id);
+	return id;
+}
+
+static void forget_qp(struct iwcm_channel *channel, struct client_id *id)
+{
+	if (id && id->qp.number != 0) {
+		HASH_DELETE(by_qp, channel->qps, id);
+		id->qp.number = 0;
+	}
+}
+
+void channel_set_qp(struct iwcm_channel *channel, struct client_id *id, struct qp_key qp)
+{
+	forget_qp(channel, id);
+	if (qp.number == 0)
+		return;
+	forget_qp(channel, channel_find_qp(channel, qp)); /* its last event has yet to be read */
+	id->qp = qp;
+	HASH_ADD(by_qp, channel->qps, qp, sizeof(qp), id);
+	if (!HASH_ADDED(id->by_qp))
+		id->qp.number = 0;
+}
+
 void channel_free_id(struct iwcm_channel *channel, struct client_id *id)
 {
+	forget_qp(channel, id);
 	if (id->fd >= 0) {
 		/* The daemon's copy would hold the port until the daemon gets round to it. */
 		if (id->phase == PHASE_LISTENING && channel->pid == getpid())

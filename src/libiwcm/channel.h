@@ -28,6 +28,11 @@ enum phase {
 	PHASE_ENDED, /* it has had its last event */
 };
 
+struct qp_key {
+	uint32_t device;
+	uint32_t number; /* 0: none */
+};
+
 struct client_id {
 	iwcm_id handle;
 	void *context;
@@ -36,7 +41,9 @@ struct client_id {
 	int options[OPTION_COUNT];
 	uint16_t private_data_limit; /* of the answer to its request */
 	struct iwcm_id_info info;    /* from its latest event */
+	struct qp_key qp;
 	UT_hash_handle hh;
+	UT_hash_handle by_qp;
 };
 
 struct iwcm_channel {
@@ -44,7 +51,9 @@ struct iwcm_channel {
 	int command_fd;
 	int event_fd;
 	pid_t pid;
+	uint32_t version;
 	struct client_id *ids;
+	struct client_id *qps; /* the ids that may hold a QP: only then can a claim be refused */
 	iwcm_id last_handle;
 };
 
@@ -71,6 +80,11 @@ int channel_call(const struct iwcm_channel *channel, const struct command *comma
 struct client_id *channel_add_id(struct iwcm_channel *channel, iwcm_id handle, void *context);
 struct client_id *channel_find_id(const struct iwcm_channel *channel, iwcm_id handle);
 void channel_free_id(struct iwcm_channel *channel, struct client_id *id);
+
+struct client_id *channel_find_qp(const struct iwcm_channel *channel, struct qp_key qp);
+
+/* Records the QP that the id has claimed, or with a zero key that it has none. */
+void channel_set_qp(struct iwcm_channel *channel, struct client_id *id, struct qp_key qp);
 
 /* Releases the lock, and turns a result into the API's: 0, or -1 with errno. */
 int channel_leave(struct iwcm_channel *channel, int result);

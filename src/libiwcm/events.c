@@ -26,8 +26,8 @@ static enum phase phase_after(enum iwcm_event_type type)
 	}
 }
 
-static void publish(struct client_id *id, const struct iwcm_abi_event *from, int fd,
-                    struct iwcm_event *event)
+static void publish(struct iwcm_channel *channel, struct client_id *id,
+                    const struct iwcm_abi_event *from, int fd, struct iwcm_event *event)
 {
 	*event = (struct iwcm_event){
 		.type = from->type,
@@ -36,19 +36,22 @@ static void publish(struct client_id *id, const struct iwcm_abi_event *from, int
 		.fd = fd,
 		.id = from->handle,
 		.listen_id = from->listen_handle,
-		.context = id->context,
+		.context = id ? id->context : NULL,
+		.note = from->note,
 		.info = from->info,
 		.peer_ird = from->peer_ird,
 		.peer_ord = from->peer_ord,
 		.private_data_len = MIN(from->private_data_len, (uint16_t)IWCM_MAX_PRIVATE_DATA),
 	};
 	memcpy(event->private_data, from->private_data, event->private_data_len);
-	if (from->handle == 0)
-		return; /* a report to the listener, which goes on */
+	if (!id || from->handle == 0)
+		return; /* a monitor's note, or a report to a listener */
 	id->phase = phase_after(event->type);
 	id->info = from->info;
 	id->private_data_limit = from->private_data_limit;
 	id_socket_close(id);
+	if (id->phase == PHASE_ENDED)
+		channel_set_qp(channel, id, (struct qp_key){ 0 });
 }
 
 static void destroy_in_daemon(const struct iwcm_channel *channel, iwcm_id handle)
@@ -80,7 +83,7 @@ static void make_failure(struct iwcm_abi_event *event, enum iwcm_event_type type
 }
 
 /* Brings an id one event closer to its end. Returns 0, or -ENOTCONN when all have ended. */
-static int mourn(const struct iwcm_channel *channel, struct iwcm_event *event)
+static int mourn(struct iwcm_channel *channel, struct iwcm_event *event)
 {
 	struct client_id *id = channel->ids;
 
@@ -100,7 +103,7 @@ static int mourn(const struct iwcm_channel *channel, struct iwcm_event *event)
 	else if (id->phase == PHASE_DISCONNECTED)
 		type = IWCM_EVENT_TIMEWAIT_EXIT;
 	make_failure(&last, type, IWCM_REASON_DAEMON_LOST, ENOTCONN);
-	publish(id, &last, -1, event);
+	publish(channel, id, &last, -1, event);
 	return 0;
 }
 
@@ -117,6 +120,10 @@ static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
 			return mourn(channel, event);
 		if (len < 0 && len != -ECONNRESET)
 			return (int)len;
+		if (len == sizeof(received) && received.type == IWCM_EVENT_MONITOR) {
+			publish(channel, NULL, &received, -1, event);
+			return 0;
+		}
 
 		struct client_id *const id =
 			len == sizeof(received) ? addressee(channel, &received) : NULL;
@@ -130,7 +137,7 @@ static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
 			make_failure(&received, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_SYSTEM_ERROR,
 			             EMFILE);
 		}
-		publish(id, &received, fd, event);
+		publish(channel, id, &received, fd, event);
 		return 0;
 	}
 }

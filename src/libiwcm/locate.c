@@ -67,11 +67,17 @@ static int spawn(pid_t *pid, char *const arguments[])
 	return -error;
 }
 
+const char *own_daemon_program(void)
+{
+	const char *const program = secure_getenv("IWCM_DAEMON");
+
+	return program && *program ? program : SBINDIR "/iwcmd";
+}
+
 int own_daemon_start(const char *socket_path)
 {
-	char *const program = secure_getenv("IWCM_DAEMON");
-	char *const arguments[] = { program && *program ? program : SBINDIR "/iwcmd", "--on-demand",
-		                    "-s", (char *)socket_path, NULL };
+	char *const arguments[] = { (char *)own_daemon_program(), "--on-demand", "-s",
+		                    (char *)socket_path, NULL };
 	int status = 0; /* stands if the application has reaped the child for us */
 	pid_t pid;
 	const int error = spawn(&pid, arguments);

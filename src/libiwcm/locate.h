@@ -9,6 +9,9 @@
 /* Where its socket belongs. -EPERM if that directory is not the user's alone. */
 int own_socket_path(char path[PATH_MAX], bool make_directory);
 
+/* $IWCM_DAEMON, or where iwcmd was installed. */
+const char *own_daemon_program(void);
+
 /* Runs iwcmd for that socket, and returns once some daemon has claimed it. */
 int own_daemon_start(const char *socket_path);
 

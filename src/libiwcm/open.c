@@ -2,7 +2,10 @@
 /* Finding the daemon, and the start and end of a channel. */
 #include <errno.h>
 #include <poll.h>
+#include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -12,9 +15,28 @@
 #include "libiwcm/locate.h"
 
 enum {
+	ERROR_TEXT_LEN = 256,
 	PATIENCE_S = 5,
 	RETRY_PAUSE_MS = 10,
 };
+
+static _Thread_local char open_error[ERROR_TEXT_LEN];
+
+const char *iwcm_open_error(void)
+{
+	return open_error;
+}
+
+/* Returns error. */
+__attribute__((format(printf, 2, 3))) static int explain(int error, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(open_error, sizeof(open_error), format, arguments);
+	va_end(arguments);
+	return error;
+}
 
 static void set_timeouts(int fd, time_t seconds)
 {
@@ -35,14 +57,21 @@ static int greet(struct iwcm_channel *channel, const struct sockaddr_un *address
 		return errno == EAGAIN ? -ETIMEDOUT : -errno;
 
 	const int error = channel_call(channel, &hello, &reply);
+	if (error == -EPROTONOSUPPORT)
+		return explain(
+			error,
+			"the daemon at %s speaks ABI versions %u to %u, and this program %d to %d",
+			address->sun_path, versions.min, versions.max, IWCM_ABI_MIN_VERSION,
+			IWCM_ABI_MAX_VERSION);
 	if (error)
 		return error == -ENOTCONN ? -ECONNREFUSED : error;
 	set_timeouts(channel->command_fd, 0);
+	channel->version = MIN(versions.max, (uint32_t)IWCM_ABI_MAX_VERSION);
 	channel->event_fd = reply.fd;
 	return reply.fd < 0 ? -EMFILE : 0;
 }
 
-static int link_to(struct iwcm_channel *channel, const char *path)
+static int try_link(struct iwcm_channel *channel, const char *path)
 {
 	struct sockaddr_un address;
 	int error = packet_address(&address, path);
@@ -58,6 +87,15 @@ static int link_to(struct iwcm_channel *channel, const char *path)
 	return error;
 }
 
+static int link_to(struct iwcm_channel *channel, const char *path)
+{
+	const int error = try_link(channel, path);
+
+	if (!error || error == -EPROTONOSUPPORT)
+		return error;
+	return explain(error, "no daemon answers at %s: %s", path, strerror(-error));
+}
+
 static bool nobody_there(int error)
 {
 	return error == -ENOENT || error == -ECONNREFUSED;
@@ -70,13 +108,18 @@ static int link_to_own(struct iwcm_channel *channel, bool may_start)
 	char path[PATH_MAX];
 	int error = own_socket_path(path, may_start);
 
+	if (error == -ENOENT && !may_start)
+		return explain(error, "no daemon is running");
 	if (error)
-		return error;
+		return explain(error, "cannot use %s: %s", path,
+		               error == -EPERM ? "that directory is not yours alone"
+		                               : strerror(-error));
 	error = link_to(channel, path);
 	while (may_start && nobody_there(error) && clock_now_ns() < give_up) {
 		error = own_daemon_start(path);
 		if (error)
-			return error;
+			return explain(error, "cannot start %s: %s", own_daemon_program(),
+			               error == -ECONNREFUSED ? "it failed" : strerror(-error));
 		error = link_to(channel, path);
 		if (nobody_there(error))
 			poll(NULL, 0, RETRY_PAUSE_MS);
@@ -103,8 +146,10 @@ struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags)
 {
 	struct iwcm_channel *const channel = calloc(1, sizeof(*channel));
 
-	if (!channel)
+	if (!channel) {
+		errno = explain(ENOMEM, "out of memory");
 		return NULL;
+	}
 	lock_init(&channel->lock);
 	channel->pid = getpid();
 	lock_take(&channel->lock);

@@ -48,8 +48,8 @@ int qp_post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_rec
 
 /* For the connection manager. None of these calls the observer: ask for the news afterwards. */
 
-/* Reserves a QP for one connection. Returns NULL if there is none such, or it is not free. */
-struct qp *qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie);
+/* Reserves a QP for one connection. Returns 0, -EADDRINUSE while another has it, or -EINVAL. */
+int qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie, struct qp **claimed);
 
 /* Ends the connection, if there is one, and gives the QP up. */
 void qp_unclaim(struct qp *qp);

@@ -90,25 +90,28 @@ static void on_disown(struct watch *watch)
 	qp->conn.transport->fd = -1;
 }
 
-struct qp *qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie)
+int qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie, struct qp **claimed)
 {
 	struct qp *const qp = qp_find(number);
+	int error = 0;
 
 	if (!qp)
-		return NULL;
+		return -EINVAL;
 	lock_take(&qp->lock);
-
-	const bool is_free = !qp->observer && !qp->conn.transport && !conn_has_ended(&qp->conn);
-	if (is_free) {
+	if (qp->observer) {
+		error = -EADDRINUSE;
+	} else if (qp->conn.transport || conn_has_ended(&qp->conn)) {
+		error = -EINVAL; /* it has to be reset first */
+	} else {
 		qp->observer = observer;
 		qp->cookie = cookie;
 		qp->news = (struct conn_news){ 0 };
+		*claimed = qp;
 	}
 	lock_release(&qp->lock);
-	if (is_free)
-		return qp;
-	qp_put(qp);
-	return NULL;
+	if (error)
+		qp_put(qp);
+	return error;
 }
 
 void qp_unclaim(struct qp *qp)

@@ -41,13 +41,13 @@ static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_para
 
 	if (!param->valid || ours.ird > DEVICE_MAX_READS || ours.ord > DEVICE_MAX_READS)
 		return -EINVAL;
-	id->qp = qp_claim(param->qp_num, ucma_link_on_qp_news, id->number);
-	if (!id->qp)
-		return -EINVAL;
 
-	const int error = ucma_result(
-		id->passive ? iwcm_accept(ucma_link(), id->handle, &ours)
-			    : iwcm_connect(ucma_link(), id->handle, &id->remote.sa, &ours));
+	int error = qp_claim(param->qp_num, ucma_link_on_qp_news, id->number, &id->qp);
+	if (error)
+		return error;
+	error = ucma_result(id->passive
+	                            ? iwcm_accept(ucma_link(), id->handle, &ours)
+	                            : iwcm_connect(ucma_link(), id->handle, &id->remote.sa, &ours));
 	if (error) {
 		qp_unclaim(id->qp);
 		id->qp = NULL;
@@ -114,10 +114,15 @@ int ucma_disconnect(struct ucma_call *call)
 	return 0;
 }
 
-/* As with Linux's iWARP drivers there is nothing to do: the data path has told the daemon. */
 int ucma_notify(struct ucma_call *call)
 {
-	return call->id->state >= UCMA_LISTENING ? 0 : -EINVAL;
+	const uint32_t event = call->in.notify.event;
+
+	if (!call->id->handle || (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG))
+		return -EINVAL;
+	return ucma_result(iwcm_notify(ucma_link(), call->id->handle,
+	                               event == IBV_EVENT_COMM_EST ? IWCM_NOTIFY_COMM_EST
+	                                                           : IWCM_NOTIFY_PATH_MIG));
 }
 
 int ucma_init_qp_attr(struct ucma_call *call)

@@ -6,7 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/cause.h"
 #include "common/util.h"
+#include "verbs/verbose.h"
 
 enum {
 	EVENTS_PER_TURN = 64,
@@ -75,8 +77,11 @@ void ucma_link_sync(struct ucma_id *id)
 	const struct conn_news news =
 		id->qp ? qp_news(id->qp) : (struct conn_news){ .ended = true };
 
+	if (cause_has_terminate(&news.cause) && !cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, &news.cause);
 	if (id->handle && id->qp)
 		conn_report(&news, &id->reported, ucma_link(), id->handle);
+	id->reported = news;
 	if (id->state == UCMA_CONNECTED && id->daemon_disconnected && news.ended) {
 		id->state = UCMA_CLOSED;
 		ucma_raise(id, UCMA_DISCONNECTED, 0);
@@ -170,6 +175,9 @@ static void translate(const struct iwcm_event *event)
 {
 	struct ucma_id *const id = event->context;
 
+	if (event->status != 0 && event->type != IWCM_EVENT_TIMEWAIT_EXIT &&
+	    !cause_has_terminate(&event->info.cause) && !cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, &event->info.cause);
 	if (event->fd >= 0 && !take_socket(id, event))
 		return;
 	switch (event->type) {
@@ -261,6 +269,9 @@ static int open_link(void)
 		.watch = { .ready = on_readable, .release = on_release, .disown = on_disown },
 		.channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON),
 	};
+
+	if (!link->channel)
+		verbose_no_daemon();
 
 	int error = link->channel ? progress_add(&link->watch, iwcm_fd(link->channel)) : -ENODEV;
 	if (error) {

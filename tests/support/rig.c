@@ -101,6 +101,11 @@ void daemon_start(const char *const settings[])
 	ck_assert_msg(process_line(&iwcmd) && strstr(iwcmd.line, "listening"), "%s", iwcmd.line);
 }
 
+pid_t daemon_pid(void)
+{
+	return iwcmd.pid;
+}
+
 void daemon_kill(void)
 {
 	kill(iwcmd.pid, SIGKILL);

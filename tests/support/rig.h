@@ -3,7 +3,7 @@
 #ifndef TESTS_RIG_H
 #define TESTS_RIG_H
 
-#include <iwcm/iwcm.h>
+#include <iwcm/inspect.h>
 #include <stdio.h>
 
 #include "support/test.h"
@@ -17,7 +17,7 @@ enum {
 struct process {
 	pid_t pid;
 	FILE *output; /* standard output and error */
-	char line[4096];
+	char line[16384];
 };
 
 void process_start(struct process *process, const char *const arguments[]);
@@ -37,6 +37,7 @@ const char *rig_path(const char *name);
 /* Starts the test's daemon with these "section.key=value" settings, and sets IWCM_SOCKET. */
 void daemon_start(const char *const settings[]);
 void daemon_kill(void);
+pid_t daemon_pid(void);
 #define DEFAULTS ARGS("log.level=info")
 
 /* Waits until the daemon has this many ids, or one in this state. */

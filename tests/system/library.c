@@ -9,99 +9,7 @@
 
 #include "common/addr.h"
 #include "common/packet.h"
-#include "support/rig.h"
-
-#define OUR_REQUEST REQUEST_KEY "50 02 0004 0000 0000"
-#define PLAIN_REPLY REPLY_KEY "50 02 0004 0000 0000"
-
-#define assert_fails(call, error)                                                                  \
-	do {                                                                                       \
-		const int failure = (call) == -1 ? errno : 0;                                      \
-		ck_assert_int_eq(failure, error);                                                  \
-	} while (0)
-
-static struct iwcm_channel *server;
-static struct iwcm_channel *client;
-static union iwcm_addr address;
-static iwcm_id listener;
-
-static void start(const char *const settings[])
-{
-	daemon_start(settings);
-	server = iwcm_open(NULL, 0);
-	client = iwcm_open(NULL, 0);
-	ck_assert(server && client);
-}
-
-static void listen_on(sa_family_t family, int backlog)
-{
-	address = loopback(family);
-	ck_assert_int_eq(iwcm_create_id(server, &listener, &address), 0);
-	ck_assert_int_eq(iwcm_set_option(server, listener, IWCM_OPTION_REPORT_DROPS, 1), 0);
-	ck_assert_int_eq(iwcm_bind(server, listener, &address.sa, &address), 0);
-	ck_assert_int_eq(iwcm_listen(server, listener, backlog), 0);
-}
-
-static iwcm_id dial(const struct iwcm_conn_param *param)
-{
-	iwcm_id id;
-
-	ck_assert_int_eq(iwcm_create_id(client, &id, NULL), 0);
-	ck_assert_int_eq(iwcm_connect(client, id, &address.sa, param), 0);
-	return id;
-}
-
-static struct iwcm_event expect(struct iwcm_channel *channel, enum iwcm_event_type type)
-{
-	struct iwcm_event event;
-
-	ck_assert_int_eq(poll(&(struct pollfd){ iwcm_fd(channel), POLLIN, 0 }, 1, PATIENCE_MS), 1);
-	ck_assert_int_eq(iwcm_get_event(channel, &event, PATIENCE_MS), 0);
-	ck_assert_str_eq(iwcm_event_name(event.type), iwcm_event_name(type));
-	return event;
-}
-
-static struct iwcm_event expect_end(struct iwcm_channel *channel, enum iwcm_event_type type,
-                                    enum iwcm_reason reason, int error)
-{
-	const struct iwcm_event event = expect(channel, type);
-
-	ck_assert_str_eq(iwcm_reason_name(event.reason), iwcm_reason_name(reason));
-	ck_assert_int_eq(event.status, -error);
-	return event;
-}
-
-/* Once the daemon is down to this many ids, no event can be on its way. */
-static void assert_quiet(size_t ids)
-{
-	struct iwcm_event event;
-
-	await_id_count(ids);
-	assert_fails(iwcm_get_event(client, &event, 0), EAGAIN);
-	if (server)
-		assert_fails(iwcm_get_event(server, &event, 0), EAGAIN);
-}
-
-static void connect_pair(struct iwcm_event *active, struct iwcm_event *passive)
-{
-	dial(NULL);
-	ck_assert_int_eq(iwcm_accept(server, expect(server, IWCM_EVENT_CONNECT_REQUEST).id, NULL),
-	                 0);
-	*passive = expect(server, IWCM_EVENT_ESTABLISHED);
-	*active = expect(client, IWCM_EVENT_ESTABLISHED);
-}
-
-/* Returns the bare responder's socket, with our Request read. */
-static int dial_raw(void)
-{
-	const int raw = raw_listen(&address);
-
-	dial(NULL);
-
-	const int fd = raw_accept(raw);
-	raw_expect(fd, OUR_REQUEST);
-	return fd;
-}
+#include "support/channels.h"
 
 static const sa_family_t families[] = { AF_INET, AF_INET6 };
 
@@ -568,12 +476,73 @@ START_TEST(a_bad_command_leaves_the_link_usable)
 	ck_assert_int_eq(raw_call(link, IWCM_ABI_QUERY, NULL, 0, -1), -EPROTO);
 	ck_assert_int_eq(raw_call(link, IWCM_ABI_HELLO, (uint32_t[]){ 98, 99 }, 8, -1),
 	                 -EPROTONOSUPPORT);
-	ck_assert_int_eq(raw_call(link, IWCM_ABI_HELLO, (uint32_t[]){ 1, 99 }, 8, -1), 0);
+	ck_assert_int_eq(raw_call(link, IWCM_ABI_HELLO, (uint32_t[]){ 2, 99 }, 8, -1), 0);
 	ck_assert_int_eq(raw_call(link, 999, NULL, 0, -1), -EINVAL);
 	ck_assert_int_eq(raw_call(link, IWCM_ABI_LISTEN, &body, 1, -1), -EINVAL);
 	ck_assert_int_eq(raw_call(link, IWCM_ABI_LISTEN, &body, sizeof(body), link), -ENOTSOCK);
 	ck_assert_int_eq(raw_call(link, IWCM_ABI_LISTEN, &body, sizeof(body), raw_listen(&address)),
 	                 0);
+}
+
+START_TEST(a_client_of_version_1_establishes_with_a_bare_command)
+{
+	const int link = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	const struct iwcm_abi_params params = { .rtr_set = IWCM_RTR_READ };
+	struct iwcm_abi_header header = { .op = IWCM_ABI_ACCEPT, .handle = 1 };
+	const struct iovec accept[] = { { &header, sizeof(header) },
+		                        { (void *)&params, sizeof(params) } };
+	struct sockaddr_un path;
+
+	start(DEFAULTS);
+	packet_address(&path, rig_path("socket"));
+	ck_assert_int_eq(connect(link, (struct sockaddr *)&path, sizeof(path)), 0);
+	ck_assert_int_eq(raw_call(link, IWCM_ABI_HELLO, (uint32_t[]){ 1, 1 }, 8, -1), 0);
+	ck_assert_int_eq(raw_call(link, IWCM_ABI_LISTEN, &(struct iwcm_abi_listen){ 0 }, 8,
+	                          raw_listen(&address)),
+	                 0);
+	dial(&(struct iwcm_conn_param){ .rtr_set = IWCM_RTR_READ });
+	await_state(IWCM_STATE_MPAREQ_RCVD);
+	packet_send(link, accept, 2, -1, 0);
+
+	const uint64_t number = await_state(IWCM_STATE_ACCEPTING).number;
+	struct iwcm_id_detail detail;
+	header = (struct iwcm_abi_header){ .op = IWCM_ABI_NOTIFY, .handle = 1 };
+	packet_send(link, accept, 1, -1, 0);
+	raw_call(link, IWCM_ABI_QUERY, NULL, 0, -1); /* so that the other has been served */
+	ck_assert_int_eq(iwcm_show_id(client, number, &detail), 0);
+	ck_assert_int_eq(detail.info.state, IWCM_STATE_TSA);
+}
+
+static void *answer_as_a_newer_daemon(void *listening)
+{
+	const int link = raw_accept(*(int *)listening);
+	struct iwcm_abi_header header;
+	struct iwcm_abi_versions versions;
+	const struct iovec parts[] = { { &header, sizeof(header) },
+		                       { &versions, sizeof(versions) } };
+	int fd;
+
+	packet_receive(link, parts, 2, &fd, 0);
+	header.status = -EPROTONOSUPPORT;
+	versions = (struct iwcm_abi_versions){ 7, 9 };
+	packet_send(link, parts, 2, -1, 0);
+	return NULL;
+}
+
+START_TEST(a_version_out_of_range_is_named_with_ours)
+{
+	int listening = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	struct sockaddr_un path;
+	pthread_t thread;
+
+	packet_address(&path, rig_path("socket"));
+	ck_assert(bind(listening, (struct sockaddr *)&path, sizeof(path)) == 0 &&
+	          listen(listening, 1) == 0);
+	pthread_create(&thread, NULL, answer_as_a_newer_daemon, &listening);
+	ck_assert(!iwcm_open(NULL, 0) && errno == EPROTONOSUPPORT);
+	ck_assert_ptr_nonnull(
+		strstr(iwcm_open_error(), "versions 7 to 9, and this program 1 to 2"));
+	pthread_join(thread, NULL);
 }
 
 void add_tests(TCase *tests)
@@ -602,4 +571,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, each_id_hears_once_of_a_lost_daemon);
 	tcase_add_test(tests, threads_share_a_channel);
 	tcase_add_test(tests, a_bad_command_leaves_the_link_usable);
+	tcase_add_test(tests, a_client_of_version_1_establishes_with_a_bare_command);
+	tcase_add_test(tests, a_version_out_of_range_is_named_with_ours);
 }

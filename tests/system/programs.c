@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* iwcmctl, and the options and settings of iwcmd, as a user runs them. */
 #include <iwcm/abi.h>
-#include <jansson.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -11,37 +10,17 @@
 #include <unistd.h>
 
 #include "common/addr.h"
-#include "support/rig.h"
-
-#define assert_says(process, text)                                                                 \
-	ck_assert_msg(strstr((process).line, text), "no \"%s\" in: %.2000s", text, (process).line)
+#include "support/output.h"
 
 static struct process server;
 static struct process client;
 static char address[64];
 
-/* The object lasts until the next call. */
-static json_t *expect(struct process *process, const char *event)
-{
-	static json_t *object;
-
-	json_decref(object);
-	ck_assert_ptr_nonnull(process_line(process));
-	object = json_loads(process->line, 0, NULL);
-	ck_assert_msg(object, "not JSON: %.2000s", process->line);
-	ck_assert_str_eq(json_string_value(json_object_get(object, "event")), event);
-	return object;
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-	return json_string_value(json_object_get(object, key));
-}
-
 static void start_listener(const char *const arguments[])
 {
 	process_start(&server, arguments);
-	snprintf(address, sizeof(address), "%s", text_of(expect(&server, "LISTENING"), "local"));
+	snprintf(address, sizeof(address), "%s",
+	         text_of(expect_line(&server, "LISTENING"), "local"));
 }
 
 static void write_file(const char *name, const char *text)
@@ -61,13 +40,13 @@ START_TEST(listen_and_connect_report_each_event)
 	                    "--count", "1", "--private-hex", "00ff"));
 	process_start(&client,
 	              ARGS("iwcmctl", "connect", address, "--json", "--private-data", "hi"));
-	ck_assert_str_eq(text_of(expect(&client, "ESTABLISHED"), "private_data"), "00ff");
-	ck_assert_str_eq(text_of(expect(&client, "DISCONNECTED"), "reason"), "local_close");
+	ck_assert_str_eq(text_of(expect_line(&client, "ESTABLISHED"), "private_data"), "00ff");
+	ck_assert_str_eq(text_of(expect_line(&client, "DISCONNECTED"), "reason"), "local_close");
 	ck_assert_int_eq(process_finish(&client), 0);
-	ck_assert_str_eq(text_of(expect(&server, "CONNECT_REQUEST"), "private_data"), "6869");
-	ck_assert_str_eq(text_of(expect(&server, "ESTABLISHED"), "state"), "TSA");
-	expect(&server, "DISCONNECTED");
-	expect(&server, "TIMEWAIT_EXIT");
+	ck_assert_str_eq(text_of(expect_line(&server, "CONNECT_REQUEST"), "private_data"), "6869");
+	ck_assert_str_eq(text_of(expect_line(&server, "ESTABLISHED"), "state"), "TSA");
+	expect_line(&server, "DISCONNECTED");
+	expect_line(&server, "TIMEWAIT_EXIT");
 	ck_assert_int_eq(process_finish(&server), 0);
 }
 
@@ -154,8 +133,8 @@ START_TEST(list_shows_partners_and_owners)
 	daemon_start(DEFAULTS);
 	start_listener(ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0"));
 	process_start(&client, ARGS("iwcmctl", "connect", address, "--hold", "60"));
-	expect(&server, "CONNECT_REQUEST");
-	expect(&server, "ESTABLISHED");
+	expect_line(&server, "CONNECT_REQUEST");
+	expect_line(&server, "ESTABLISHED");
 	ck_assert_int_eq(process_run(&list, ARGS("iwcmctl", "list", "--json")), 0);
 
 	json_t *const ids = json_loads(list.line, 0, NULL);
@@ -201,7 +180,8 @@ static const struct {
 	{ ARGS("iwcmctl", "list", "all"), 2, "unexpected argument" },
 	{ ARGS("iwcmctl", "run"), 2, "needs a program" },
 	{ ARGS("iwcmctl", "connect", "::1:7471"), 2, "[::1]:7471" },
-	{ ARGS("iwcmctl", "connect", "127.0.0.1:65536"), 2, "not a port" },
+	{ ARGS("iwcmctl", "connect", "127.0.0.1:65536"), 2,
+	  "the port takes a number from 1 to 65535" },
 	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--private-hex", "abc"), 2, "pairs of hex" },
 	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--timeout", "nan"), 2, "takes seconds" },
 	{ ARGS("iwcmctl", "connect", "127.0.0.1:1", "--reject"), 2, "--reject" },
@@ -252,7 +232,7 @@ START_TEST(own_daemons_started_at_once_are_one_which_exits_when_idle)
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
 		process_start(&listeners[i], ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0"));
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++)
-		expect(&listeners[i], "LISTENING");
+		expect_line(&listeners[i], "LISTENING");
 	await_id_count(ARRAY_LEN(listeners));
 	for (size_t i = 0; i < ARRAY_LEN(listeners); i++) {
 		kill(listeners[i].pid, SIGTERM);

@@ -55,6 +55,25 @@ rping_over_ipv6() {
 	rping_pair ::1 "$@"
 }
 
+# verbose_rping PORT EXPECTED: it must fail, and run -v must say why.
+verbose_rping() {
+	"${run[@]}" iwcmctl run -v -- rping -c -a 127.0.0.1 -p "$1" -C 1 2>said || true
+	grep "^iwcm: connection with 127.0.0.1:$1: $2" said
+}
+
+rping_under_a_fault() {
+	"${wrapper[@]}" iwcmctl fault add 1 reject --count 1
+	verbose_rping 1 'the request was rejected'
+	grep 'RDMA_CM_EVENT_REJECTED, error -111' said
+}
+
+# listen posts no receive, so rping's first Send gets a Terminate.
+rping_terminated() {
+	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 &
+	await find_port
+	verbose_rping "$port" 'a Terminate was received: a Send found no receive posted'
+}
+
 examples() {
 	local name flags pid libdir=$scratch/stage$TEST_LIBDIR
 	read -ra flags < <(PKG_CONFIG_SYSROOT_DIR=$scratch/stage PKG_CONFIG_LIBDIR=$libdir/pkgconfig \
@@ -75,9 +94,9 @@ exports_of() {
 	nm -D --defined-only "$scratch/stage$TEST_LIBDIR/$1" | awk '$2 == "T" { sub(/@.*/, ""); print $3 }' | sort
 }
 
-# exports_match LIBRARY HEADER PREFIX
+# exports_match LIBRARY PREFIX
 exports_match() {
-	diff <(exports_of "$1") <(grep -oP "\\b$3_\\w+(?=\\()" "$TEST_SRCDIR/include/iwcm/$2" | sort -u)
+	diff <(exports_of "$1") <(grep -ohP "\\b$2_\\w+(?=\\()" "$TEST_SRCDIR"/include/iwcm/*.h | sort -u)
 }
 
 check "ibv_devinfo -v" devinfo
@@ -91,6 +110,8 @@ check "ucmatose" pair "ucmatose" "ucmatose -s 127.0.0.1"
 check "ucmatose, 50 connections, migrating" pair "ucmatose -c 50 -m" "ucmatose -s 127.0.0.1 -c 50 -m"
 check "ucmatose over IPv6" pair_over_ipv6 "ucmatose -b ::1" "ucmatose -s ::1"
 check "rdma_server and rdma_client" pair "rdma_server" "rdma_client -s 127.0.0.1"
+check "run -v explains a fault to rping" rping_under_a_fault
+check "run -v explains a Terminate to rping" rping_terminated
 check "the examples build with pkg-config, and run" examples
-check "libiwcm exports its header and no more" exports_match libiwcm.so iwcm.h iwcm
-check "libiwcm-mpa exports its header and no more" exports_match libiwcm-mpa.so mpa.h mpa
+check "libiwcm exports its header and no more" exports_match libiwcm.so iwcm
+check "libiwcm-mpa exports its header and no more" exports_match libiwcm-mpa.so mpa

@@ -518,6 +518,39 @@ START_TEST(memory_must_allow_the_access_asked_for)
 	ck_assert(!ibv_reg_mr(pd, page, 4096, 0) && errno == EFAULT);
 }
 
+START_TEST(notify_reaches_the_daemon)
+{
+	connect_pair(DEFAULTS);
+	ck_assert(rdma_notify(server.id, IBV_EVENT_COMM_EST) == -1 && errno == EISCONN);
+	ck_assert(rdma_notify(server.id, IBV_EVENT_QP_FATAL) == -1 && errno == EINVAL);
+	ck_assert_int_eq(rdma_notify(server.id, IBV_EVENT_PATH_MIG), 0);
+	ck_assert_int_eq(await_state(IWCM_STATE_TSA).path_migrations, 1);
+}
+
+START_TEST(a_qp_can_be_used_again_after_timewait_exit)
+{
+	struct rdma_conn_param param = { 0 };
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RESET };
+
+	connect_pair(DEFAULTS);
+
+	const struct end first = client;
+	dial(NULL);
+
+	struct rdma_cm_id *const second = expect(&server, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+	param.qp_num = server.id->qp->qp_num;
+	ck_assert(rdma_accept(second, &param) == -1 && errno == EADDRINUSE);
+	rdma_disconnect(first.id);
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+	expect(&server, RDMA_CM_EVENT_TIMEWAIT_EXIT);
+	ck_assert_int_eq(ibv_modify_qp(server.id->qp, &attr, IBV_QP_STATE), 0);
+	ck_assert_int_eq(rdma_accept(second, &param), 0);
+	expect(&server, RDMA_CM_EVENT_ESTABLISHED);
+	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
+	expect_completion(&client, IBV_WC_SUCCESS);
+}
+
 /* These tests leave their objects to the exit, as verbs programs often do. */
 static void restart_preloaded(void)
 {
@@ -557,4 +590,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_reused_descriptor_is_no_channel, 0, 4);
 	tcase_add_test(tests, a_child_that_shares_our_memory_closes_only_its_descriptor);
 	tcase_add_test(tests, memory_must_allow_the_access_asked_for);
+	tcase_add_test(tests, notify_reaches_the_daemon);
+	tcase_add_test(tests, a_qp_can_be_used_again_after_timewait_exit);
 }

@@ -10,7 +10,7 @@
 static const struct cm_settings settings = { .revision = MPA_REVISION_2,
 	                                     .rtr_set = MPA_RTR_READ,
 	                                     .request_ms = 1,
-	                                     .reply_ms = 2,
+	                                     .reply_ms = 2000,
 	                                     .answer_ms = 3,
 	                                     .close_ms = 4,
 	                                     .timewait_ms = 5 };
@@ -79,7 +79,7 @@ static const struct {
 } rows[CM_STATE_COUNT - 1] = {
 	/*        from the owner          | from the socket           | timer, listener */
 	[IWCM_STATE_INITED] = { IWCM_ROLE_ACTIVE, { END },
-		"L  S  .  .  .  Xc Xc X     E  .  .  .  .  .  .  .  .     S  .  ." },
+		"L  S  .  .  .  Xc Xc X     E  .  .  .  .  .  .  .  .     Xu .  ." },
 	[IWCM_STATE_LISTENING] = { IWCM_ROLE_LISTENER, { CM_IN_LISTEN, END },
 		".  .  .  .  .  .  Xc X     .  .  .  .  .  .  .  .  Xc    .  .  ." },
 	[IWCM_STATE_SYN_SENT] = { IWCM_ROLE_ACTIVE, { CM_IN_CONNECT, END },
@@ -95,7 +95,7 @@ static const struct {
 	[IWCM_STATE_ACCEPTING] = { IWCM_ROLE_PASSIVE, { REQUESTED, CM_IN_ACCEPT, END },
 		".  .  .  .  Te 1c Xc 1     .  .  .  .  1c .  .  .  Xc    Xc .  ." },
 	[IWCM_STATE_TSA] = { IWCM_ROLE_ACTIVE, { CONNECTED, END },
-		".  .  .  .  .  1  Zd 1     .  .  .  .  1  .  Wd Zd Zd    .  .  ." },
+		".  .  .  .  .  1  Zd 1     .  .  .  .  1  .  Wd Zd Zd    Zd .  ." },
 	[IWCM_STATE_FIN_WAIT1] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_DISCONNECT, END },
 		".  .  .  .  .  1  Zd 1     .  .  .  .  1  2  Cd Zd Zd    Zd .  ." },
 	[IWCM_STATE_FIN_WAIT2] = { IWCM_ROLE_ACTIVE,

@@ -1,0 +1,79 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What <iwcm/inspect.h> exchanges with the daemon. The rules of <iwcm/types.h> hold here too. */
+#ifndef IWCM_RECORDS_H
+#define IWCM_RECORDS_H
+
+#include <iwcm/types.h>
+
+enum {
+	IWCM_MAX_TRANSITIONS = 16,
+	IWCM_STATE_SLOTS = 32,
+	IWCM_REASON_SLOTS = 64,
+	IWCM_SETUP_BUCKETS = 16,
+	IWCM_MAX_FAULTS = 32, /* for each user */
+};
+
+/* All zero if it never had a TCP connection. */
+struct iwcm_tcp_stats {
+	uint64_t bytes_sent;
+	uint64_t bytes_received;
+	uint32_t rtt_us;
+	uint32_t mss;
+	uint32_t path_mtu;
+	uint32_t retransmits;
+};
+
+struct iwcm_history {
+	uint64_t at_ns[IWCM_MAX_TRANSITIONS]; /* since the id was made */
+	uint8_t states[IWCM_MAX_TRANSITIONS]; /* enum iwcm_state */
+	uint32_t count;
+	uint32_t dropped; /* older ones that did not fit */
+};
+
+struct iwcm_id_detail {
+	struct iwcm_id_info info;
+	struct iwcm_tcp_stats tcp; /* now, or when the socket was closed */
+	struct iwcm_history history;
+	uint64_t reserved[8];
+};
+
+enum iwcm_outcome {
+	IWCM_OUTCOME_ESTABLISHED,
+	IWCM_OUTCOME_REJECTED, /* by an MPA Reject */
+	IWCM_OUTCOME_REFUSED,  /* nobody listens */
+	IWCM_OUTCOME_TIMED_OUT,
+	IWCM_OUTCOME_FAILED,
+	IWCM_OUTCOME_COUNT,
+};
+
+/* For the whole daemon, since it started. */
+struct iwcm_stats {
+	uint64_t uptime_ns;
+	uint64_t links;
+	uint64_t path_migrations;
+	uint64_t ids[IWCM_STATE_SLOTS]; /* now, by state */
+	uint64_t active[IWCM_OUTCOME_COUNT];
+	uint64_t passive[IWCM_OUTCOME_COUNT];
+	uint64_t reasons[IWCM_REASON_SLOTS]; /* of the ends of connections that are CLOSED */
+	/* From connect until established. A bucket holds what the one before does not. */
+	uint64_t setup_limit_ns[IWCM_SETUP_BUCKETS]; /* the last is UINT64_MAX */
+	uint64_t setup_count[IWCM_SETUP_BUCKETS];
+	uint64_t setup_sum_ns;
+	uint64_t reserved[16];
+};
+
+/* A rule that makes one user's own connects go wrong. */
+struct iwcm_fault {
+	uint64_t number; /* the daemon sets this, hits and uid */
+	uint64_t hits;
+	uint32_t uid;
+	uint32_t remaining; /* 0: every connect, until it is cleared */
+	uint32_t after_ms;
+	uint16_t port; /* the peer's; 0: any */
+	uint16_t private_data_len;
+	uint8_t kind; /* enum iwcm_fault_kind */
+	uint8_t reserved[31];
+	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
+};
+
+#endif

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmctl/options.h"
+
+#include <err.h>
+#include <getopt.h>
+#include <stdlib.h>
+
+#include "common/util.h"
+#include "iwcmctl/parse.h"
+
+enum {
+	OFFERED_READS = 16,
+	MAX_READS = 128,
+	FIRST_LONG_CODE = UCHAR_MAX + 1,
+	HELP_COLUMN = 26,
+};
+
+void options_init(struct options *options)
+{
+	*options = (struct options){ .offer = { .ird = OFFERED_READS,
+		                                .ord = OFFERED_READS,
+		                                .max_ird = MAX_READS,
+		                                .rtr_set = IWCM_RTR_ALL } };
+}
+
+/* Defines take_NAME(), which sees the options as o and its argument as text. */
+#define TAKE(name, ...)                                                                            \
+	static void take_##name(struct options *o, const char *text)                               \
+	{                                                                                          \
+		__VA_ARGS__;                                                                       \
+	}
+
+static void set_flag(struct options *options, enum iwcm_conn_flags on, enum iwcm_conn_flags off)
+{
+	options->offer.flags = (options->offer.flags & ~(uint32_t)off) | on;
+}
+
+static uint8_t *private_data_once(struct options *options)
+{
+	static bool given;
+
+	if (given)
+		errx(EXIT_USAGE, "give the private data once, as text or as hex");
+	given = true;
+	return options->private_data;
+}
+
+static void take_timeout(struct options *options, const char *text)
+{
+	options->offer.timeout_ms = parse_seconds("--timeout", text);
+	if (options->offer.timeout_ms == 0)
+		errx(EXIT_USAGE, "--timeout must be more than 0");
+}
+
+/* clang-format off */
+TAKE(socket, o->socket = text)
+TAKE(json, o->json = true)
+TAKE(version, puts("iwcmctl " PACKAGE_VERSION); exit(EXIT_OK))
+TAKE(verbose, o->verbose = true)
+TAKE(reject, o->reject = true)
+TAKE(reset, o->reset = true)
+TAKE(prometheus, o->prometheus = true)
+TAKE(text, o->private_data_len = parse_private_text(text, private_data_once(o)))
+TAKE(hex, o->private_data_len = parse_private_hex(text, private_data_once(o)))
+TAKE(count, o->count = (uint32_t)parse_number("--count", text, 1, INT32_MAX))
+TAKE(hold, o->hold_ms = parse_seconds("--hold", text); o->has_hold = true)
+TAKE(after, o->after_ms = parse_seconds("--after", text); o->has_after = true)
+TAKE(revision, o->offer.revision = (uint8_t)parse_number("--revision", text, 1, 2))
+TAKE(crc, set_flag(o, IWCM_CONN_CRC, IWCM_CONN_NO_CRC))
+TAKE(no_crc, set_flag(o, IWCM_CONN_NO_CRC, IWCM_CONN_CRC))
+TAKE(markers, set_flag(o, IWCM_CONN_MARKERS, IWCM_CONN_NO_MARKERS))
+TAKE(no_markers, set_flag(o, IWCM_CONN_NO_MARKERS, IWCM_CONN_MARKERS))
+TAKE(rtr, o->offer.rtr_set = parse_rtr_set(text); o->offer.flags |= IWCM_CONN_EXACT_RTR)
+TAKE(ird, o->offer.max_ird = o->offer.ird = (uint16_t)parse_number("--ird", text, 0, IWCM_MAX_DEPTH))
+TAKE(ord, o->offer.ord = (uint16_t)parse_number("--ord", text, 0, IWCM_MAX_DEPTH))
+TAKE(state, o->states |= parse_states(text))
+TAKE(pid, o->pid = (uint32_t)parse_number("--pid", text, 1, INT32_MAX))
+TAKE(port, o->port = (uint16_t)parse_number("--port", text, 1, UINT16_MAX))
+
+#define BOTH_ENDS (OPTIONS_LISTEN | OPTIONS_CONNECT)
+
+static const struct known_option {
+	char letter;
+	const char *name;
+	const char *argument;
+	unsigned int groups;
+	void (*take)(struct options *options, const char *text); /* NULL for --help */
+	const char *help;
+} known[] = {
+	{ 's', "socket", "PATH", OPTIONS_COMMON, take_socket, "use the daemon at PATH" },
+	{ 0, "json", NULL, OPTIONS_COMMON, take_json, "print JSON" },
+	{ 0, "version", NULL, OPTIONS_COMMON, take_version, "print the version" },
+	{ 'h', "help", NULL, OPTIONS_COMMON, NULL, "describe iwcmctl, or a command" },
+	{ 'v', "verbose", NULL, OPTIONS_RUN, take_verbose, "say why its connections fail" },
+	{ 0, "reject", NULL, OPTIONS_LISTEN, take_reject, "reject each request" },
+	{ 0, "count", "N", OPTIONS_LISTEN | OPTIONS_FAULT, take_count, "stop after N connections" },
+	{ 0, "private-data", "TEXT", BOTH_ENDS | OPTIONS_FAULT, take_text, "private data, as text" },
+	{ 0, "private-hex", "HEX", BOTH_ENDS | OPTIONS_FAULT, take_hex, "private data, in hex" },
+	{ 0, "hold", "SECONDS", BOTH_ENDS, take_hold, "close a connection after this long" },
+	{ 0, "timeout", "SECONDS", OPTIONS_CONNECT, take_timeout, "give up after this long" },
+	{ 0, "revision", "1|2", OPTIONS_CONNECT, take_revision, "the MPA revision" },
+	{ 0, "crc", NULL, BOTH_ENDS, take_crc, "ask for CRC" },
+	{ 0, "no-crc", NULL, BOTH_ENDS, take_no_crc, "do not" },
+	{ 0, "markers", NULL, BOTH_ENDS, take_markers, "ask for markers" },
+	{ 0, "no-markers", NULL, BOTH_ENDS, take_no_markers, "do not" },
+	{ 0, "rtr", "TYPE,...", BOTH_ENDS, take_rtr, "none, or any of read, write and send" },
+	{ 0, "ird", "N", BOTH_ENDS, take_ird, "the most Reads that the peer may have outstanding" },
+	{ 0, "ord", "N", BOTH_ENDS, take_ord, "the Reads that we want to have outstanding" },
+	{ 0, "state", "STATE,...", OPTIONS_LIST, take_state, "only ids in these states" },
+	{ 0, "pid", "PID", OPTIONS_LIST, take_pid, "only this process's" },
+	{ 0, "port", "PORT", OPTIONS_LIST, take_port, "only those with this port at either end" },
+	{ 0, "prometheus", NULL, OPTIONS_STATS, take_prometheus, "in Prometheus's text format" },
+	{ 0, "reset", NULL, OPTIONS_DISCONNECT, take_reset, "reset, and do not close gracefully" },
+	{ 0, "after", "SECONDS", OPTIONS_FAULT, take_after, "the time for delay and reset" },
+};
+/* clang-format on */
+
+static int code_of(const struct known_option *option)
+{
+	return option->letter ? option->letter : FIRST_LONG_CODE + (int)(option - known);
+}
+
+static const struct known_option *find(int code)
+{
+	for (size_t i = 0; i < ARRAY_LEN(known); i++) {
+		if (code_of(&known[i]) == code)
+			return &known[i];
+	}
+	return NULL;
+}
+
+enum option_result options_take(struct options *options, enum option_group group,
+                                bool stop_at_operand, char **argv)
+{
+	const char *const letters = group == OPTIONS_RUN ? "+s:hv" : "+s:h";
+	struct option long_options[ARRAY_LEN(known) + 1] = { 0 };
+	size_t count = 0;
+	int argc = 0;
+	int code;
+
+	for (const struct known_option *k = known; k < known + ARRAY_LEN(known); k++) {
+		if (k->groups & (group | OPTIONS_COMMON))
+			long_options[count++] =
+				(struct option){ k->name,
+				                 k->argument ? required_argument : no_argument,
+				                 NULL, code_of(k) };
+	}
+	while (argv[argc])
+		argc++;
+	argv[0] = "iwcmctl"; /* for getopt's messages */
+	optind = 0;
+	while ((code = getopt_long(argc, argv, letters + !stop_at_operand, long_options, NULL)) !=
+	       -1) {
+		const struct known_option *const option = find(code);
+
+		if (!option || !option->take)
+			return option ? OPTIONS_WANT_HELP : OPTIONS_WRONG;
+		option->take(options, optarg);
+	}
+	options->operands = argv + optind;
+	return OPTIONS_TAKEN;
+}
+
+void options_describe(enum option_group group, FILE *out)
+{
+	for (const struct known_option *k = known; k < known + ARRAY_LEN(known); k++) {
+		if (!(k->groups & group))
+			continue;
+
+		int width = k->letter ? fprintf(out, "  -%c, ", k->letter) : fprintf(out, "  ");
+		width += fprintf(out, "--%s %s", k->name, k->argument ? k->argument : "");
+		fprintf(out, "%*s%s\n", HELP_COLUMN - width, "", k->help);
+	}
+}

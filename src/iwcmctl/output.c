@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmctl/output.h"
+
+#include <stdio.h>
+#include <time.h>
+
+#include "common/util.h"
+
+#define NAME_IN(names, value)                                                                      \
+	((size_t)(value) < ARRAY_LEN(names) && (names)[value] ? (names)[value] : "unknown")
+
+const char *rtr_name(enum iwcm_rtr rtr)
+{
+	static const char *const names[] = { [IWCM_RTR_NONE] = "none",
+		                             [IWCM_RTR_SEND] = "send",
+		                             [IWCM_RTR_WRITE] = "write",
+		                             [IWCM_RTR_READ] = "read" };
+
+	return NAME_IN(names, rtr);
+}
+
+const char *role_name(enum iwcm_role role)
+{
+	static const char *const names[] = { [IWCM_ROLE_LISTENER] = "listener",
+		                             [IWCM_ROLE_ACTIVE] = "active",
+		                             [IWCM_ROLE_PASSIVE] = "passive" };
+
+	return NAME_IN(names, role);
+}
+
+const char *outcome_name(enum iwcm_outcome outcome)
+{
+	static const char *const names[] = {
+		[IWCM_OUTCOME_ESTABLISHED] = "established", [IWCM_OUTCOME_REJECTED] = "rejected",
+		[IWCM_OUTCOME_REFUSED] = "refused",         [IWCM_OUTCOME_TIMED_OUT] = "timed_out",
+		[IWCM_OUTCOME_FAILED] = "failed",
+	};
+
+	return NAME_IN(names, outcome);
+}
+
+const char *fault_name(enum iwcm_fault_kind kind)
+{
+	static const char *const names[] = { [IWCM_FAULT_REJECT] = "reject",
+		                             [IWCM_FAULT_DELAY] = "delay",
+		                             [IWCM_FAULT_SILENCE] = "silence",
+		                             [IWCM_FAULT_RESET] = "reset" };
+
+	return NAME_IN(names, kind);
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { [VERDICT_PASSED] = "passed",
+		                             [VERDICT_FAILED] = "failed",
+		                             [VERDICT_SKIPPED] = "skipped" };
+
+	return NAME_IN(names, verdict);
+}
+
+const char *note_name(const struct iwcm_note *note)
+{
+	static const char *const names[] = { [IWCM_NOTE_STEP] = "STATE",
+		                             [IWCM_NOTE_PATH_MIG] = "PATH_MIG",
+		                             [IWCM_NOTE_MISSED] = "MISSED" };
+
+	return note->raised != IWCM_EVENT_NONE ? iwcm_event_name(note->raised)
+	                                       : NAME_IN(names, note->kind);
+}
+
+bool fault_has_time(const struct iwcm_fault *fault)
+{
+	return fault->kind == IWCM_FAULT_DELAY || fault->kind == IWCM_FAULT_RESET;
+}
+
+const char *time_now(void)
+{
+	static char text[sizeof("2000-01-01T00:00:00.000000Z")];
+	struct timespec now;
+	struct tm parts;
+
+	clock_gettime(CLOCK_REALTIME, &now);
+
+	const size_t len = strftime(text, sizeof(text), "%FT%T", gmtime_r(&now.tv_sec, &parts));
+	snprintf(text + len, sizeof(text) - len, ".%06uZ",
+	         (unsigned int)((uint64_t)now.tv_nsec / NS_PER_US));
+	return text;
+}

@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* One command of <iwcm/abi.h> on its way through its handler. */
+#ifndef IWCMD_CALL_H
+#define IWCMD_CALL_H
+
+#include "iwcmd/id.h"
+
+struct call {
+	struct link *link;
+	struct id *id; /* the one that the handle names, for a command that needs one */
+	struct iwcm_abi_header header;
+	union {
+		struct iwcm_abi_versions versions;
+		struct iwcm_abi_listen listen;
+		struct iwcm_abi_connect connect;
+		struct iwcm_abi_params params;
+		struct iwcm_abi_notify notify;
+		struct iwcm_abi_disconnect disconnect;
+		struct iwcm_abi_number number;
+		struct iwcm_abi_end end;
+		struct iwcm_fault fault;
+	} body;
+	size_t body_len;
+	int fd; /* closed after the call, unless that takes it and leaves -1 */
+
+	union {
+		struct iwcm_abi_versions versions;
+		struct iwcm_id_info ids[IWCM_ABI_PAGE_IDS];
+		struct iwcm_id_detail detail;
+		struct iwcm_stats stats;
+		struct iwcm_fault faults[IWCM_MAX_FAULTS];
+	} reply;
+	size_t reply_len;
+	int reply_fd;
+};
+
+/* Returns 0 or a negative errno. */
+typedef int call_handler(struct call *call);
+
+/* call_connection.c: a client's own ids. */
+call_handler call_listen, call_connect, call_answer, call_notify, call_disconnect, call_destroy;
+void destroy_id(struct id *id, enum iwcm_reason reason);
+
+/* call_inspect.c: all the ids that a client may see. */
+call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,
+	call_list_faults, call_clear_fault;
+
+#endif

@@ -1,0 +1,174 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The commands that make and end connections. */
+#include <errno.h>
+#include <sys/socket.h>
+
+#include "common/addr.h"
+#include "common/util.h"
+#include "iwcmd/call.h"
+#include "iwcmd/fault.h"
+#include "iwcmd/record.h"
+#include "iwcmd/tcp.h"
+
+/* Makes call->id from the socket that came with the call. */
+static int adopt_socket(struct call *call)
+{
+	struct link *const link = call->link;
+	const uint64_t handle = call->header.handle;
+
+	if (handle == 0 || handle % 2 != 0 || id_by_handle(link, handle))
+		return -EINVAL;
+	if (call->fd < 0)
+		return -EMFILE;
+
+	const int error = tcp_adopt(call->fd);
+	if (error)
+		return -error;
+	call->id = id_new(link->daemon, link_owner(link), call->fd);
+	if (!call->id)
+		return -ENOMEM;
+	call->fd = -1;
+	if (id_attach(call->id, link, handle))
+		return 0;
+	id_free(call->id);
+	return -ENOMEM;
+}
+
+int call_listen(struct call *call)
+{
+	const int error = adopt_socket(call);
+
+	if (error)
+		return error;
+
+	struct id *const id = call->id;
+	/* The kernel's queue is made long; the caller's backlog is the core's business. */
+	if (listen(id->fd, SOMAXCONN) != 0) {
+		const int failure = errno;
+
+		id_free(id);
+		return -failure;
+	}
+	id->report_drops = call->body.listen.flags & IWCM_ABI_REPORT_DROPS;
+	cm_init_listener(&id->node, &id->daemon->cm, call->body.listen.backlog);
+	return id_dispatch(id, &(struct cm_input){ .kind = CM_IN_LISTEN });
+}
+
+static bool params_are_valid(const struct iwcm_abi_params *params)
+{
+	return params->private_data_len <= IWCM_MAX_PRIVATE_DATA && params->ird <= IWCM_MAX_DEPTH &&
+	       params->ord <= IWCM_MAX_DEPTH && params->max_ird <= IWCM_MAX_DEPTH &&
+	       params->rtr_set <= IWCM_RTR_ALL && params->revision <= MPA_REVISION_2;
+}
+
+static void raise_connect_error(const struct call *call, int error)
+{
+	const struct iwcm_abi_event event = {
+		.handle = call->header.handle,
+		.type = IWCM_EVENT_CONNECT_ERROR,
+		.peer_ird = IWCM_DEPTH_UNSTATED,
+		.peer_ord = IWCM_DEPTH_UNSTATED,
+		.info = { .state = IWCM_STATE_CLOSED,
+		          .role = IWCM_ROLE_ACTIVE,
+		          .cause = { .status = error, .reason = IWCM_REASON_SYSTEM_ERROR } },
+	};
+
+	link_send_event(call->link, &event, -1);
+}
+
+static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
+{
+	struct daemon *const daemon = id->daemon;
+	struct iwcm_fault *const fault =
+		fault_match(daemon, id->owner.uid, addr_port(&body->remote));
+
+	addr_copy(&id->remote, &body->remote.sa);
+	cm_init_active(&id->node, &daemon->cm);
+	id->node.qp.client = id->link->number;
+
+	const int refusal = id_dispatch(id, &(struct cm_input){ .kind = CM_IN_CONNECT,
+	                                                        .params = &body->params,
+	                                                        .fault = fault });
+	if (refusal)
+		id_free(id);
+	else if (fault)
+		fault_spend(daemon, fault);
+	return refusal;
+}
+
+int call_connect(struct call *call)
+{
+	const struct iwcm_abi_connect *const body = &call->body.connect;
+	const bool valid = params_are_valid(&body->params) && addr_len(&body->remote) != 0;
+	int error = valid ? adopt_socket(call) : -EINVAL;
+
+	if (!error)
+		error = start_connect(call->id, body);
+	if (error && !(call->header.flags & IWCM_ABI_WANT_REPLY))
+		raise_connect_error(call, error);
+	return error;
+}
+
+int call_answer(struct call *call)
+{
+	const struct cm_input input = {
+		.kind = call->header.op == IWCM_ABI_ACCEPT ? CM_IN_ACCEPT : CM_IN_REJECT,
+		.params = &call->body.params,
+	};
+
+	if (!params_are_valid(input.params) || call->id->node.role != IWCM_ROLE_PASSIVE)
+		return -EINVAL;
+	if (input.kind == CM_IN_ACCEPT)
+		call->id->owner = *link_owner(call->link);
+	call->id->node.qp.client = call->link->number;
+	return id_dispatch(call->id, &input);
+}
+
+int call_notify(struct call *call)
+{
+	if (call->body.notify.event == IWCM_NOTIFY_COMM_EST)
+		return id_dispatch(call->id, &(struct cm_input){ .kind = CM_IN_COMM_EST });
+	if (call->body.notify.event != IWCM_NOTIFY_PATH_MIG ||
+	    call->id->node.state != IWCM_STATE_TSA)
+		return -EINVAL;
+	record_path_migration(call->id);
+	return 0;
+}
+
+int call_disconnect(struct call *call)
+{
+	static const enum cm_input_kind kinds[] = {
+		[IWCM_CLOSE_GRACEFUL] = CM_IN_DISCONNECT,
+		[IWCM_CLOSE_ANNOUNCED] = CM_IN_FIN_SENT,
+		[IWCM_CLOSE_RESET] = CM_IN_ABORT,
+		[IWCM_CLOSE_ABANDONED] = CM_IN_DISCONNECT,
+	};
+	const struct iwcm_abi_disconnect *const body = &call->body.disconnect;
+
+	if (body->mode >= ARRAY_LEN(kinds))
+		return -EINVAL;
+	/* The data path may have seen the peer's FIN before we did. */
+	if (body->reason == IWCM_REASON_PEER_CLOSED && call->id->node.state == IWCM_STATE_TSA) {
+		id_dispatch(call->id, &(struct cm_input){ .kind = CM_IN_PEER_FIN });
+		call->id = id_by_handle(call->link, call->header.handle);
+	}
+	if (!call->id)
+		return 0;
+	return id_dispatch(call->id,
+	                   &(struct cm_input){ .kind = kinds[body->mode],
+	                                       .reason = body->reason,
+	                                       .abandoned = body->mode == IWCM_CLOSE_ABANDONED,
+	                                       .terminate = body->terminate });
+}
+
+void destroy_id(struct id *id, enum iwcm_reason reason)
+{
+	id_detach(id);
+	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_DESTROY, .reason = reason });
+}
+
+int call_destroy(struct call *call)
+{
+	destroy_id(call->id, IWCM_REASON_ID_DESTROYED);
+	return 0;
+}

@@ -1,0 +1,126 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The commands that look at ids, end them from outside, and set faults. */
+#include <errno.h>
+
+#include "iwcmd/call.h"
+#include "iwcmd/fault.h"
+#include "iwcmd/record.h"
+#include "iwcmd/watch.h"
+
+int call_query(struct call *call)
+{
+	watch_refresh(call->id);
+	call->id = id_by_handle(call->link, call->header.handle);
+	if (!call->id)
+		return -ENOENT;
+	id_describe(call->id, &call->reply.ids[0]);
+	call->reply_len = sizeof(call->reply.ids[0]);
+	return 0;
+}
+
+static struct id *first_after(const struct daemon *daemon, uint64_t number)
+{
+	struct id *id = id_by_number(daemon, number);
+
+	if (!id)
+		id = daemon->ids;
+	while (id && id->number <= number)
+		id = id->by_number.next;
+	return id;
+}
+
+int call_dump(struct call *call)
+{
+	const struct daemon *const daemon = call->link->daemon;
+	struct id *next = first_after(daemon, call->body.number.number);
+	size_t count = 0;
+
+	while (next && count < IWCM_ABI_PAGE_IDS) {
+		const uint64_t number = next->number;
+		struct id *id = next;
+
+		next = id->by_number.next;
+		if (!link_may_see(call->link, id->owner.uid))
+			continue;
+		/* No event marks the step to FIN_WAIT2. */
+		if (id->node.state == IWCM_STATE_FIN_WAIT1) {
+			watch_refresh(id);
+			id = id_by_number(daemon, number);
+		}
+		if (id)
+			id_describe(id, &call->reply.ids[count++]);
+	}
+	call->reply_len = count * sizeof(call->reply.ids[0]);
+	return 0;
+}
+
+/* Another user's id looks like none at all. */
+static struct id *visible_id(const struct call *call, uint64_t number)
+{
+	struct id *const id = id_by_number(call->link->daemon, number);
+
+	return id && link_may_see(call->link, id->owner.uid) ? id : NULL;
+}
+
+int call_show(struct call *call)
+{
+	struct id *const id = visible_id(call, call->body.number.number);
+
+	if (id)
+		watch_refresh(id);
+	if (!record_detail(call->link->daemon, call->body.number.number, &call->reply.detail) ||
+	    !link_may_see(call->link, call->reply.detail.info.uid))
+		return -ENOENT;
+	call->reply_len = sizeof(call->reply.detail);
+	return 0;
+}
+
+int call_end(struct call *call)
+{
+	static const struct cm_input graceful = { .kind = CM_IN_DISCONNECT,
+		                                  .reason = IWCM_REASON_OPERATOR };
+	static const struct cm_input reset = { .kind = CM_IN_ABORT };
+	struct id *const id = visible_id(call, call->body.end.number);
+
+	if (!id)
+		return -ENOENT;
+	if (call->body.end.mode == IWCM_CLOSE_GRACEFUL)
+		return id_dispatch(id, &graceful);
+	return call->body.end.mode == IWCM_CLOSE_RESET ? id_dispatch(id, &reset) : -EINVAL;
+}
+
+int call_monitor(struct call *call)
+{
+	struct link *const link = call->link;
+
+	if (!link->is_monitor)
+		LIST_INSERT_HEAD(&link->daemon->monitors, link, monitors);
+	link->is_monitor = true;
+	return 0;
+}
+
+int call_stats(struct call *call)
+{
+	record_stats(call->link->daemon, &call->reply.stats);
+	call->reply_len = sizeof(call->reply.stats);
+	return 0;
+}
+
+int call_add_fault(struct call *call)
+{
+	call->reply.faults[0] = call->body.fault;
+	call->reply_len = sizeof(call->reply.faults[0]);
+	return fault_add(call->link->daemon, call->link->owner.uid, &call->reply.faults[0]);
+}
+
+int call_list_faults(struct call *call)
+{
+	call->reply_len = sizeof(call->reply.faults[0]) *
+	                  fault_list(call->link->daemon, call->link->owner.uid, call->reply.faults);
+	return 0;
+}
+
+int call_clear_fault(struct call *call)
+{
+	return fault_clear(call->link->daemon, call->link->owner.uid, call->body.number.number);
+}
