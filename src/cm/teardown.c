@@ -221,6 +221,11 @@ enum iwcm_state cm_orphan(struct cm_step *step)
 
 enum iwcm_state cm_accept_orphan(struct cm_step *step)
 {
+	/* The library takes any accept that is not refused to mean that the QP was free. */
+	if (step->input->kind == CM_IN_ACCEPT)
+		step->refusal = -cm_qp_claim(step->node, step->input->params);
+	if (step->refusal)
+		return step->node->state;
 	cm_raise(step, IWCM_EVENT_CONNECT_ERROR);
 	return cm_forget(step);
 }

@@ -121,7 +121,14 @@ int call_answer(struct call *call)
 	if (input.kind == CM_IN_ACCEPT)
 		call->id->owner = *link_owner(call->link);
 	call->id->node.qp.client = call->link->number;
-	return id_dispatch(call->id, &input);
+
+	const int refusal = id_dispatch(call->id, &input);
+	/* A client that asked for no reply would wait for ever. */
+	if (refusal && !(call->header.flags & IWCM_ABI_WANT_REPLY) &&
+	    call->id->node.state == IWCM_STATE_MPAREQ_RCVD)
+		id_dispatch(call->id,
+		            &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = -refusal });
+	return refusal;
 }
 
 int call_notify(struct call *call)

@@ -219,7 +219,7 @@ static int answer(struct iwcm_channel *channel, struct client_id *id, enum iwcm_
 		error = call_with_qp(channel, id, &command, &body);
 	if (!error)
 		id->phase = op == IWCM_ABI_ACCEPT ? PHASE_CONNECTING : PHASE_ENDED;
-	return error;
+	return error == -ENOENT ? -ECONNRESET : error; /* its last event is on the way */
 }
 
 int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn_param *param)

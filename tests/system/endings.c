@@ -405,6 +405,22 @@ START_TEST(the_record_has_the_owner_at_accept)
 	ck_assert_uint_eq(detail.tcp.bytes_sent, 24);
 }
 
+START_TEST(a_late_accept_cannot_take_a_qp)
+{
+	struct peer peer;
+
+	begin(false, DEFAULTS, 0);
+	establish(&peer, 7);
+	peer_dial(false);
+
+	const iwcm_id late = next_request();
+	iwcm_destroy_id(server, listener);
+	assert_fails(iwcm_accept(server, late, &(struct iwcm_conn_param){ .qp_num = 7 }),
+	             EADDRINUSE);
+	ck_assert_int_eq(iwcm_notify_qp(server, 0, 7, IWCM_NOTIFY_PATH_MIG), 0);
+	ck_assert_int_eq(claim(0, 7), EADDRINUSE);
+}
+
 void add_tests(TCase *tests)
 {
 	const TTest *const with_both_peers[] = {
@@ -429,4 +445,5 @@ void add_tests(TCase *tests)
 		tcase_add_loop_test(tests, with_both_peers[i], false, true + 1);
 	tcase_add_test(tests, a_reject_has_a_deadline_at_either_end);
 	tcase_add_loop_test(tests, notify_works_by_qp_number_with_either_abi, 0, 4);
+	tcase_add_test(tests, a_late_accept_cannot_take_a_qp);
 }
