@@ -11,6 +11,10 @@
 #include "common/packet.h"
 #include "common/util.h"
 
+enum {
+	MAX_QUEUED_NOTES = 4096,
+};
+
 struct queued_event {
 	STAILQ_ENTRY(queued_event) next;
 	int fd;
@@ -137,6 +141,14 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 		}
 		dequeue(link);
 	}
+	if (link->missed_notes > 0) {
+		const struct iwcm_abi_event gap = { .type = IWCM_EVENT_MONITOR,
+			                            .note = { .kind = IWCM_NOTE_MISSED,
+			                                      .value = link->missed_notes } };
+
+		link->missed_notes = 0;
+		link_send_event(link, &gap, -1);
+	}
 }
 
 int link_open_events(struct link *link)
@@ -181,6 +193,15 @@ void link_send_event(struct link *link, const struct iwcm_abi_event *event, int 
 		retry_later(link, error);
 	}
 	enqueue(link, event, fd);
+}
+
+void link_send_note(struct link *link, const struct iwcm_abi_event *event)
+{
+	/* Once a gap has begun it lasts until the queue is empty, which is where it is reported. */
+	if (link->missed_notes > 0 || link->queue_len >= MAX_QUEUED_NOTES)
+		link->missed_notes++;
+	else
+		link_send_event(link, event, -1);
 }
 
 bool link_is_backed_up(const struct link *link)

@@ -47,6 +47,9 @@ int link_open_events(struct link *link);
 /* Sends an event, with a copy of fd unless that is -1, or queues it until the client has room. */
 void link_send_event(struct link *link, const struct iwcm_abi_event *event, int fd);
 
+/* The same for a monitor. One that does not keep up loses notes, and is told how many. */
+void link_send_note(struct link *link, const struct iwcm_abi_event *event);
+
 /* The client's identity, with its command's name as it is now. */
 const struct owner *link_owner(struct link *link);
 

@@ -11,33 +11,10 @@
 #include "common/clock.h"
 #include "iwcmd/tcp.h"
 
-enum {
-	MAX_QUEUED_NOTES = 4096,
-};
-
 static const uint32_t setup_limits_us[IWCM_SETUP_BUCKETS - 1] = {
 	100,   250,    500,    1000,   2500,    5000,    10000,    25000,
 	50000, 100000, 250000, 500000, 1000000, 2500000, 10000000,
 };
-
-/* A monitor that does not keep up loses notes, and is told how many. */
-static void send_note(struct link *monitor, const struct iwcm_abi_event *event)
-{
-	if (monitor->queue_len >= MAX_QUEUED_NOTES) {
-		monitor->missed_notes++;
-		return;
-	}
-	if (monitor->missed_notes > 0) {
-		const struct iwcm_abi_event gap = {
-			.type = IWCM_EVENT_MONITOR,
-			.note = { .kind = IWCM_NOTE_MISSED, .value = monitor->missed_notes },
-		};
-
-		link_send_event(monitor, &gap, -1);
-		monitor->missed_notes = 0;
-	}
-	link_send_event(monitor, event, -1);
-}
 
 static void tell_monitors(const struct id *id, const struct cm_actions *actions,
                           enum iwcm_note_kind kind, uint32_t value)
@@ -57,7 +34,7 @@ static void tell_monitors(const struct id *id, const struct cm_actions *actions,
 	event.type = IWCM_EVENT_MONITOR;
 	LIST_FOREACH(monitor, &id->daemon->monitors, monitors) {
 		if (link_may_see(monitor, id->owner.uid))
-			send_note(monitor, &event);
+			link_send_note(monitor, &event);
 	}
 }
 

@@ -105,14 +105,11 @@ START_TEST(a_monitor_that_falls_behind_is_told)
 	iwcm_monitor(server);
 	for (int i = 0; i < 6000; i++)
 		iwcm_notify(client, active.id, IWCM_NOTIFY_PATH_MIG);
-	while (notes++ < 4096)
-		iwcm_get_event(server, &event, PATIENCE_MS);
-	iwcm_notify(client, active.id, IWCM_NOTIFY_PATH_MIG);
 	while (iwcm_get_event(server, &event, PATIENCE_MS) == 0 &&
 	       event.note.kind == IWCM_NOTE_PATH_MIG)
 		notes++;
 	ck_assert_int_eq(event.note.kind, IWCM_NOTE_MISSED);
-	ck_assert_uint_eq(notes - 1 + event.note.value, 6000);
+	ck_assert_uint_eq(notes + event.note.value, 6000);
 }
 
 START_TEST(stats_count_outcomes_and_reasons)
