@@ -58,6 +58,9 @@ static bool data_fits(const struct iwcm_event *event)
 	return event->private_data_len <= UINT8_MAX;
 }
 
+static const struct iwcm_cause too_long = { .status = -EMSGSIZE,
+	                                    .reason = IWCM_REASON_PRIVATE_DATA_TOO_LONG };
+
 static struct rdma_ucm_event_resp *raise_with_data(struct ucma_id *owner, enum ucma_event_type type,
                                                    const struct iwcm_event *event)
 {
@@ -116,6 +119,8 @@ static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 {
 	struct ucma_id *const child = data_fits(event) ? ucma_id_new(listener->channel) : NULL;
 
+	if (!data_fits(event))
+		verbose_failure(&event->info.remote, &too_long);
 	if (!child) {
 		iwcm_destroy_id(ucma_link(), event->id); /* which rejects it */
 		return;
@@ -142,7 +147,9 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 	if (id->uid && data_fits(event))
 		raise_with_data(id, type, event);
 	else if (id->uid)
-		ucma_raise(id, UCMA_CONNECT_ERROR, -EMSGSIZE);
+		ucma_raise(id, UCMA_CONNECT_ERROR, too_long.status);
+	if (!cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, data_fits(event) ? &event->info.cause : &too_long);
 	id->state = UCMA_FAILED;
 	if (!id->qp)
 		return;
@@ -155,19 +162,21 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 /* Returns false if the id has failed. */
 static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 {
-	int error = -EMSGSIZE;
+	struct iwcm_cause cause = too_long;
 
 	id->local = event->info.local;
 	if (data_fits(event))
-		error = qp_start(id->qp, event->fd, &event->info.agreement);
+		cause = (struct iwcm_cause){ .status = qp_start(id->qp, event->fd,
+			                                        &event->info.agreement),
+			                     .reason = IWCM_REASON_SYSTEM_ERROR };
 	else
 		close(event->fd);
-	if (!error)
+	if (cause.status == 0)
 		return true;
-	refuse(id->handle,
-	       data_fits(event) ? IWCM_REASON_ABORTED : IWCM_REASON_PRIVATE_DATA_TOO_LONG);
+	refuse(id->handle, cause.reason);
 	id->handle = 0;
-	on_failure(id, UCMA_CONNECT_ERROR, &(struct iwcm_event){ .status = error });
+	on_failure(id, UCMA_CONNECT_ERROR,
+	           &(struct iwcm_event){ .status = cause.status, .info.cause = cause });
 	return false;
 }
 
@@ -175,9 +184,6 @@ static void translate(const struct iwcm_event *event)
 {
 	struct ucma_id *const id = event->context;
 
-	if (event->status != 0 && event->type != IWCM_EVENT_TIMEWAIT_EXIT &&
-	    !cause_has_terminate(&event->info.cause) && !cause_has_terminate(&id->reported.cause))
-		verbose_failure(&id->remote, &event->info.cause);
 	if (event->fd >= 0 && !take_socket(id, event))
 		return;
 	switch (event->type) {
@@ -199,12 +205,16 @@ static void translate(const struct iwcm_event *event)
 	case IWCM_EVENT_CONNECT_ERROR:
 		/* Linux gives a listener no such event, and servers exit on it with all their
 		 * peers. */
-		if (id->state == UCMA_LISTENING)
+		if (id->state == UCMA_LISTENING) {
+			verbose_listener_gone(&id->local, &event->info.cause);
 			id->state = UCMA_FAILED;
-		else
+		} else {
 			on_failure(id, UCMA_CONNECT_ERROR, event);
+		}
 		break;
 	case IWCM_EVENT_DISCONNECTED:
+		if (event->status != 0 && !cause_has_terminate(&id->reported.cause))
+			verbose_failure(&id->remote, &event->info.cause);
 		id->daemon_disconnected = true;
 		break;
 	case IWCM_EVENT_TIMEWAIT_EXIT:

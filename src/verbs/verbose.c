@@ -18,6 +18,13 @@ void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause
 		        cause_format(cause).text);
 }
 
+void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: no longer listening on %s: %s\n",
+		        addr_format(local).text, cause_format(cause).text);
+}
+
 void verbose_no_daemon(void)
 {
 	if (getenv("IWCM_VERBOSE"))

@@ -7,6 +7,7 @@
 #include <iwcm/types.h>
 
 void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause);
+void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
 void verbose_no_daemon(void);
 
 #endif

@@ -67,11 +67,19 @@ rping_under_a_fault() {
 	grep 'RDMA_CM_EVENT_REJECTED, error -111' said
 }
 
+rping_given_too_much() {
+	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 --private-data "$(printf '%300s' '')" "$@" &
+	await find_port
+	verbose_rping "$port" 'the private data is over the limit'
+	wait
+}
+
 # listen posts no receive, so rping's first Send gets a Terminate.
 rping_terminated() {
 	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 &
 	await find_port
 	verbose_rping "$port" 'a Terminate was received: a Send found no receive posted'
+	wait
 }
 
 examples() {
@@ -112,6 +120,8 @@ check "ucmatose over IPv6" pair_over_ipv6 "ucmatose -b ::1" "ucmatose -s ::1"
 check "rdma_server and rdma_client" pair "rdma_server" "rdma_client -s 127.0.0.1"
 check "run -v explains a fault to rping" rping_under_a_fault
 check "run -v explains a Terminate to rping" rping_terminated
+check "run -v explains a Reply that is too long for rdma_cm" rping_given_too_much
+check "run -v explains such a Reject" rping_given_too_much --reject
 check "the examples build with pkg-config, and run" examples
 check "libiwcm exports its header and no more" exports_match libiwcm.so iwcm
 check "libiwcm-mpa exports its header and no more" exports_match libiwcm-mpa.so mpa
