@@ -258,7 +258,10 @@ enum iwcm_state cm_close_again(struct cm_step *step)
 	if (step->input->reason == IWCM_REASON_LOCAL_CLOSE &&
 	    cause->reason == IWCM_REASON_PEER_CLOSED)
 		cause->reason = IWCM_REASON_LOCAL_CLOSE;
-	record(step, reason_of_input(step));
+	/* The FIN that we sent for an operator makes the data path's next send fail, like a reset.
+	 */
+	if (cause->reason != IWCM_REASON_OPERATOR || step->input->reason != IWCM_REASON_RESET)
+		record(step, reason_of_input(step));
 	if (is_terminate(step->input->reason))
 		raise_disconnected(step); /* it is over, however long the peer takes to close */
 	if (step->input->abandoned)

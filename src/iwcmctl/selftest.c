@@ -72,7 +72,7 @@ static bool expect(struct trial *trial, struct end *end, enum iwcm_event_type ty
 		return give_up(trial, VERDICT_FAILED, "the %s expected %s (%s), and got %s: %s%s",
 		               who, iwcm_event_name(type), iwcm_reason_name(reason),
 		               iwcm_event_name(event->type), cause_format(&event->info.cause).text,
-		               event->info.fault ? "; see iwcmctl fault list" : "");
+		               event->info.fault ? "; it met a fault that you had added" : "");
 	end->id = event->id;
 	return true;
 }

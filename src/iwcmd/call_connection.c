@@ -81,6 +81,8 @@ static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 	struct daemon *const daemon = id->daemon;
 	struct iwcm_fault *const fault =
 		fault_match(daemon, id->owner.uid, addr_port(&body->remote));
+	const uint64_t number = id->number;
+	struct iwcm_id_detail detail;
 
 	addr_copy(&id->remote, &body->remote.sa);
 	cm_init_active(&id->node, &daemon->cm);
@@ -91,7 +93,7 @@ static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 	                                                        .fault = fault });
 	if (refusal)
 		id_free(id);
-	else if (fault)
+	else if (fault && record_detail(daemon, number, &detail) && detail.info.fault)
 		fault_spend(daemon, fault);
 	return refusal;
 }

@@ -14,7 +14,7 @@ size_t fault_list(const struct daemon *daemon, uid_t uid, struct iwcm_fault rule
 /* One of the user's or, with 0, all. */
 int fault_clear(struct daemon *daemon, uid_t uid, uint64_t number);
 
-/* The rule that a connect meets, or NULL. Once the connect has been made, call fault_spend(). */
+/* The rule that a connect meets, or NULL. Once it has been applied, call fault_spend(). */
 struct iwcm_fault *fault_match(const struct daemon *daemon, uid_t uid, uint16_t port);
 void fault_spend(struct daemon *daemon, struct iwcm_fault *rule);
 

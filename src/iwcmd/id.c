@@ -192,7 +192,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 
 	memset(info, 0, sizeof(*info));
 	info->number = id->number;
-	info->partner = node->partner ? id_of(node->partner)->number : 0;
+	info->partner = id->partner_number;
 	info->age_ns = clock_now_ns() - id->born_ns;
 	info->local = id->local;
 	info->remote = id->remote;

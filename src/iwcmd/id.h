@@ -9,6 +9,7 @@ struct id {
 	struct cm_node node;
 	struct daemon *daemon;
 	uint64_t number;
+	uint64_t partner_number; /* it outlasts the link, so that the story can be followed */
 	uint64_t born_ns;
 	struct owner owner;
 

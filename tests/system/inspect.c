@@ -58,6 +58,7 @@ START_TEST(show_tells_the_story_of_a_closed_id)
 	const json_t *const id = json_from(CTL("show", "2", "--json"));
 	const json_t *const transitions = json_object_get(id, "transitions");
 	ck_assert_str_eq(text_of(id, "reason"), "aborted");
+	ck_assert_int_eq(number_of(id, "partner"), 3);
 	ck_assert_str_eq(text_of(id, "interface"), "lo");
 	ck_assert_int_eq(number_of(json_object_get(id, "tcp"), "bytes_sent"), 27);
 	ck_assert_uint_eq(json_array_size(transitions), 5);
@@ -75,6 +76,10 @@ START_TEST(disconnect_closes_gracefully)
 	assert_runs(CTL("disconnect", "2"), 0, "FIN_WAIT");
 	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_OPERATOR, 0);
 	raw_expect_fin(passive.fd);
+	iwcm_disconnect_ex(client, active.id, IWCM_CLOSE_ANNOUNCED,
+	                   &(struct iwcm_cause){ .reason = IWCM_REASON_RESET });
+	iwcm_query_id(client, active.id, &active.info);
+	ck_assert_int_eq(active.info.cause.reason, IWCM_REASON_OPERATOR);
 }
 
 START_TEST(monitor_shows_steps_retries_and_migrations)
@@ -180,6 +185,8 @@ START_TEST(a_fault_rejects_the_next_connects_to_its_port)
 	assert_runs(CTL("fault", "add", "1", "silence"), 0, "every connect to port 1");
 	assert_runs(CTL("fault", "add", port, "reject", "--count=2", "--private-data=\033x"), 0,
 	            "\"\\x1bx\"");
+	dial(&(struct iwcm_conn_param){ .private_data = tool.line, .private_data_len = 512 });
+	expect(client, IWCM_EVENT_CONNECT_ERROR); /* which does not use the fault up */
 	for (int i = 0; i < 2; i++) {
 		ck_assert_int_eq(
 			number_of(json_array_get(json_from(CTL("fault", "list", "--json")), 1),
