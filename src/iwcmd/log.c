@@ -3,7 +3,6 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
 
 #include "common/clock.h"
 #include "common/escape.h"
@@ -36,7 +35,7 @@ void log_at(enum log_level level, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	fprintf(stderr, "iwcmd: %s\n", escape(escaped, line, strlen(line)));
+	fprintf(stderr, "iwcmd: %s\n", escape_line(escaped, line));
 }
 
 bool log_within_rate(void)

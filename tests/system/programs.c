@@ -54,9 +54,9 @@ START_TEST(a_reject_is_status_3_and_its_data_stays_text)
 {
 	daemon_start(DEFAULTS);
 	start_listener(ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0", "--count=1", "--reject",
-	                    "--private-data", "no\033[2J\n\xff"));
+	                    "--private-data", "no\033[2J\n\xff\""));
 	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "connect", address)), 3);
-	assert_says(client, "private data \"no\\x1b[2J\\x0a\\xff\"\n");
+	assert_says(client, "private data \"no\\x1b[2J\\x0a\\xff\\x22\"\n");
 	ck_assert_int_eq(process_finish(&server), 0);
 	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "connect", address)), 4);
 	assert_says(client, "no_listener");
