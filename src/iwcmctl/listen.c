@@ -74,7 +74,10 @@ static void handle(struct server *server, const struct iwcm_event *event)
 
 enum exit_status command_listen(const struct options *options)
 {
-	const union iwcm_addr address = parse_address(options->operands[0], true);
+	union iwcm_addr addresses[MAX_ADDRESSES];
+
+	parse_address(options->operands[0], true, addresses);
+
 	struct server server = {
 		.peers = { .channel = open_channel(options, true),
 		           .options = options,
@@ -82,7 +85,7 @@ enum exit_status command_listen(const struct options *options)
 	};
 	struct iwcm_event event;
 
-	start(&server, &address);
+	start(&server, &addresses[0]);
 	while (server.listener != 0 || server.open > 0) {
 		peers_next_event(&server.peers, &event);
 		handle(&server, &event);

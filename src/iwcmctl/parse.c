@@ -130,13 +130,13 @@ static char *split_address(char *text, const char **port)
 	return text + 1;
 }
 
-union iwcm_addr parse_address(const char *text, bool to_listen)
+size_t parse_address(const char *text, bool to_listen, union iwcm_addr addresses[MAX_ADDRESSES])
 {
 	const struct addrinfo hints = { .ai_socktype = SOCK_STREAM };
 	const char *port_text = "";
 	const char *const host = split_address(strdupa(text), &port_text);
 	struct addrinfo *found;
-	union iwcm_addr address;
+	size_t count = 0;
 
 	if (!host || (!*host && !to_listen))
 		errx(EXIT_USAGE,
@@ -146,8 +146,10 @@ union iwcm_addr parse_address(const char *text, bool to_listen)
 	const int error = getaddrinfo(*host ? host : "0.0.0.0", NULL, &hints, &found);
 	if (error)
 		errx(EXIT_FAILED, "cannot find the host \"%s\": %s", host, gai_strerror(error));
-	addr_copy(&address, found->ai_addr);
-	addr_set_port(&address, (uint16_t)port);
+	for (const struct addrinfo *at = found; at && count < MAX_ADDRESSES; at = at->ai_next) {
+		addr_copy(&addresses[count], at->ai_addr);
+		addr_set_port(&addresses[count++], (uint16_t)port);
+	}
 	freeaddrinfo(found);
-	return address;
+	return count;
 }

@@ -18,7 +18,14 @@ uint32_t parse_seconds(const char *option, const char *text);
 size_t parse_private_text(const char *text, uint8_t out[IWCM_MAX_PRIVATE_DATA]);
 size_t parse_private_hex(const char *text, uint8_t out[IWCM_MAX_PRIVATE_DATA]);
 
-/* HOST:PORT or [IPV6]:PORT. A host that cannot be found exits with EXIT_FAILED. */
-union iwcm_addr parse_address(const char *text, bool to_listen);
+enum {
+	MAX_ADDRESSES = 8,
+};
+
+/*
+ * HOST:PORT or [IPV6]:PORT. Returns how many addresses it stored, at least one: a host that cannot
+ * be found exits with EXIT_FAILED.
+ */
+size_t parse_address(const char *text, bool to_listen, union iwcm_addr addresses[MAX_ADDRESSES]);
 
 #endif

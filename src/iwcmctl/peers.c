@@ -122,6 +122,11 @@ static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm
 		(struct iwcm_cause){ event->status, own->reason, false, own->terminate };
 }
 
+bool found_nobody(const struct iwcm_event *event)
+{
+	return event->reason == IWCM_REASON_NO_LISTENER || event->reason == IWCM_REASON_NO_ROUTE;
+}
+
 void peers_next_event(struct peers *peers, struct iwcm_event *event)
 {
 	do {
@@ -139,7 +144,8 @@ void peers_next_event(struct peers *peers, struct iwcm_event *event)
 		peer->close_ns = clock_now_ns() + peers->hold_ns;
 	if (event->type == IWCM_EVENT_DISCONNECTED && event->reason != IWCM_REASON_DAEMON_LOST)
 		add_own_findings(peers, peer, event);
-	output_for(peers->options)->event(iwcm_event_name(event->type), event);
+	if (!peers->has_more_addresses || !found_nobody(event))
+		output_for(peers->options)->event(iwcm_event_name(event->type), event);
 	if (event->reason == IWCM_REASON_DAEMON_LOST)
 		errx(EXIT_NO_DAEMON, "lost the daemon");
 }

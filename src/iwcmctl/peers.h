@@ -13,7 +13,8 @@
 struct peers {
 	struct iwcm_channel *channel;
 	const struct options *options;
-	uint64_t hold_ns; /* from ESTABLISHED until we close; or NEVER */
+	uint64_t hold_ns;        /* from ESTABLISHED until we close; or NEVER */
+	bool has_more_addresses; /* so that finding nobody at this one is not worth printing */
 	LIST_HEAD(, peer) all;
 	size_t count;
 };
@@ -26,6 +27,8 @@ struct iwcm_conn_param peers_conn_param(const struct options *options);
  * Exits if the daemon is lost.
  */
 void peers_next_event(struct peers *peers, struct iwcm_event *event);
+
+bool found_nobody(const struct iwcm_event *event);
 
 /* Destroys the event's id, with its connection if it has one. */
 void peers_destroy(struct peers *peers, const struct iwcm_event *event);

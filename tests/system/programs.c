@@ -306,6 +306,18 @@ START_TEST(the_sample_file_holds_the_defaults)
 	ck_assert_str_eq(client.line, server.line);
 }
 
+START_TEST(connect_tries_each_address_of_a_name)
+{
+	char target[32];
+
+	daemon_start(DEFAULTS);
+	start_listener(ARGS("iwcmctl", "--json", "listen", "127.0.0.1:0", "--count", "1"));
+	snprintf(target, sizeof(target), "localhost%s", strchr(address, ':'));
+	process_start(&client, ARGS("iwcmctl", "--json", "connect", target));
+	expect_line(&client, "ESTABLISHED");
+	ck_assert(process_finish(&client) == 0 && process_finish(&server) == 0);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
@@ -324,4 +336,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_file_as_people_type_it_reads_the_same, spellings);
 	add_table_test(tests, a_bad_file_is_refused_with_its_line, bad_files);
 	tcase_add_test(tests, the_sample_file_holds_the_defaults);
+	tcase_add_test(tests, connect_tries_each_address_of_a_name);
 }
