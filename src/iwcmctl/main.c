@@ -88,8 +88,8 @@ static void take_options(struct options *options, const struct command *command,
 
 static const struct command *find_command(const char *name)
 {
-	if (!name || strcmp(name, "help") == 0)
-		usage(NULL, name ? EXIT_OK : EXIT_USAGE);
+	if (!name)
+		usage(NULL, EXIT_USAGE);
 	for (size_t i = 0; i < ARRAY_LEN(commands); i++) {
 		if (strcmp(commands[i].name, name) == 0)
 			return &commands[i];
@@ -119,6 +119,8 @@ int main(int argc, char **argv)
 
 	options_init(&options);
 	take_options(&options, NULL, argv);
+	if (options.operands[0] && strcmp(options.operands[0], "help") == 0)
+		usage(options.operands[1] ? find_command(options.operands[1]) : NULL, EXIT_OK);
 
 	const struct command *const command = find_command(options.operands[0]);
 	take_options(&options, command, options.operands);
