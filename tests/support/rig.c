@@ -178,6 +178,15 @@ static int raw_socket(const union iwcm_addr *address)
 	return fd;
 }
 
+union iwcm_addr raw_refusing(void)
+{
+	const union iwcm_addr address = loopback(AF_INET);
+
+	const int fd = raw_socket(&address);
+	ck_assert_int_eq(bind(fd, &address.sa, addr_len(&address)), 0);
+	return addr_of_socket(fd);
+}
+
 int raw_listen(union iwcm_addr *address)
 {
 	*address = loopback(AF_INET);

@@ -47,6 +47,9 @@ struct iwcm_id_info await_state(enum iwcm_state state);
 /* Skips the test if the family is not available. */
 union iwcm_addr loopback(sa_family_t family);
 
+/* A port where nobody listens, and nobody else can for the rest of the test. */
+union iwcm_addr raw_refusing(void);
+
 /* A peer that is nothing but a TCP socket. */
 int raw_listen(union iwcm_addr *address);
 int raw_accept(int listener);

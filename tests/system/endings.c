@@ -348,7 +348,7 @@ START_TEST(a_qp_is_free_at_timewait_exit_and_after_a_failure)
 	peer_reset(&peer);
 	expect(server, IWCM_EVENT_DISCONNECTED);
 	expect(server, IWCM_EVENT_TIMEWAIT_EXIT);
-	close(raw_listen(&address));
+	address = raw_refusing();
 	for (int i = 0; i < 2; i++) {
 		iwcm_create_id(server, &id, NULL);
 		ck_assert_int_eq(iwcm_connect(server, id, &address.sa,

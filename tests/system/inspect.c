@@ -91,7 +91,7 @@ START_TEST(monitor_shows_steps_retries_and_migrations)
 	expect_line(&monitor, "MONITORING");
 	ck_assert_int_eq(iwcm_notify(client, active.id, IWCM_NOTIFY_PATH_MIG), 0);
 	ck_assert_int_ge(number_of(expect_line(&monitor, "PATH_MIG"), "path_mtu"), 576);
-	close(raw_listen(&address));
+	address = raw_refusing();
 	dial(&(struct iwcm_conn_param){ .flags = IWCM_CONN_RETRY_REFUSED });
 	ck_assert_str_eq(text_of(expect_line(&monitor, "STATE"), "state"), "SYN_SENT");
 	while (process_line(&monitor) && !strstr(monitor.line, "REJECTED"))
@@ -123,7 +123,7 @@ START_TEST(stats_count_outcomes_and_reasons)
 	dial(NULL);
 	iwcm_reject(server, expect(server, IWCM_EVENT_CONNECT_REQUEST).id, NULL, 0);
 	expect(client, IWCM_EVENT_REJECTED);
-	close(raw_listen(&address));
+	address = raw_refusing();
 	dial(NULL);
 	expect(client, IWCM_EVENT_REJECTED);
 	await_id_count(3);

@@ -93,7 +93,7 @@ START_TEST(too_much_private_data_is_never_cut)
 START_TEST(nobody_listens)
 {
 	start(DEFAULTS);
-	close(raw_listen(&address));
+	address = raw_refusing();
 	dial(&(struct iwcm_conn_param){ .flags = _i ? IWCM_CONN_RETRY_REFUSED : 0 });
 	expect_end(client, IWCM_EVENT_REJECTED, IWCM_REASON_NO_LISTENER, ECONNREFUSED);
 	assert_quiet(0);
