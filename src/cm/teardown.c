@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "common/cause.h"
 #include "common/util.h"
 
 /* Reasons */
@@ -109,18 +110,13 @@ static bool is_hearsay(enum iwcm_reason reason)
 	return reason == IWCM_REASON_PEER_CLOSED || reason == IWCM_REASON_RESET;
 }
 
-static bool is_terminate(enum iwcm_reason reason)
-{
-	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
-}
-
 static bool overrides(enum iwcm_reason reason, const struct iwcm_cause *cause)
 {
 	if (cause->reason == IWCM_REASON_NONE)
 		return true;
 	if (is_orderly(reason))
 		return false;
-	if (is_terminate(reason) && is_hearsay(cause->reason))
+	if (reason_is_terminate(reason) && is_hearsay(cause->reason))
 		return true;
 	return is_orderly(cause->reason) || (cause->from_partner && !is_hearsay(reason));
 }
@@ -262,7 +258,7 @@ enum iwcm_state cm_close_again(struct cm_step *step)
 	 */
 	if (cause->reason != IWCM_REASON_OPERATOR || step->input->reason != IWCM_REASON_RESET)
 		record(step, reason_of_input(step));
-	if (is_terminate(step->input->reason))
+	if (reason_is_terminate(step->input->reason))
 		raise_disconnected(step); /* it is over, however long the peer takes to close */
 	if (step->input->abandoned)
 		step->node->handed_off = false;

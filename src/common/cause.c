@@ -50,8 +50,7 @@ static const char *terminate_text(uint16_t code)
 
 bool cause_has_terminate(const struct iwcm_cause *cause)
 {
-	return !cause->from_partner && (cause->reason == IWCM_REASON_TERMINATE_SENT ||
-	                                cause->reason == IWCM_REASON_TERMINATE_RECEIVED);
+	return !cause->from_partner && reason_is_terminate(cause->reason);
 }
 
 struct cause_text cause_format(const struct iwcm_cause *cause)

@@ -10,9 +10,16 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
+#define REASON_COUNT (IWCM_REASON_OPERATOR + 1)
+
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];
 };
+
+static inline bool reason_is_terminate(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
+}
 
 bool cause_has_terminate(const struct iwcm_cause *cause);
 

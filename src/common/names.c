@@ -2,6 +2,7 @@
 /* The names of states, events and reasons, which are also values in iwcmctl's JSON. */
 #include <iwcm/iwcm.h>
 
+#include "common/cause.h"
 #include "common/util.h"
 
 static const char *const states[] = {
@@ -40,7 +41,7 @@ static const char *const events[] = {
 static const struct {
 	const char *name;
 	const char *text;
-} reasons[] = {
+} reasons[REASON_COUNT] = {
 #define REASON(suffix, name, text) [IWCM_REASON_##suffix] = { name, text }
 	REASON(NONE, "none", "nothing has gone wrong"),
 	REASON(LOCAL_CLOSE, "local_close", "this end closed the connection"),

@@ -198,8 +198,7 @@ static void print_stats(const struct iwcm_stats *stats)
 
 	for (enum iwcm_state state = 0; state < IWCM_STATE_CLOSED; state++)
 		add_count(ids, iwcm_state_name(state), stats->ids[state]);
-	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason <= IWCM_REASON_OPERATOR;
-	     reason++)
+	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason < REASON_COUNT; reason++)
 		add_count(reasons, iwcm_reason_name(reason), stats->reasons[reason]);
 	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++) {
 		const uint64_t limit = stats->setup_limit_ns[i];

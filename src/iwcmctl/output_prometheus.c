@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "common/cause.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
 
@@ -46,8 +47,7 @@ void output_prometheus(const struct iwcm_stats *stats)
 		       outcome_name(outcome), stats->passive[outcome]);
 	}
 	describe("closed_total", "counter", "Ends of connections that have closed, by reason.");
-	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason <= IWCM_REASON_OPERATOR;
-	     reason++)
+	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason < REASON_COUNT; reason++)
 		printf("iwcm_closed_total{reason=\"%s\"} %" PRIu64 "\n", iwcm_reason_name(reason),
 		       stats->reasons[reason]);
 	describe("path_migrations_total", "counter", "PATH_MIG notifications.");

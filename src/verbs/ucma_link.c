@@ -231,7 +231,6 @@ static void forget_link(void)
 {
 	for (struct ucma_id *id = ucma_ids; id; id = id->hh.next) {
 		id->handle = 0;
-		id->daemon_finished |= id->daemon_disconnected && id->state == UCMA_CONNECTED;
 		if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR ||
 		    id->state == UCMA_HAS_ROUTE)
 			id->state = UCMA_FAILED;
