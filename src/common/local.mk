@@ -1,0 +1,16 @@
+noinst_LTLIBRARIES += libcommon.la
+libcommon_la_SOURCES = \
+	src/common/addr.c \
+	src/common/addr.h \
+	src/common/bytes.h \
+	src/common/cause.c \
+	src/common/cause.h \
+	src/common/clock.h \
+	src/common/escape.c \
+	src/common/escape.h \
+	src/common/hash.h \
+	src/common/lock.h \
+	src/common/names.c \
+	src/common/packet.c \
+	src/common/packet.h \
+	src/common/util.h

@@ -1,0 +1,8 @@
+noinst_LTLIBRARIES += libdatapath.la
+libdatapath_la_SOURCES = \
+	src/datapath/conn.c \
+	src/datapath/conn.h \
+	src/datapath/socket.c \
+	src/datapath/transport.h
+
+DATA_PATH = libdatapath.la librdmap.la libmpa.la libclient.la libcommon.la

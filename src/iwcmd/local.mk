@@ -1,0 +1,29 @@
+sbin_PROGRAMS = iwcmd
+iwcmd_SOURCES = \
+	src/iwcmd/call.h \
+	src/iwcmd/call_connection.c \
+	src/iwcmd/call_inspect.c \
+	src/iwcmd/commands.c \
+	src/iwcmd/commands.h \
+	src/iwcmd/daemon.c \
+	src/iwcmd/daemon.h \
+	src/iwcmd/endpoint.c \
+	src/iwcmd/endpoint.h \
+	src/iwcmd/fault.c \
+	src/iwcmd/fault.h \
+	src/iwcmd/id.c \
+	src/iwcmd/id.h \
+	src/iwcmd/link.c \
+	src/iwcmd/link.h \
+	src/iwcmd/log.c \
+	src/iwcmd/log.h \
+	src/iwcmd/main.c \
+	src/iwcmd/record.c \
+	src/iwcmd/record.h \
+	src/iwcmd/settings.c \
+	src/iwcmd/settings.h \
+	src/iwcmd/tcp.c \
+	src/iwcmd/tcp.h \
+	src/iwcmd/watch.c \
+	src/iwcmd/watch.h
+iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS)

@@ -1,0 +1,19 @@
+noinst_LTLIBRARIES += libclient.la
+libclient_la_SOURCES = \
+	src/libiwcm/calls.c \
+	src/libiwcm/channel.c \
+	src/libiwcm/channel.h \
+	src/libiwcm/events.c \
+	src/libiwcm/inspect.c \
+	src/libiwcm/locate.c \
+	src/libiwcm/locate.h \
+	src/libiwcm/open.c \
+	src/libiwcm/socket.c \
+	src/libiwcm/socket.h
+
+lib_LTLIBRARIES += libiwcm.la
+libiwcm_la_SOURCES =
+libiwcm_la_LIBADD = libclient.la libcommon.la
+libiwcm_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libiwcm/libiwcm.map
+EXTRA_libiwcm_la_DEPENDENCIES = src/libiwcm/libiwcm.map
+EXTRA_DIST += src/libiwcm/libiwcm.map
