@@ -35,6 +35,9 @@ libtest_la_SOURCES = tests/support/channels.c tests/support/channels.h tests/sup
 	tests/support/test.h
 LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 
+include tests/device/local.mk
+include tests/service/local.mk
+
 tests_unit_cm_test_SOURCES = tests/unit/cm.c
 tests_unit_mpa_fpdu_test_SOURCES = tests/unit/mpa_fpdu.c
 tests_unit_mpa_frame_test_SOURCES = tests/unit/mpa_frame.c

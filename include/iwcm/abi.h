@@ -41,6 +41,9 @@ enum iwcm_abi_op {
 	IWCM_ABI_ADD_FAULT,   /* iwcm_fault; so is the reply */
 	IWCM_ABI_LIST_FAULTS, /* no body; the reply is the user's iwcm_fault */
 	IWCM_ABI_CLEAR_FAULT, /* iwcm_abi_number */
+	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number wanted, or 0; the reply is the one
+	                   given */
+	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
 };
 
 enum iwcm_abi_header_flags {
@@ -91,6 +94,11 @@ struct iwcm_abi_params {
 struct iwcm_abi_connect {
 	union iwcm_addr remote;
 	struct iwcm_abi_params params;
+};
+
+struct iwcm_abi_connect_qp {
+	uint32_t qp_num;
+	uint32_t peer_qp_num;
 };
 
 struct iwcm_abi_disconnect {

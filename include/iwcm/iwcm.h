@@ -134,6 +134,22 @@ int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn
 int iwcm_reject(struct iwcm_channel *channel, iwcm_id id, const void *private_data, size_t len);
 
 /*
+ * Leases IWCM_QP_LEASE_LEN QP numbers that no other client of the daemon has, until the channel is
+ * closed. They start at *first, or if that is 0 the daemon chooses and sets it. Fails with
+ * EADDRINUSE if the ones asked for are taken, or ENOSPC if all are.
+ */
+int iwcm_lease_qp_numbers(struct iwcm_channel *channel, uint32_t *first);
+
+/*
+ * Connects a new id "by hand": to the id of the same user, on the same daemon, that names these two
+ * numbers the other way round. qp_num must be from one of the channel's leases. The id waits for as
+ * long as it takes; then ESTABLISHED brings a UNIX stream socket. Or CONNECT_ERROR comes. The
+ * daemon does not watch that socket, so DISCONNECTED only follows a disconnect of this id.
+ */
+int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num,
+                    uint32_t peer_qp_num);
+
+/*
  * Tells the daemon what the data path saw. COMM_EST on an established id gives EISCONN. PATH_MIG
  * needs an established id, and a daemon of ABI version 2. Anything else gives EINVAL.
  */

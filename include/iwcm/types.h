@@ -16,6 +16,8 @@ enum {
 	IWCM_DEPTH_UNSTATED = 0x3fff, /* the peer sent no IRD or ORD */
 	IWCM_COMM_LEN = 16,
 	IWCM_INTERFACE_LEN = 16,
+	IWCM_QP_LEASE_LEN = 256, /* QP numbers in a lease */
+	IWCM_QP_NUM_LIMIT = 1 << 24,
 };
 
 enum iwcm_state {
@@ -98,6 +100,7 @@ enum iwcm_role {
 	IWCM_ROLE_LISTENER,
 	IWCM_ROLE_ACTIVE,
 	IWCM_ROLE_PASSIVE,
+	IWCM_ROLE_BY_HAND, /* one of two QPs that name each other; there is no TCP and no MPA */
 };
 
 enum iwcm_conn_flags {
@@ -109,7 +112,9 @@ enum iwcm_conn_flags {
 	IWCM_CONN_MARKERS = 1 << 3,
 	IWCM_CONN_NO_MARKERS = 1 << 4,
 	IWCM_CONN_EXACT_RTR = 1 << 5, /* offer all of rtr_set */
-	IWCM_CONN_ALL_FLAGS = (1 << 6) - 1,
+	/* The caller's data path takes iwcm's own messages, which no standard has: see iwcm(7). */
+	IWCM_CONN_EXTENSIONS = 1 << 6,
+	IWCM_CONN_ALL_FLAGS = (1 << 7) - 1,
 };
 
 enum iwcm_notify_event {
@@ -141,7 +146,9 @@ struct iwcm_agreement {
 	uint8_t role;            /* enum iwcm_role */
 	uint16_t ird;
 	uint16_t ord;
-	uint16_t reserved0;
+	uint8_t peer_extensions; /* 1: a loopback partner with IWCM_CONN_EXTENSIONS; set from the
+	                            request on */
+	uint8_t reserved0;
 	uint32_t
 		first_send_wait_ms; /* a responder without RTR waits this long for the first FPDU */
 	uint32_t receive_wait_ms;   /* a Send waits this long for a receive buffer */
@@ -180,7 +187,8 @@ struct iwcm_id_info {
 	                                     */
 	uint32_t device;                    /* with qp_num */
 	uint32_t path_migrations;
-	uint32_t reserved[10];
+	uint32_t peer_qp_num; /* of IWCM_ROLE_BY_HAND */
+	uint32_t reserved[9];
 };
 
 /* What an IWCM_EVENT_MONITOR is about. */

@@ -163,8 +163,10 @@ struct cm_node {
 
 	struct cm_node *partner;
 	enum iwcm_reason partner_reason;
-	bool loopback; /* it has or had a partner */
-	bool dialling; /* it is in cm->dialling */
+	bool loopback;        /* it has or had a partner */
+	bool extensions;      /* its owner set IWCM_CONN_EXTENSIONS */
+	bool peer_extensions; /* and so did its partner's */
+	bool dialling;        /* it is in cm->dialling */
 	struct cm_tuple tuple;
 	UT_hash_handle by_tuple;
 };
@@ -191,6 +193,10 @@ struct cm {
 void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog);
 void cm_init_active(struct cm_node *node, struct cm *cm);
 void cm_init_child(struct cm_node *node, struct cm_node *listener);
+
+/* The same for a QP that is connected by hand. It waits for TCP_CONNECTED: the host has a socket.
+ */
+void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num);
 
 /*
  * Runs one input to its end: the step, the host's part, and what follows for the node's listener or

@@ -29,6 +29,12 @@ void cm_init_active(struct cm_node *node, struct cm *cm)
 	init(node, cm, IWCM_ROLE_ACTIVE);
 }
 
+void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num)
+{
+	init(node, cm, IWCM_ROLE_BY_HAND);
+	node->qp.number = qp_num;
+}
+
 void cm_init_child(struct cm_node *node, struct cm_node *listener)
 {
 	init(node, listener->cm, IWCM_ROLE_PASSIVE);

@@ -32,6 +32,7 @@ void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 	cm_partner_stop_dialling(active);
 	active->partner = child;
 	child->partner = active;
+	child->peer_extensions = active->extensions;
 	active->loopback = child->loopback = true;
 }
 

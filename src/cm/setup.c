@@ -50,6 +50,9 @@ static void take_params(struct cm_node *node, const struct iwcm_abi_params *para
 		.ord = params->ord,
 		.max_ird = params->max_ird,
 	};
+	node->extensions = params->flags & IWCM_CONN_EXTENSIONS;
+	if (node->partner)
+		node->partner->peer_extensions = node->extensions;
 }
 
 static void send_frame(struct cm_step *step, struct mpa_frame frame, const uint8_t *data,
@@ -87,6 +90,12 @@ enum iwcm_state cm_establish(struct cm_step *step)
 enum iwcm_state cm_already_established(struct cm_step *step)
 {
 	return refuse(step, EISCONN);
+}
+
+enum iwcm_state cm_meet_peer(struct cm_step *step)
+{
+	hand_off(step);
+	return cm_establish(step);
 }
 
 /* The initiator */

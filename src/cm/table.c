@@ -152,12 +152,34 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_TIMEOUT]		= cm_leave_timewait,
 	},
 };
+
+/* A QP that is connected by hand has no TCP, and so no handshake and no close to follow. */
+static cm_transition *const by_hand[CM_STATE_COUNT][CM_INPUT_COUNT] = {
+	[IWCM_STATE_INITED] = {
+		[CM_IN_DISCONNECT]	= cm_fail,
+		[CM_IN_ABORT]		= cm_fail,
+		[CM_IN_DESTROY]		= cm_abandon,
+		[CM_IN_TCP_CONNECTED]	= cm_meet_peer,
+		[CM_IN_TCP_ERROR]	= cm_fail,
+	},
+	[IWCM_STATE_TSA] = {
+		[CM_IN_DISCONNECT]	= cm_finish,
+		[CM_IN_ABORT]		= cm_finish,
+		[CM_IN_DESTROY]		= cm_finish,
+		[CM_IN_FIN_SENT]	= cm_finish,
+	},
+	[IWCM_STATE_TIME_WAIT] = {
+		[CM_IN_DESTROY]		= cm_forget,
+		[CM_IN_TIMEOUT]		= cm_leave_timewait,
+	},
+};
 /* clang-format on */
 
 int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
             struct cm_actions *out)
 {
-	cm_transition *const transition = table[node->state][input->kind];
+	cm_transition *const transition =
+		(node->role == IWCM_ROLE_BY_HAND ? by_hand : table)[node->state][input->kind];
 	struct cm_step step = { .node = node, .input = input, .now_ns = now_ns, .out = out };
 
 	if (!transition)
@@ -189,6 +211,8 @@ void cm_raise(struct cm_step *step, enum iwcm_event_type event)
 
 enum cm_interest cm_interest(const struct cm_node *node)
 {
+	if (node->role == IWCM_ROLE_BY_HAND)
+		return CM_WATCH_NOTHING;
 	switch (node->state) {
 	case IWCM_STATE_LISTENING:
 		/* Beyond the backlog, further peers wait in the kernel. */

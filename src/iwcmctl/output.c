@@ -23,7 +23,8 @@ const char *role_name(enum iwcm_role role)
 {
 	static const char *const names[] = { [IWCM_ROLE_LISTENER] = "listener",
 		                             [IWCM_ROLE_ACTIVE] = "active",
-		                             [IWCM_ROLE_PASSIVE] = "passive" };
+		                             [IWCM_ROLE_PASSIVE] = "passive",
+		                             [IWCM_ROLE_BY_HAND] = "by_hand" };
 
 	return NAME_IN(names, role);
 }

@@ -19,6 +19,10 @@ static void print_agreement(const struct iwcm_agreement *agreement)
 
 static void print_ends(const struct iwcm_id_info *info)
 {
+	if (info->role == IWCM_ROLE_BY_HAND) {
+		printf("QP %u -- QP %u", info->qp_num, info->peer_qp_num);
+		return;
+	}
 	fputs(addr_format(&info->local).text, stdout);
 	if (info->role != IWCM_ROLE_LISTENER)
 		printf(" %s %s", info->role == IWCM_ROLE_ACTIVE ? "->" : "<-",
@@ -44,7 +48,7 @@ static void print_account(const struct iwcm_event *event, enum iwcm_event_type t
 {
 	const struct iwcm_id_info *const info = &event->info;
 
-	if (type == IWCM_EVENT_ESTABLISHED) {
+	if (type == IWCM_EVENT_ESTABLISHED && info->role != IWCM_ROLE_BY_HAND) {
 		fputs(": ", stdout);
 		print_agreement(&info->agreement);
 	} else if (event->reason != IWCM_REASON_NONE && type != IWCM_EVENT_TIMEWAIT_EXIT) {

@@ -13,6 +13,7 @@ struct call {
 		struct iwcm_abi_versions versions;
 		struct iwcm_abi_listen listen;
 		struct iwcm_abi_connect connect;
+		struct iwcm_abi_connect_qp connect_qp;
 		struct iwcm_abi_params params;
 		struct iwcm_abi_notify notify;
 		struct iwcm_abi_disconnect disconnect;
@@ -25,6 +26,7 @@ struct call {
 
 	union {
 		struct iwcm_abi_versions versions;
+		struct iwcm_abi_number number;
 		struct iwcm_id_info ids[IWCM_ABI_PAGE_IDS];
 		struct iwcm_id_detail detail;
 		struct iwcm_stats stats;
@@ -40,6 +42,18 @@ typedef int call_handler(struct call *call);
 /* call_connection.c: a client's own ids. */
 call_handler call_listen, call_connect, call_answer, call_notify, call_disconnect, call_destroy;
 void destroy_id(struct id *id, enum iwcm_reason reason);
+
+/* Whether the handle is one that the client may choose, and is free. */
+bool call_has_new_handle(const struct call *call);
+
+/* Makes call->id, with a socket or -1. Takes that over in any case. */
+int call_make_id(struct call *call, int fd);
+
+/* Returns error. If no reply will tell the client of that, an event does. */
+int call_report_connect(const struct call *call, enum iwcm_role role, int error);
+
+/* call_by_hand.c: QPs that are connected by their numbers. */
+call_handler call_lease, call_connect_qp;
 
 /* call_inspect.c: all the ids that a client may see. */
 call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,

@@ -2,6 +2,7 @@
 /* The commands that make and end connections. */
 #include <errno.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 #include "common/addr.h"
 #include "common/util.h"
@@ -10,28 +11,40 @@
 #include "iwcmd/record.h"
 #include "iwcmd/tcp.h"
 
+bool call_has_new_handle(const struct call *call)
+{
+	const uint64_t handle = call->header.handle;
+
+	return handle != 0 && handle % 2 == 0 && !id_by_handle(call->link, handle);
+}
+
+int call_make_id(struct call *call, int fd)
+{
+	call->id = id_new(call->link->daemon, link_owner(call->link), fd);
+	if (call->id && id_attach(call->id, call->link, call->header.handle))
+		return 0;
+	if (call->id)
+		id_free(call->id);
+	else if (fd >= 0)
+		close(fd);
+	return -ENOMEM;
+}
+
 /* Makes call->id from the socket that came with the call. */
 static int adopt_socket(struct call *call)
 {
-	struct link *const link = call->link;
-	const uint64_t handle = call->header.handle;
+	const int fd = call->fd;
 
-	if (handle == 0 || handle % 2 != 0 || id_by_handle(link, handle))
+	if (!call_has_new_handle(call))
 		return -EINVAL;
-	if (call->fd < 0)
+	if (fd < 0)
 		return -EMFILE;
 
-	const int error = tcp_adopt(call->fd);
+	const int error = tcp_adopt(fd);
 	if (error)
 		return -error;
-	call->id = id_new(link->daemon, link_owner(link), call->fd);
-	if (!call->id)
-		return -ENOMEM;
 	call->fd = -1;
-	if (id_attach(call->id, link, handle))
-		return 0;
-	id_free(call->id);
-	return -ENOMEM;
+	return call_make_id(call, fd);
 }
 
 int call_listen(struct call *call)
@@ -61,7 +74,7 @@ static bool params_are_valid(const struct iwcm_abi_params *params)
 	       params->rtr_set <= IWCM_RTR_ALL && params->revision <= MPA_REVISION_2;
 }
 
-static void raise_connect_error(const struct call *call, int error)
+int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 {
 	const struct iwcm_abi_event event = {
 		.handle = call->header.handle,
@@ -69,11 +82,13 @@ static void raise_connect_error(const struct call *call, int error)
 		.peer_ird = IWCM_DEPTH_UNSTATED,
 		.peer_ord = IWCM_DEPTH_UNSTATED,
 		.info = { .state = IWCM_STATE_CLOSED,
-		          .role = IWCM_ROLE_ACTIVE,
+		          .role = (uint8_t)role,
 		          .cause = { .status = error, .reason = IWCM_REASON_SYSTEM_ERROR } },
 	};
 
-	link_send_event(call->link, &event, -1);
+	if (error && !(call->header.flags & IWCM_ABI_WANT_REPLY))
+		link_send_event(call->link, &event, -1);
+	return error;
 }
 
 static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
@@ -106,9 +121,7 @@ int call_connect(struct call *call)
 
 	if (!error)
 		error = start_connect(call->id, body);
-	if (error && !(call->header.flags & IWCM_ABI_WANT_REPLY))
-		raise_connect_error(call, error);
-	return error;
+	return call_report_connect(call, IWCM_ROLE_ACTIVE, error);
 }
 
 int call_answer(struct call *call)

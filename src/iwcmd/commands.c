@@ -61,6 +61,8 @@ static const struct command {
 	[IWCM_ABI_ADD_FAULT] = { call_add_fault, sizeof(struct iwcm_fault), false },
 	[IWCM_ABI_LIST_FAULTS] = { call_list_faults, 0, false },
 	[IWCM_ABI_CLEAR_FAULT] = { call_clear_fault, sizeof(struct iwcm_abi_number), false },
+	[IWCM_ABI_LEASE] = { call_lease, sizeof(struct iwcm_abi_number), false },
+	[IWCM_ABI_CONNECT_QP] = { call_connect_qp, sizeof(struct iwcm_abi_connect_qp), false },
 };
 
 /* Puts a command of an older version into today's form. */

@@ -25,6 +25,8 @@ struct daemon {
 	LIST_HEAD(, link) monitors;
 	TAILQ_HEAD(, fault) faults;
 	uint64_t last_fault_number;
+	struct lease *leases; /* of QP numbers, by the first of each */
+	uint64_t lease_turns;
 
 	uint64_t started_ns;
 	struct iwcm_stats stats; /* the counters; the rest is filled in when asked for */

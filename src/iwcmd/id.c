@@ -198,7 +198,9 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->remote = id->remote;
 	if (node->agreed)
 		info->agreement = describe_agreement(id);
+	info->agreement.peer_extensions = node->peer_extensions;
 	info->cause = node->cause;
+	info->peer_qp_num = id->peer_qp_num;
 	info->pid = (uint32_t)id->owner.pid;
 	info->uid = id->owner.uid;
 	info->qp_num = node->qp.number;

@@ -26,6 +26,7 @@ struct id {
 	uint64_t timer_ns;
 	uint64_t headway; /* of a close, when its timer was started */
 
+	uint32_t peer_qp_num; /* of one that is connected by hand */
 	uint64_t netns;
 	uint32_t path_migrations;
 	struct iwcm_history history;

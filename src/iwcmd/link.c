@@ -10,6 +10,7 @@
 
 #include "common/packet.h"
 #include "common/util.h"
+#include "iwcmd/lease.h"
 
 enum {
 	MAX_QUEUED_NOTES = 4096,
@@ -81,6 +82,7 @@ void link_free(struct link *link)
 
 	while (!STAILQ_EMPTY(&link->queue))
 		dequeue(link);
+	leases_release(link);
 	if (link->readable)
 		event_free(link->readable);
 	if (link->writable)

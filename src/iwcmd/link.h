@@ -20,6 +20,7 @@ struct link {
 
 	struct id *ids; /* by handle */
 	uint64_t child_count;
+	SLIST_HEAD(, lease) leases;
 
 	int command_fd;
 	struct event *readable;

@@ -1,6 +1,7 @@
 sbin_PROGRAMS = iwcmd
 iwcmd_SOURCES = \
 	src/iwcmd/call.h \
+	src/iwcmd/call_by_hand.c \
 	src/iwcmd/call_connection.c \
 	src/iwcmd/call_inspect.c \
 	src/iwcmd/commands.c \
@@ -13,6 +14,8 @@ iwcmd_SOURCES = \
 	src/iwcmd/fault.h \
 	src/iwcmd/id.c \
 	src/iwcmd/id.h \
+	src/iwcmd/lease.c \
+	src/iwcmd/lease.h \
 	src/iwcmd/link.c \
 	src/iwcmd/link.h \
 	src/iwcmd/log.c \

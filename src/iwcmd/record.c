@@ -55,7 +55,8 @@ static void count_outcome(const struct id *id, enum iwcm_outcome outcome)
 {
 	struct iwcm_stats *const stats = &id->daemon->stats;
 
-	(id->node.role == IWCM_ROLE_ACTIVE ? stats->active : stats->passive)[outcome]++;
+	if (id->node.role != IWCM_ROLE_BY_HAND)
+		(id->node.role == IWCM_ROLE_ACTIVE ? stats->active : stats->passive)[outcome]++;
 }
 
 static void count_setup(struct iwcm_stats *stats, uint64_t ns)

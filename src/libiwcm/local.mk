@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libclient.la
 libclient_la_SOURCES = \
+	src/libiwcm/by_hand.c \
 	src/libiwcm/calls.c \
 	src/libiwcm/channel.c \
 	src/libiwcm/channel.h \

@@ -1,0 +1,86 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The commands by which two QPs of one user find each other, knowing only their numbers. */
+#include <errno.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "iwcmd/call.h"
+#include "iwcmd/lease.h"
+
+int call_lease(struct call *call)
+{
+	uint32_t first = (uint32_t)call->body.number.number;
+	const int error =
+		first == call->body.number.number ? lease_take(call->link, &first) : -EINVAL;
+
+	call->reply.number.number = first;
+	call->reply_len = sizeof(call->reply.number);
+	return error;
+}
+
+/* The id that waits for its peer under this QP number, or NULL. */
+static struct id *waiting_as(const struct daemon *daemon, uint32_t qp_num)
+{
+	const struct lease *const lease = lease_of(daemon, qp_num);
+	struct id *const id =
+		lease ? id_by_number(daemon, lease->askers[qp_num - lease->first]) : NULL;
+
+	return id && id->node.state == IWCM_STATE_INITED ? id : NULL;
+}
+
+/* We keep no copy, so that each end sees the other's close as soon as it happens. */
+static void hand_over(struct id *id, const struct id *peer, int fd)
+{
+	id->partner_number = peer->number;
+	id->fd = fd;
+	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TCP_CONNECTED });
+	id->fd = -1;
+	close(fd);
+}
+
+static void join(struct id *first, struct id *second)
+{
+	int ends[2];
+
+	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0) {
+		hand_over(first, second, ends[0]);
+		hand_over(second, first, ends[1]);
+		return;
+	}
+
+	const struct cm_input failure = { .kind = CM_IN_TCP_ERROR, .error = errno };
+	id_dispatch(first, &failure);
+	id_dispatch(second, &failure);
+}
+
+static int connect_qp(struct call *call)
+{
+	const struct iwcm_abi_connect_qp *const body = &call->body.connect_qp;
+	struct daemon *const daemon = call->link->daemon;
+	struct lease *const lease = lease_of(daemon, body->qp_num);
+
+	if (!call_has_new_handle(call) || !lease || lease->link != call->link ||
+	    body->peer_qp_num == body->qp_num)
+		return -EINVAL;
+	if (waiting_as(daemon, body->qp_num))
+		return -EADDRINUSE;
+
+	const int error = call_make_id(call, -1);
+	if (error)
+		return error;
+
+	struct id *const id = call->id;
+	struct id *const peer = waiting_as(daemon, body->peer_qp_num);
+
+	cm_init_by_hand(&id->node, &daemon->cm, body->qp_num);
+	id->peer_qp_num = body->peer_qp_num;
+	lease->askers[body->qp_num - lease->first] = id->number;
+	if (peer && peer->peer_qp_num == body->qp_num && peer->owner.uid == id->owner.uid)
+		join(peer, id);
+	return 0;
+}
+
+int call_connect_qp(struct call *call)
+{
+	return call_report_connect(call, IWCM_ROLE_BY_HAND, connect_qp(call));
+}

@@ -1,0 +1,1 @@
+# The verbs device, and stock programs on it.
