@@ -7,6 +7,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/descriptor.h"
 #include "common/packet.h"
 #include "common/util.h"
 
@@ -111,7 +112,7 @@ void channel_free_id(struct iwcm_channel *channel, struct client_id *id)
 		/* The daemon's copy would hold the port until the daemon gets round to it. */
 		if (id->phase == PHASE_LISTENING && channel->pid == getpid())
 			shutdown(id->fd, SHUT_RD);
-		close(id->fd);
+		descriptor_close(id->fd);
 	}
 	HASH_DELETE(hh, channel->ids, id);
 	free(id);

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/descriptor.h"
 #include "common/packet.h"
 #include "libiwcm/channel.h"
 #include "libiwcm/locate.h"
@@ -67,7 +68,7 @@ static int greet(struct iwcm_channel *channel, const struct sockaddr_un *address
 		return error == -ENOTCONN ? -ECONNREFUSED : error;
 	set_timeouts(channel->command_fd, 0);
 	channel->version = MIN(versions.max, (uint32_t)IWCM_ABI_MAX_VERSION);
-	channel->event_fd = reply.fd;
+	channel->event_fd = descriptor_keep(reply.fd);
 	return reply.fd < 0 ? -EMFILE : 0;
 }
 
@@ -78,12 +79,12 @@ static int try_link(struct iwcm_channel *channel, const char *path)
 
 	if (error)
 		return error;
-	channel->command_fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0);
+	channel->command_fd = descriptor_keep(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
 	if (channel->command_fd < 0)
 		return -errno;
 	error = greet(channel, &address);
 	if (error)
-		close(channel->command_fd);
+		descriptor_close(channel->command_fd);
 	return error;
 }
 
@@ -166,8 +167,8 @@ void iwcm_close(struct iwcm_channel *channel)
 {
 	if (!channel)
 		return;
-	close(channel->command_fd);
-	close(channel->event_fd);
+	descriptor_close(channel->command_fd);
+	descriptor_close(channel->event_fd);
 	while (channel->ids)
 		channel_free_id(channel, channel->ids);
 	free(channel);

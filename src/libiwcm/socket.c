@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/descriptor.h"
 
 static int set_int(int fd, int level, int option, int value)
 {
@@ -26,7 +27,7 @@ int id_socket_apply_tos(const struct client_id *id)
 void id_socket_close(struct client_id *id)
 {
 	if (id->fd >= 0)
-		close(id->fd);
+		descriptor_close(id->fd);
 	id->fd = -1;
 }
 
@@ -70,6 +71,7 @@ int id_socket_bind(struct client_id *id, const union iwcm_addr *address)
 	}
 	if (error)
 		id_socket_close(id);
+	id->fd = descriptor_keep(id->fd);
 	return error;
 }
 
