@@ -5,7 +5,7 @@ top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=$(nproc)
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libevent-dev libinih-dev
-	libisal-dev libjansson-dev libibverbs-dev uthash-dev)
+	libisal-dev libjansson-dev libibverbs-dev libssl-dev libsystemd-dev uthash-dev)
 
 die() {
 	echo "${0##*/}: $*" >&2
