@@ -19,12 +19,26 @@ dnl IWCM_NEED(VARIABLE, MODULE, DEBIAN-PACKAGE)
 AC_DEFUN([IWCM_NEED], [PKG_CHECK_MODULES([$1], [$2], [],
 	[AC_MSG_ERROR([$2 is missing; on Debian, install $3])])])
 
+dnl IWCM_OPTIONAL(VARIABLE, OPTION, MODULE, DEBIAN-PACKAGE, WHAT-IT-GIVES)
+dnl Used if it is there. Defines HAVE_VARIABLE, for C and for make.
+AC_DEFUN([IWCM_OPTIONAL], [
+	AC_ARG_WITH([$2], [AS_HELP_STRING([--without-$2], [build without $5])])
+	have_$2=no
+	AS_IF([test "$with_$2" != no], [PKG_CHECK_MODULES([$1], [$3], [have_$2=yes], [:])])
+	AS_CASE([$have_$2,$with_$2],
+		[yes,*], [AC_DEFINE([HAVE_$1], [1], [Define for $5.])],
+		[no,yes], [AC_MSG_ERROR([$3 is missing; on Debian, install $4])],
+		[no,], [AC_MSG_WARN([building without $5; on Debian, install $4])])
+	AM_CONDITIONAL([HAVE_$1], [test "$have_$2" = yes])])
+
 IWCM_NEED([EVENT], [libevent_core >= 2.1], [libevent-dev])
 IWCM_NEED([INIH], [inih], [libinih-dev])
 IWCM_NEED([ISAL], [libisal], [libisal-dev])
 IWCM_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev])
 IWCM_NEED([VERBS], [libibverbs], [libibverbs-dev])
 AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+IWCM_OPTIONAL([SYSTEMD], [systemd], [libsystemd], [libsystemd-dev], [socket activation and notification])
+IWCM_OPTIONAL([OPENSSL], [openssl], [openssl >= 3.0], [libssl-dev], [TLS])
 
 PKG_CHECK_MODULES([CHECK], [check >= 0.15], [have_tests=yes], [have_tests=no])
 PKG_CHECK_MODULES([RDMACM], [librdmacm libibverbs], [], [have_tests=no])

@@ -94,6 +94,15 @@ union iwcm_addr addr_of_peer(int fd)
 	return addr;
 }
 
+int socket_option(int fd, int option)
+{
+	int value = 0;
+	socklen_t len = sizeof(value);
+
+	getsockopt(fd, SOL_SOCKET, option, &value, &len);
+	return value;
+}
+
 uint64_t socket_netns(int fd)
 {
 	uint64_t cookie = 0;

@@ -12,6 +12,7 @@
 #include "iwcmd/fault.h"
 #include "iwcmd/id.h"
 #include "iwcmd/link.h"
+#include "iwcmd/service.h"
 #include "iwcmd/watch.h"
 
 void timer_start(struct event *timer, uint64_t delay_ns)
@@ -45,7 +46,40 @@ static void on_idle(evutil_socket_t fd, short what, void *context)
 
 static void on_stop_signal(evutil_socket_t number, short what, void *context)
 {
-	event_base_loopbreak(context);
+	const struct daemon *const daemon = context;
+
+	event_base_loopbreak(daemon->base);
+}
+
+static void on_reload_signal(evutil_socket_t number, short what, void *context)
+{
+	static const char refused[] = "the new settings were refused, and the old ones stay";
+	struct daemon *const daemon = context;
+	struct config fresh;
+
+	service_tell_reloading();
+	if (!config_load(&fresh, daemon->source)) {
+		log_error("%s", refused);
+		service_tell_ready(refused);
+		return;
+	}
+	daemon->config = fresh;
+	log_set_level(fresh.log_level);
+	daemon_check_idle(daemon);
+	log_info("reloaded the settings");
+	service_tell_ready("");
+}
+
+/* This runs in the event loop, so it stops when that does. */
+static void on_watchdog(evutil_socket_t fd, short what, void *context)
+{
+	const struct daemon *const daemon = context;
+	const uint64_t limit_ns = service_watchdog_ns();
+
+	if (limit_ns == 0)
+		return;
+	service_tell_alive();
+	timer_start(daemon->watchdog_timer, limit_ns / 2);
 }
 
 static void on_pause_over(evutil_socket_t fd, short what, void *context)
@@ -70,33 +104,50 @@ static void on_client(evutil_socket_t socket_fd, short what, void *context)
 	}
 }
 
-static bool start(struct daemon *daemon)
+static bool catch_signals(struct daemon *daemon)
 {
-	static const int stop_signals[] = { SIGTERM, SIGINT };
-	struct event_base *const base = daemon->base;
+	static const struct {
+		int number;
+		event_callback_fn handler;
+	} caught[SIGNALS_CAUGHT] = {
+		{ SIGTERM, on_stop_signal },
+		{ SIGINT, on_stop_signal },
+		{ SIGHUP, on_reload_signal },
+	};
 
-	for (size_t i = 0; i < ARRAY_LEN(stop_signals); i++) {
-		daemon->stop_signals[i] = evsignal_new(base, stop_signals[i], on_stop_signal, base);
-		if (!daemon->stop_signals[i] || event_add(daemon->stop_signals[i], NULL) != 0)
+	for (size_t i = 0; i < SIGNALS_CAUGHT; i++) {
+		daemon->signals[i] =
+			evsignal_new(daemon->base, caught[i].number, caught[i].handler, daemon);
+		if (!daemon->signals[i] || event_add(daemon->signals[i], NULL) != 0)
 			return false;
 	}
+	return true;
+}
+
+static bool start(struct daemon *daemon)
+{
+	struct event_base *const base = daemon->base;
+
 	daemon->watch_event =
 		event_new(base, daemon->watch_fd, EV_READ | EV_PERSIST, watch_on_ready, daemon);
 	daemon->socket_event =
 		event_new(base, daemon->socket_fd, EV_READ | EV_PERSIST, on_client, daemon);
 	daemon->socket_pause = evtimer_new(base, on_pause_over, daemon);
 	daemon->idle_timer = evtimer_new(base, on_idle, daemon);
+	daemon->watchdog_timer = evtimer_new(base, on_watchdog, daemon);
 	return daemon->watch_event && daemon->socket_event && daemon->socket_pause &&
-	       daemon->idle_timer && event_add(daemon->watch_event, NULL) == 0 &&
+	       daemon->idle_timer && daemon->watchdog_timer && catch_signals(daemon) &&
+	       event_add(daemon->watch_event, NULL) == 0 &&
 	       event_add(daemon->socket_event, NULL) == 0;
 }
 
 /* Only our copies of the sockets are closed, so established connections live on. */
 static void stop(struct daemon *daemon)
 {
-	struct event *const events[] = { daemon->stop_signals[0], daemon->stop_signals[1],
-		                         daemon->watch_event,     daemon->socket_event,
-		                         daemon->socket_pause,    daemon->idle_timer };
+	struct event *const events[] = { daemon->signals[0],   daemon->signals[1],
+		                         daemon->signals[2],   daemon->watch_event,
+		                         daemon->socket_event, daemon->socket_pause,
+		                         daemon->idle_timer,   daemon->watchdog_timer };
 
 	daemon->on_demand = false;
 	HASH_CLEAR(by_tuple, daemon->cm.dialling);
@@ -126,9 +177,12 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 	bool done = daemon->watch_fd >= 0 && daemon->base && start(daemon);
 	if (done) {
 		log_info("version " PACKAGE_VERSION ", pid %d, listening at %s", getpid(),
-		         endpoint->path);
+		         endpoint->address.sun_path);
+		service_tell_ready("");
+		timer_start(daemon->watchdog_timer, 0);
 		daemon_check_idle(daemon);
 		done = event_base_dispatch(daemon->base) == 0;
+		service_tell_stopping();
 	}
 	if (!done)
 		log_error("the event loop failed: %s", strerror(errno));

@@ -10,10 +10,12 @@
 
 enum {
 	CLOSED_IDS_KEPT = 1024,
+	SIGNALS_CAUGHT = 3,
 };
 
 struct daemon {
 	struct config config;
+	const struct config_source *source;
 	bool on_demand; /* exit when idle */
 	struct event_base *base;
 	struct cm cm;
@@ -40,7 +42,8 @@ struct daemon {
 	struct event *socket_event;
 	struct event *socket_pause;
 	struct event *idle_timer;
-	struct event *stop_signals[2];
+	struct event *watchdog_timer;
+	struct event *signals[SIGNALS_CAUGHT];
 };
 
 /* Serves the endpoint until a signal or idleness stops it. Returns false on failure. */

@@ -3,20 +3,21 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <stdbool.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/addr.h"
 #include "common/packet.h"
 
 static int take_lock(struct endpoint *endpoint)
 {
-	char path[PATH_MAX];
+	char path[sizeof(endpoint->address.sun_path) + sizeof(".lock")];
 
-	snprintf(path, sizeof(path), "%s.lock", endpoint->path);
+	snprintf(path, sizeof(path), "%s.lock", endpoint->address.sun_path);
 	endpoint->lock_fd =
 		open(path, O_RDWR | O_CREAT | O_CLOEXEC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
 	if (endpoint->lock_fd < 0)
@@ -39,32 +40,60 @@ static int bind_and_listen(int fd, const struct sockaddr_un *address)
 	return bound == 0 && listen(fd, SOMAXCONN) == 0 ? 0 : -errno;
 }
 
+/* systemd holds no lock on a socket that it listens at for us. */
+static bool is_live(const struct sockaddr_un *address)
+{
+	const int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	const bool live = connect(fd, (const struct sockaddr *)address, sizeof(*address)) == 0 ||
+	                  errno == EAGAIN || errno == EPROTOTYPE;
+
+	if (fd >= 0)
+		close(fd);
+	return live;
+}
+
 int endpoint_open(struct endpoint *endpoint, const char *path)
 {
-	struct sockaddr_un address;
 	struct stat status;
-	int error = packet_address(&address, path);
+	int error = packet_address(&endpoint->address, path);
 
 	if (error)
 		return error;
 	if (lstat(path, &status) == 0 && !S_ISSOCK(status.st_mode))
 		return -ENOTSOCK;
-	endpoint->path = path;
+	if (is_live(&endpoint->address))
+		return -EADDRINUSE;
 	error = take_lock(endpoint);
 	if (error)
 		return error;
 	unlink(path);
 	endpoint->fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-	error = endpoint->fd < 0 ? -errno : bind_and_listen(endpoint->fd, &address);
+	error = endpoint->fd < 0 ? -errno : bind_and_listen(endpoint->fd, &endpoint->address);
 	if (error)
 		endpoint_close(endpoint);
 	return error;
 }
 
+int endpoint_adopt(struct endpoint *endpoint, int fd)
+{
+	socklen_t len = sizeof(endpoint->address) - 1; /* so that the path stays terminated */
+
+	*endpoint = (struct endpoint){ .lock_fd = -1, .fd = fd };
+	if (socket_option(fd, SO_DOMAIN) != AF_UNIX ||
+	    socket_option(fd, SO_TYPE) != SOCK_SEQPACKET || !socket_option(fd, SO_ACCEPTCONN))
+		return -EPROTOTYPE;
+	if (getsockname(fd, (struct sockaddr *)&endpoint->address, &len) != 0 ||
+	    fcntl(fd, F_SETFL, O_NONBLOCK) != 0)
+		return -errno;
+	return 0;
+}
+
 void endpoint_close(struct endpoint *endpoint)
 {
-	unlink(endpoint->path);
+	if (endpoint->lock_fd >= 0)
+		unlink(endpoint->address.sun_path);
 	if (endpoint->fd >= 0)
 		close(endpoint->fd);
-	close(endpoint->lock_fd);
+	if (endpoint->lock_fd >= 0)
+		close(endpoint->lock_fd);
 }

@@ -23,10 +23,13 @@ iwcmd_SOURCES = \
 	src/iwcmd/main.c \
 	src/iwcmd/record.c \
 	src/iwcmd/record.h \
+	src/iwcmd/service.c \
+	src/iwcmd/service.h \
 	src/iwcmd/settings.c \
 	src/iwcmd/settings.h \
 	src/iwcmd/tcp.c \
 	src/iwcmd/tcp.h \
 	src/iwcmd/watch.c \
 	src/iwcmd/watch.h
-iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS)
+iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS) $(SYSTEMD_LIBS)
+AM_CPPFLAGS += $(SYSTEMD_CFLAGS)

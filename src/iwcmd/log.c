@@ -1,8 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "iwcmd/log.h"
 
+#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <syslog.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/escape.h"
@@ -13,6 +19,21 @@ enum {
 };
 
 static enum log_level threshold = LOG_LEVEL_INFO;
+static bool to_journal;
+
+/* The variable is inherited, so it only counts if it names our own standard error. */
+void log_open(void)
+{
+	const char *const journal = getenv("JOURNAL_STREAM");
+	char ours[2 * sizeof("18446744073709551615")];
+	struct stat status;
+
+	to_journal = false;
+	if (!journal || fstat(STDERR_FILENO, &status) != 0)
+		return;
+	snprintf(ours, sizeof(ours), "%ju:%ju", (uintmax_t)status.st_dev, (uintmax_t)status.st_ino);
+	to_journal = strcmp(journal, ours) == 0;
+}
 
 void log_set_level(enum log_level level)
 {
@@ -26,6 +47,11 @@ bool log_wanted(enum log_level level)
 
 void log_at(enum log_level level, const char *format, ...)
 {
+	static const int priorities[] = {
+		[LOG_LEVEL_ERROR] = LOG_ERR,
+		[LOG_LEVEL_INFO] = LOG_INFO,
+		[LOG_LEVEL_DEBUG] = LOG_DEBUG,
+	};
 	char line[LINE_LEN];
 	char escaped[ESCAPED_SIZE(LINE_LEN)];
 	va_list arguments;
@@ -35,7 +61,11 @@ void log_at(enum log_level level, const char *format, ...)
 	va_start(arguments, format);
 	vsnprintf(line, sizeof(line), format, arguments);
 	va_end(arguments);
-	fprintf(stderr, "iwcmd: %s\n", escape_line(escaped, line));
+	escape_line(escaped, line);
+	if (to_journal)
+		fprintf(stderr, "<%d>%s\n", priorities[level], escaped);
+	else
+		fprintf(stderr, "iwcmd: %s\n", escaped);
 }
 
 bool log_within_rate(void)

@@ -1,5 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Lines on standard error. Whatever is not printable ASCII is escaped. */
+/*
+ * Lines on standard error, with their priority if that is the journal. Whatever is not printable
+ * ASCII is escaped.
+ */
 #ifndef IWCMD_LOG_H
 #define IWCMD_LOG_H
 
@@ -10,6 +13,9 @@ enum log_level {
 	LOG_LEVEL_INFO,
 	LOG_LEVEL_DEBUG,
 };
+
+/* Call again when standard error has changed. */
+void log_open(void);
 
 void log_set_level(enum log_level level);
 bool log_wanted(enum log_level level);

@@ -14,12 +14,10 @@
 
 #include "iwcmd/daemon.h"
 #include "iwcmd/endpoint.h"
-
-#define SYSTEM_CONFIG SYSCONFDIR "/iwcmd.conf"
+#include "iwcmd/service.h"
 
 enum {
 	EXIT_USAGE = 2,
-	MAX_OVERRIDES = 64,
 };
 
 enum long_option {
@@ -29,11 +27,8 @@ enum long_option {
 };
 
 struct options {
-	const char *config_path;
+	struct config_source source;
 	const char *socket_path;
-	const char *overrides[MAX_OVERRIDES];
-	size_t override_count;
-	bool verbose;
 	bool check_config;
 	bool on_demand;
 };
@@ -56,26 +51,26 @@ static void take_option(struct options *options, int option)
 {
 	switch (option) {
 	case 'c':
-		options->config_path = optarg;
+		options->source.path = optarg;
 		break;
 	case 's':
 		options->socket_path = optarg;
 		break;
 	case 'o':
-		if (options->override_count == MAX_OVERRIDES) {
+		if (options->source.override_count == MAX_OVERRIDES) {
 			log_error("-o can be given at most %d times", MAX_OVERRIDES);
 			exit(EXIT_USAGE);
 		}
-		options->overrides[options->override_count++] = optarg;
+		options->source.overrides[options->source.override_count++] = optarg;
 		break;
 	case 'v':
-		options->verbose = true;
+		options->source.verbose = true;
 		break;
 	case OPTION_CHECK_CONFIG:
 		options->check_config = true;
 		break;
 	case OPTION_ON_DEMAND:
-		options->on_demand = true;
+		options->on_demand = options->source.prefer_users_file = true;
 		break;
 	case OPTION_VERSION:
 		puts("iwcmd " PACKAGE_VERSION);
@@ -106,40 +101,6 @@ static void parse_options(struct options *options, int argc, char **argv)
 	}
 }
 
-/* Returns NULL if there is no file to read. */
-static const char *default_config(bool on_demand, char path[PATH_MAX])
-{
-	const char *const config_home = getenv("XDG_CONFIG_HOME");
-	const char *const home = getenv("HOME");
-
-	*path = '\0';
-	if (config_home && *config_home == '/')
-		snprintf(path, PATH_MAX, "%s/iwcm/iwcmd.conf", config_home);
-	else if (home)
-		snprintf(path, PATH_MAX, "%s/.config/iwcm/iwcmd.conf", home);
-	if (on_demand && access(path, F_OK) == 0)
-		return path;
-	return access(SYSTEM_CONFIG, F_OK) == 0 ? SYSTEM_CONFIG : NULL;
-}
-
-static bool configure(struct config *config, const struct options *options)
-{
-	char buffer[PATH_MAX];
-	const char *const path = options->config_path ? options->config_path
-	                                              : default_config(options->on_demand, buffer);
-
-	config_defaults(config);
-	if (path && !config_read(config, path))
-		return false;
-	for (size_t i = 0; i < options->override_count; i++) {
-		if (!config_override(config, options->overrides[i]))
-			return false;
-	}
-	if (options->verbose)
-		config->log_level = LOG_LEVEL_DEBUG;
-	return true;
-}
-
 static void raise_descriptor_limit(void)
 {
 	struct rlimit limit;
@@ -152,64 +113,94 @@ static void raise_descriptor_limit(void)
 
 /* Whoever started us sees the parent exit, with the socket ready. The log goes beside the socket.
  */
-static bool detach(const char *socket_path)
+static bool detach(const char *socket_path, const char *config_path)
 {
+	/* A relative path must still lead to the socket at exit, and to the file at a reload. */
+	const bool stay_here = *socket_path != '/' || (config_path && *config_path != '/');
 	char path[PATH_MAX];
 
 	snprintf(path, sizeof(path), "%s.log", socket_path);
 
 	const int log_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
-	if (log_fd < 0 || daemon(0, 0) != 0) {
+	if (log_fd < 0 || daemon(stay_here, false) != 0) {
 		log_error("cannot detach, with the log in %s: %s", path, strerror(errno));
 		return false;
 	}
 	dup2(log_fd, STDERR_FILENO);
 	close(log_fd);
+	log_open();
 	return true;
 }
 
-static int serve(struct daemon *daemon, const char *socket_path)
+static int serve_own_socket(struct daemon *daemon, const char *path)
 {
+	char system_socket[] = IWCM_SYSTEM_SOCKET;
 	struct endpoint endpoint;
-	const int error = endpoint_open(&endpoint, socket_path);
 
+	if (daemon->on_demand)
+		closefrom(STDERR_FILENO + 1);
+	if (!path) {
+		path = IWCM_SYSTEM_SOCKET;
+		mkdir(dirname(system_socket), S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
+	}
+
+	const int error = endpoint_open(&endpoint, path);
 	if (error == -EADDRINUSE && daemon->on_demand)
 		return EXIT_SUCCESS; /* two started at once, and the other one serves both */
 	if (error) {
-		log_error("cannot listen at %s: %s", socket_path,
+		log_error("cannot listen at %s: %s", path,
 		          error == -EADDRINUSE ? "another iwcmd is running there"
 		          : error == -ENOTSOCK ? "that file exists, and is not a socket"
 		                               : strerror(-error));
 		return EXIT_FAILURE;
 	}
 
-	const bool done =
-		(!daemon->on_demand || detach(socket_path)) && daemon_run(daemon, &endpoint);
+	const bool done = (!daemon->on_demand || detach(path, daemon->source->path)) &&
+	                  daemon_run(daemon, &endpoint);
 	endpoint_close(&endpoint);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int serve(struct daemon *daemon, const char *socket_path)
+{
+	struct endpoint endpoint;
+	int fd;
+	const int count = service_take_sockets(&fd);
+
+	if (count == 0)
+		return serve_own_socket(daemon, socket_path);
+	if (count != 1 || endpoint_adopt(&endpoint, fd) != 0) {
+		log_error(
+			"socket activation must pass one UNIX socket, from ListenSequentialPacket= "
+			"with Accept=no");
+		return EXIT_FAILURE;
+	}
+
+	const bool done = daemon_run(daemon, &endpoint);
+	endpoint_close(&endpoint);
+	return done ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+static int print_config(const struct config *config)
+{
+	config_print(config, stdout);
+	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
 {
 	static struct daemon daemon;
-	struct options options = { 0 };
-	char system_socket[] = IWCM_SYSTEM_SOCKET;
+	static struct options options;
 
+	log_open();
 	parse_options(&options, argc, argv);
-	if (!configure(&daemon.config, &options))
+	if (!config_load(&daemon.config, &options.source))
 		return EXIT_FAILURE;
-	if (options.check_config) {
-		config_print(&daemon.config, stdout);
-		return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
-	}
+	if (options.check_config)
+		return print_config(&daemon.config);
 	log_set_level(daemon.config.log_level);
+	daemon.source = &options.source;
 	daemon.on_demand = options.on_demand;
-	if (options.on_demand)
-		closefrom(STDERR_FILENO + 1);
-	if (!options.socket_path) {
-		options.socket_path = IWCM_SYSTEM_SOCKET;
-		mkdir(dirname(system_socket), S_IRWXU | S_IRGRP | S_IXGRP | S_IROTH | S_IXOTH);
-	}
 	signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();
 	return serve(&daemon, options.socket_path);

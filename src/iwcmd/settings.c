@@ -7,6 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/util.h"
 
@@ -255,7 +256,7 @@ static bool set(struct config *config, const char *place, const char *section, c
 	return false;
 }
 
-void config_defaults(struct config *config)
+static void config_defaults(struct config *config)
 {
 	for (const struct setting *s = settings; s < settings + ARRAY_LEN(settings); s++)
 		s->kind->parse(s->kind, s->initial, (char *)config + s->offset);
@@ -314,7 +315,7 @@ static int take_setting(void *context, const char *section, const char *key, con
 	return true;
 }
 
-bool config_read(struct config *config, const char *path)
+static bool config_read(struct config *config, const char *path)
 {
 	struct reading reading = { .config = config, .path = path, .file = fopen(path, "re") };
 
@@ -334,7 +335,7 @@ bool config_read(struct config *config, const char *path)
 	return bad_line == 0 && !reading.failed;
 }
 
-bool config_override(struct config *config, const char *assignment)
+static bool config_override(struct config *config, const char *assignment)
 {
 	char *section = NULL;
 	char *key = NULL;
@@ -348,6 +349,40 @@ bool config_override(struct config *config, const char *assignment)
 	free(section);
 	free(key);
 	return done;
+}
+
+/* Returns NULL if there is no file to read. */
+static const char *default_config(bool prefer_users, char path[PATH_MAX])
+{
+	const char *const config_home = getenv("XDG_CONFIG_HOME");
+	const char *const home = getenv("HOME");
+
+	*path = '\0';
+	if (config_home && *config_home == '/')
+		snprintf(path, PATH_MAX, "%s/iwcm/iwcmd.conf", config_home);
+	else if (home)
+		snprintf(path, PATH_MAX, "%s/.config/iwcm/iwcmd.conf", home);
+	if (prefer_users && access(path, F_OK) == 0)
+		return path;
+	return access(SYSTEM_CONFIG, F_OK) == 0 ? SYSTEM_CONFIG : NULL;
+}
+
+bool config_load(struct config *config, const struct config_source *source)
+{
+	char buffer[PATH_MAX];
+	const char *const path =
+		source->path ? source->path : default_config(source->prefer_users_file, buffer);
+
+	config_defaults(config);
+	if (path && !config_read(config, path))
+		return false;
+	for (size_t i = 0; i < source->override_count; i++) {
+		if (!config_override(config, source->overrides[i]))
+			return false;
+	}
+	if (source->verbose)
+		config->log_level = LOG_LEVEL_DEBUG;
+	return true;
 }
 
 void config_print(const struct config *config, FILE *out)

@@ -8,6 +8,12 @@
 #include "cm/cm.h"
 #include "iwcmd/log.h"
 
+#define SYSTEM_CONFIG SYSCONFDIR "/iwcmd.conf"
+
+enum {
+	MAX_OVERRIDES = 64,
+};
+
 enum loopback_data {
 	LOOPBACK_TCP,
 };
@@ -23,13 +29,17 @@ struct config {
 	uint32_t log_level;     /* enum log_level */
 };
 
-void config_defaults(struct config *config);
+/* Where the settings come from, at the start and at each reload. */
+struct config_source {
+	const char *path; /* NULL: the usual file, if there is one */
+	bool prefer_users_file;
+	const char *overrides[MAX_OVERRIDES]; /* "section.key=value" */
+	size_t override_count;
+	bool verbose;
+};
 
-/* Returns false if the file cannot be read or anything in it is wrong. */
-bool config_read(struct config *config, const char *path);
-
-/* Applies "section.key=value". */
-bool config_override(struct config *config, const char *assignment);
+/* Returns false if the file cannot be read or anything is wrong. */
+bool config_load(struct config *config, const struct config_source *source);
 
 /* Prints every setting, as a file that reads back the same. */
 void config_print(const struct config *config, FILE *out);

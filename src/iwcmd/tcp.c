@@ -20,20 +20,12 @@ enum tcp_state {
 	STATE_CLOSING = 11,
 };
 
-static int get_int(int fd, int option)
-{
-	int value = 0;
-	socklen_t len = sizeof(value);
-
-	getsockopt(fd, SOL_SOCKET, option, &value, &len);
-	return value;
-}
-
 int tcp_adopt(int fd)
 {
 	const int on = 1;
 
-	if (get_int(fd, SO_TYPE) != SOCK_STREAM || get_int(fd, SO_PROTOCOL) != IPPROTO_TCP)
+	if (socket_option(fd, SO_TYPE) != SOCK_STREAM ||
+	    socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP)
 		return ENOTSOCK;
 	if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
@@ -70,7 +62,7 @@ void tcp_dissolve(int fd)
 
 int tcp_take_error(int fd)
 {
-	return get_int(fd, SO_ERROR);
+	return socket_option(fd, SO_ERROR);
 }
 
 /*

@@ -70,14 +70,18 @@ void rig_setup(void)
 }
 
 /* A sanitizer's finding in the daemon shows in its exit status. */
+void daemon_stop(void)
+{
+	kill(iwcmd.pid, SIGTERM);
+	ck_assert_msg(process_finish(&iwcmd) == 0, "iwcmd failed: %.2000s", iwcmd.line);
+}
+
 void rig_teardown(void)
 {
 	struct process rm;
 
-	if (iwcmd.pid) {
-		kill(iwcmd.pid, SIGTERM);
-		ck_assert_msg(process_finish(&iwcmd) == 0, "iwcmd failed: %.2000s", iwcmd.line);
-	}
+	if (iwcmd.pid)
+		daemon_stop();
 	process_run(&rm, ARGS("rm", "-rf", directory));
 }
 
@@ -87,6 +91,15 @@ const char *rig_path(const char *name)
 
 	snprintf(path, sizeof(path), "%s/%s", directory, name);
 	return path;
+}
+
+void write_file(const char *name, const char *text)
+{
+	FILE *const file = fopen(rig_path(name), "we");
+
+	ck_assert_ptr_nonnull(file);
+	fputs(text, file);
+	fclose(file);
 }
 
 void daemon_start(const char *const settings[])

@@ -33,9 +33,11 @@ int process_run(struct process *process, const char *const arguments[]);
 void rig_setup(void);
 void rig_teardown(void);
 const char *rig_path(const char *name);
+void write_file(const char *name, const char *text);
 
 /* Starts the test's daemon with these "section.key=value" settings, and sets IWCM_SOCKET. */
 void daemon_start(const char *const settings[]);
+void daemon_stop(void);
 void daemon_kill(void);
 pid_t daemon_pid(void);
 #define DEFAULTS ARGS("log.level=info")

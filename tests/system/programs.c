@@ -23,15 +23,6 @@ static void start_listener(const char *const arguments[])
 	         text_of(expect_line(&server, "LISTENING"), "local"));
 }
 
-static void write_file(const char *name, const char *text)
-{
-	FILE *const file = fopen(rig_path(name), "we");
-
-	ck_assert_ptr_nonnull(file);
-	fputs(text, file);
-	fclose(file);
-}
-
 START_TEST(listen_and_connect_report_each_event)
 {
 	loopback(_i ? AF_INET6 : AF_INET);
