@@ -85,6 +85,7 @@ enum iwcm_reason {
 	IWCM_REASON_SYSTEM_ERROR,
 	IWCM_REASON_DAEMON_LOST,
 	IWCM_REASON_OPERATOR,
+	IWCM_REASON_NO_PEER_QP,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */

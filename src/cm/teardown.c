@@ -79,6 +79,7 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	case IWCM_REASON_ANSWER_TIMEOUT:
 	case IWCM_REASON_RTR_TIMEOUT:
 	case IWCM_REASON_CLOSE_TIMEOUT:
+	case IWCM_REASON_NO_PEER_QP:
 		return ETIMEDOUT;
 	case IWCM_REASON_BAD_KEY:
 	case IWCM_REASON_BAD_REVISION:
