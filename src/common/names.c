@@ -73,6 +73,8 @@ static const struct {
 	REASON(ABORTED, "aborted", "the connection was reset on request"),
 	REASON(SYSTEM_ERROR, "system_error", "a system call failed"),
 	REASON(DAEMON_LOST, "daemon_lost", "the daemon has gone"),
+	REASON(NO_PEER_QP, "no_peer_qp",
+	       "no QP of this user on this daemon was connected back to it"),
 	REASON(OPERATOR, "operator", "it was ended from outside its program"),
 #undef REASON
 };
