@@ -17,7 +17,9 @@ int conn_init(struct conn *conn, const struct rdmap_config *config)
 {
 	*conn = (struct conn){ .held_until_ns = NEVER,
 		               .nudge_ns = NEVER,
-		               .stalled_until_ns = NEVER };
+		               .stalled_until_ns = NEVER,
+		               .patience_ns = NEVER,
+		               .give_up_ns = NEVER };
 	return rdmap_init(&conn->stream, config);
 }
 
@@ -37,11 +39,14 @@ static enum rdmap_work rtr_work(enum iwcm_rtr rtr)
 
 int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement)
 {
+	const bool by_hand = agreement->role == IWCM_ROLE_BY_HAND;
 	const struct rdmap_terms terms = {
 		.initiator = agreement->role == IWCM_ROLE_ACTIVE,
 		.rtr = rtr_work(agreement->rtr),
 		.ird = agreement->ird,
 		.ord = agreement->ord,
+		.extensions = by_hand || agreement->peer_extensions,
+		.acknowledged = by_hand,
 	};
 
 	if (rdmap_start(&conn->stream, &terms) == 0)
@@ -50,12 +55,13 @@ int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement
 		close(fd);
 		return -ENOMEM;
 	}
+	conn->give_up_ns = NEVER;
 	conn->receive_wait_ns = agreement->receive_wait_ms * NS_PER_MS;
 	/*
 	 * MPA forbids a responder to speak first. Without an RTR that would hang every server that
 	 * does, so then we only wait for as long as the initiator may need to get ready.
 	 */
-	conn->held = !terms.initiator;
+	conn->held = agreement->role == IWCM_ROLE_PASSIVE;
 	if (conn->held && terms.rtr == RDMAP_WORK_NONE)
 		conn->held_until_ns = clock_after_ms(agreement->first_send_wait_ms);
 	conn->nudge_interval_ms = agreement->rtr_nudge_ms;
@@ -65,8 +71,17 @@ int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement
 	return 0;
 }
 
+static void end_stall(struct conn *conn)
+{
+	while (conn->backlog.first)
+		backlog_drop_first(&conn->backlog);
+	conn->stalled.iov_base = NULL;
+	conn->stalled_until_ns = NEVER;
+}
+
 void conn_destroy(struct conn *conn)
 {
+	end_stall(conn);
 	if (conn->transport)
 		conn->transport->ops->destroy(conn->transport);
 	conn->transport = NULL;
@@ -85,12 +100,6 @@ static void blame(struct conn *conn, enum iwcm_reason reason)
 		conn->cause.reason = (uint8_t)reason;
 }
 
-static void end_stall(struct conn *conn)
-{
-	conn->stalled.iov_base = NULL;
-	conn->stalled_until_ns = NEVER;
-}
-
 static void notice_ending(struct conn *conn)
 {
 	const struct rdmap_stream *const stream = &conn->stream;
@@ -104,6 +113,7 @@ static void notice_ending(struct conn *conn)
 		conn->cause.terminate = (uint16_t)stream->fault;
 	}
 	conn->closing = true;
+	conn->give_up_ns = NEVER;
 	end_stall(conn);
 }
 
@@ -183,8 +193,27 @@ static enum transport_status send_batches(struct conn *conn)
 	return status;
 }
 
+static bool is_by_hand(const struct conn *conn)
+{
+	return conn->stream.terms.acknowledged;
+}
+
+static void check_for_peer(struct conn *conn)
+{
+	if ((conn->transport ? !conn->peer_lost : conn->patience_ns == NEVER) ||
+	    !rdmap_has_sends(&conn->stream))
+		return;
+	if (!conn->peer_lost && conn->give_up_ns == NEVER)
+		conn->give_up_ns = clock_now_ns() + conn->patience_ns;
+	if (!conn->peer_lost && clock_now_ns() < conn->give_up_ns)
+		return;
+	rdmap_blame_oldest(&conn->stream, RDMAP_PEER_MISSING);
+	stop(conn, conn->peer_lost ? IWCM_REASON_PEER_CLOSED : IWCM_REASON_NO_PEER_QP);
+}
+
 static void send_now(struct conn *conn)
 {
+	check_for_peer(conn);
 	if (!conn->transport || conn->sent_all)
 		return;
 	nudge_if_due(conn);
@@ -198,7 +227,7 @@ static void send_now(struct conn *conn)
 		conn->transport->ops->finish(conn->transport);
 		conn->sent_all = true;
 	}
-	if (status == TRANSPORT_BROKEN)
+	if (status == TRANSPORT_BROKEN && !is_by_hand(conn))
 		blame(conn, IWCM_REASON_RESET);
 }
 
@@ -208,26 +237,48 @@ void conn_send(struct conn *conn)
 		send_now(conn);
 }
 
-/* Returns false if the segment has to wait. */
-static bool deliver(struct conn *conn, struct iovec segment)
+/* For the segment whose turn it is. Returns false if it has to wait. */
+static bool offer(struct conn *conn, struct iovec segment)
 {
-	const bool may_wait = conn->stalled.iov_base ? clock_now_ns() < conn->stalled_until_ns
-	                                             : conn->receive_wait_ns > 0;
+	const bool waiting = conn->stalled_until_ns != NEVER;
+	const bool may_wait =
+		waiting ? clock_now_ns() < conn->stalled_until_ns : conn->receive_wait_ns > 0;
 
 	if (rdmap_receive(&conn->stream, segment.iov_base, segment.iov_len, may_wait)) {
-		end_stall(conn);
+		conn->stalled_until_ns = NEVER;
 		return true;
 	}
-	if (!conn->stalled.iov_base)
+	if (!waiting)
 		conn->stalled_until_ns = clock_now_ns() + conn->receive_wait_ns;
-	conn->stalled = segment;
 	return false;
+}
+
+/* For the transport's next segment. Returns false if reading has to stop at it. */
+static bool deliver(struct conn *conn, struct iovec segment)
+{
+	const bool done = conn->backlog.first
+	                          ? rdmap_is_answer(segment.iov_base, segment.iov_len) &&
+	                                    rdmap_receive(&conn->stream, segment.iov_base,
+	                                                  segment.iov_len, false)
+	                          : offer(conn, segment);
+
+	if (done || (is_by_hand(conn) && backlog_add(&conn->backlog, segment)))
+		segment.iov_base = NULL;
+	conn->stalled = segment;
+	return !segment.iov_base;
+}
+
+static bool is_waiting(const struct conn *conn)
+{
+	return conn->stalled.iov_base || conn->backlog.first;
 }
 
 static void deliver_fetched(struct conn *conn)
 {
 	struct iovec segment = conn->stalled;
 
+	while (conn->backlog.first && offer(conn, backlog_first(&conn->backlog)))
+		backlog_drop_first(&conn->backlog);
 	if (segment.iov_base && !deliver(conn, segment))
 		return;
 	while (conn->stream.ending == RDMAP_RUNNING) {
@@ -261,10 +312,10 @@ static void receive(struct conn *conn)
 
 	if (conn->received_all)
 		return;
-	if (conn->stalled.iov_base) {
+	if (is_waiting(conn))
 		deliver_fetched(conn);
+	if (conn->stalled.iov_base)
 		return;
-	}
 
 	const enum transport_status status = conn->stream.ending == RDMAP_RUNNING
 	                                             ? transport->ops->fetch(transport)
@@ -273,21 +324,24 @@ static void receive(struct conn *conn)
 		deliver_fetched(conn);
 	} else if (status != TRANSPORT_AGAIN) {
 		conn->received_all = true;
-		stop(conn, reason_of_end(conn, status));
+		conn->peer_lost = is_by_hand(conn);
+		if (conn->peer_lost)
+			end_stall(conn);
+		else
+			stop(conn, reason_of_end(conn, status));
 	}
 }
 
 void conn_progress(struct conn *conn)
 {
-	if (!conn->transport)
-		return;
-	receive(conn);
+	if (conn->transport)
+		receive(conn);
 	send_now(conn);
 }
 
 void conn_resume(struct conn *conn)
 {
-	if (!conn->stalled.iov_base)
+	if (!is_waiting(conn))
 		return;
 	deliver_fetched(conn);
 	conn_send(conn);
@@ -320,7 +374,7 @@ short conn_poll_events(const struct conn *conn)
 uint64_t conn_deadline(const struct conn *conn)
 {
 	return MIN(conn->sent_all ? NEVER : MIN(conn->held_until_ns, conn->nudge_ns),
-	           conn->stalled_until_ns);
+	           MIN(conn->stalled_until_ns, conn->give_up_ns));
 }
 
 bool conn_has_ended(const struct conn *conn)

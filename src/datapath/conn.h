@@ -9,6 +9,7 @@
 
 #include <iwcm/iwcm.h>
 
+#include "datapath/backlog.h"
 #include "datapath/transport.h"
 
 struct conn {
@@ -24,9 +25,16 @@ struct conn {
 	bool blocked; /* the transport has no room */
 	bool more_to_send;
 
-	struct iovec stalled; /* a Send that waits for a receive; reading stops meanwhile */
+	/* While a Send waits for a receive, reading stops: at once, or when the backlog is full. */
+	struct backlog backlog; /* used only by hand, so that answers to our own work get past */
+	struct iovec stalled;   /* the segment at which reading has stopped */
 	uint64_t stalled_until_ns;
 	uint64_t receive_wait_ns;
+
+	/* By hand, a peer is missed only once there is work for it. */
+	uint64_t patience_ns; /* for one that has yet to come, or NEVER; its user sets this */
+	uint64_t give_up_ns;
+	bool peer_lost;
 
 	bool closing;
 	bool sent_all;

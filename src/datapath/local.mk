@@ -1,5 +1,7 @@
 noinst_LTLIBRARIES += libdatapath.la
 libdatapath_la_SOURCES = \
+	src/datapath/backlog.c \
+	src/datapath/backlog.h \
 	src/datapath/conn.c \
 	src/datapath/conn.h \
 	src/datapath/socket.c \

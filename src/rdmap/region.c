@@ -20,6 +20,8 @@ int region_add(struct region_table *table, uint32_t key, const struct region_spe
 	if (!region)
 		return -ENOMEM;
 	region->spec = *spec;
+	region->peer = NULL;
+	region->invalidated = false;
 	region->key = key;
 	table->slots[key % REGION_SLOTS] = region;
 	table->count++;
@@ -39,11 +41,22 @@ void region_remove(struct region_table *table, uint32_t key)
 	table->count--;
 }
 
+/* Writes only twice in a region's life, so that streams do not fight over its cache line. */
+static void note_peer(struct region *region, const void *peer)
+{
+	const void *before = region->peer;
+
+	if (!before && atomic_compare_exchange_strong(&region->peer, &before, peer))
+		return;
+	if (before != peer && before != region)
+		region->peer = region;
+}
+
 static enum region_verdict judge(const struct region *region, const struct region_access *access)
 {
 	const struct region_spec *const spec = &region->spec;
 
-	if (region->key != access->key)
+	if (region->key != access->key || (access->peer && region->invalidated))
 		return REGION_BAD_KEY;
 	if (spec->domain != access->domain)
 		return REGION_FOREIGN;
@@ -71,6 +84,8 @@ enum region_verdict region_pin(const struct region_table *table, const struct re
 		region_unpin(found);
 		return verdict;
 	}
+	if (access->peer)
+		note_peer(found, access->peer);
 	*region = found;
 	*memory = found->spec.memory + (access->address - found->spec.address);
 	return REGION_GRANTED;
@@ -79,4 +94,21 @@ enum region_verdict region_pin(const struct region_table *table, const struct re
 void region_unpin(struct region *region)
 {
 	atomic_fetch_sub_explicit(&region->pins, 1, memory_order_release);
+}
+
+bool region_invalidate(const struct region_table *table, const void *domain, uint32_t key,
+                       const void *peer)
+{
+	struct region *const region = table->slots[key % REGION_SLOTS];
+
+	if (!region || key == 0)
+		return false;
+	region->pins++;
+
+	const void *const user = region->peer;
+	const bool allowed = region->key == key && region->spec.domain == domain &&
+	                     (region->spec.rights & REGION_REMOTE_ALL) && (!user || user == peer) &&
+	                     !atomic_exchange(&region->invalidated, true);
+	region_unpin(region);
+	return allowed;
 }

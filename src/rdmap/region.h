@@ -23,6 +23,8 @@ enum region_rights {
 	REGION_LOCAL_WRITE = 1 << 0,
 	REGION_REMOTE_WRITE = 1 << 1,
 	REGION_REMOTE_READ = 1 << 2,
+	REGION_REMOTE_ATOMIC = 1 << 3,
+	REGION_REMOTE_ALL = REGION_REMOTE_WRITE | REGION_REMOTE_READ | REGION_REMOTE_ATOMIC,
 };
 
 enum region_verdict {
@@ -45,6 +47,8 @@ struct region_spec {
 struct region {
 	_Atomic uint32_t key; /* 0 while it is not registered */
 	_Atomic uint32_t pins;
+	const void *_Atomic peer; /* the one that has used it; the region itself once two have */
+	atomic_bool invalidated;
 	struct region_spec spec;
 	struct region *next_spare;
 };
@@ -62,6 +66,7 @@ struct region_access {
 	uint64_t address;
 	uint64_t len;
 	enum region_rights right;
+	const void *peer; /* stands for the stream whose peer asks; NULL for our own work */
 };
 
 /* Returns 0, -ENOMEM, or -EEXIST if this key will not do and the caller should draw another. */
@@ -74,5 +79,12 @@ void region_remove(struct region_table *table, uint32_t key);
 enum region_verdict region_pin(const struct region_table *table, const struct region_access *access,
                                struct region **region, uint8_t **memory);
 void region_unpin(struct region *region);
+
+/*
+ * Takes a key away from all peers, at the word of one. Returns false if peers have no right to it,
+ * or if another has used it: RFC 5040 lets no peer invalidate what streams share.
+ */
+bool region_invalidate(const struct region_table *table, const void *domain, uint32_t key,
+                       const void *peer);
 
 #endif

@@ -23,7 +23,17 @@ enum rdmap_work {
 	RDMAP_WORK_SEND,
 	RDMAP_WORK_WRITE,
 	RDMAP_WORK_READ,
+	RDMAP_WORK_FETCH_ADD,
+	RDMAP_WORK_COMPARE_SWAP,
 	RDMAP_WORK_RECEIVE,
+	RDMAP_WORK_WRITTEN, /* in a completion: a receive that a Write's immediate data used up */
+};
+
+/* What goes along with a Send or a Write, in its tag. */
+enum rdmap_rider {
+	RDMAP_RIDER_NONE,
+	RDMAP_RIDER_IMMEDIATE,  /* on a Send, only for a peer with extensions */
+	RDMAP_RIDER_INVALIDATE, /* a key of the receiver's; on a Send only */
 };
 
 enum rdmap_status {
@@ -33,6 +43,10 @@ enum rdmap_status {
 	RDMAP_LOCAL_LENGTH,
 	RDMAP_LOCAL_OPERATION,
 	RDMAP_REMOTE_ACCESS,
+	RDMAP_REMOTE_INVALID,
+	RDMAP_REMOTE_OPERATION,
+	RDMAP_REMOTE_NOT_READY,
+	RDMAP_PEER_MISSING,
 	RDMAP_BAD_RESPONSE,
 };
 
@@ -52,6 +66,10 @@ struct rdmap_request {
 	uint32_t remote_key;
 	uint64_t remote_address;
 	uint32_t sge_count;
+	enum rdmap_rider rider;
+	uint32_t tag;
+	uint64_t operand; /* of an atomic: what to add or to swap in */
+	uint64_t compare;
 };
 
 struct rdmap_completion {
@@ -59,7 +77,9 @@ struct rdmap_completion {
 	enum rdmap_work work;
 	enum rdmap_status status;
 	uint32_t len;
-	bool solicited;
+	bool solicited; /* this and what follows are of a receive */
+	enum rdmap_rider rider;
+	uint32_t tag;
 };
 
 struct rdmap_config {
@@ -73,14 +93,21 @@ struct rdmap_config {
 	/* Must not call the stream. Returns false if there was no room, which ends the stream. */
 	bool (*complete)(void *context, const struct rdmap_completion *completion);
 	void *context;
+	/* With a shared receive queue: its domain, and a call that may rdmap_post() one of its own.
+	 */
+	const void *shared_domain;
+	void (*refill)(void *context);
 };
 
-/* What MPA agreed. */
+/* What the two ends agreed. */
 struct rdmap_terms {
 	bool initiator;
 	enum rdmap_work rtr; /* the empty message that the initiator sends first, if any */
 	uint32_t ird;
 	uint32_t ord;
+	bool extensions; /* both take the opcodes that are ours alone */
+	/* With extensions. As on InfiniBand, work completes only with the peer's word on it. */
+	bool acknowledged;
 };
 
 enum rdmap_ending {
@@ -106,22 +133,30 @@ struct rdmap_stream {
 	enum rdmap_fault fault; /* of the Terminate */
 	bool heard_peer;        /* a valid segment has come */
 	bool overflowed;
+	unsigned int
+		peer_rights; /* enum region_rights: the most that any key gives; may be changed */
 
 	struct rdmap_queue sends; /* head <= taken <= cut <= tail */
 	uint64_t taken;           /* the transport has all of the work before this */
 	uint64_t cut;             /* the next to cut into segments */
-	uint64_t closed_at;       /* work from here on is never sent */
-	uint64_t oldest_read;     /* no Read before this awaits its Response */
+	uint64_t closed_at;       /* work from here on is not sent */
+	uint64_t oldest_read;     /* no Read or atomic before this awaits its Response */
 	uint32_t reads_out;
 	bool rtr_due;
 	bool rtr_read_out;
 	bool nudge_due;
 	uint32_t send_msn[DDP_QUEUE_COUNT];
+	uint32_t messages_cut; /* these four count what RDMAP_ACKNOWLEDGE does */
+	uint32_t messages_acknowledged;
+	uint32_t messages_delivered;
+	uint32_t messages_reported;
 
 	struct rdmap_queue receives;
-	struct rdmap_queue responses; /* the peer's Reads */
+	struct rdmap_queue responses; /* to the peer's Reads and atomics */
 	uint32_t receive_msn[DDP_QUEUE_COUNT];
 	bool in_write;
+	uint32_t write_len; /* of the latest message if that is a Write, for immediate data behind
+	                       it */
 
 	uint8_t terminate_len; /* 0 once it has gone into a batch */
 	uint8_t terminate[RDMAP_MAX_TERMINATE_LEN];
@@ -155,6 +190,9 @@ void rdmap_destroy(struct rdmap_stream *stream);
 int rdmap_post(struct rdmap_stream *stream, const struct rdmap_request *request,
                const struct rdmap_sge *sges);
 
+/* Takes back the sends that were posted last, before any call to rdmap_fill(). */
+void rdmap_unpost(struct rdmap_stream *stream, size_t count);
+
 /*
  * Fills a batch with segments of at most max_segment bytes, until it has max_len or there are no
  * more. Returns false if it is empty. Call rdmap_taken() for the previous batch first.
@@ -163,7 +201,7 @@ bool rdmap_fill(struct rdmap_stream *stream, struct rdmap_batch *batch, size_t m
                 size_t max_len);
 void rdmap_batch_release(struct rdmap_batch *batch);
 
-/* The transport has passed on every batch so far, so their Sends and Writes complete. */
+/* The transport has passed on every batch so far, so their Sends and Writes may complete. */
 void rdmap_taken(struct rdmap_stream *stream);
 
 /*
@@ -172,17 +210,27 @@ void rdmap_taken(struct rdmap_stream *stream);
  */
 bool rdmap_receive(struct rdmap_stream *stream, const uint8_t *segment, size_t len, bool may_wait);
 
+/* Whether a segment only answers our own work, and so could pass a Send that waits. */
+bool rdmap_is_answer(const uint8_t *segment, size_t len);
+
 /* Sends an empty Write, which changes nothing at the peer, at the next message boundary. */
 void rdmap_nudge(struct rdmap_stream *stream);
 
-/* Work posted from now on is not sent, only flushed in the end. */
+/* Work posted from now on is not sent, until sends are opened again. */
 void rdmap_close_sends(struct rdmap_stream *stream);
+void rdmap_open_sends(struct rdmap_stream *stream);
+
+/* Whether any work that may be sent has yet to complete. */
+bool rdmap_has_sends(const struct rdmap_stream *stream);
 
 /* Whether there is anything to send, now or once a Response has come. */
 bool rdmap_has_output(const struct rdmap_stream *stream);
 
 /* Whether the peer is in the middle of a message. */
 bool rdmap_mid_message(const struct rdmap_stream *stream);
+
+/* If the stream ends now, its oldest send completes with this status. */
+void rdmap_blame_oldest(struct rdmap_stream *stream, enum rdmap_status status);
 
 /* Each ends a running stream and flushes its work. segment is the one at fault, or NULL. */
 void rdmap_stop(struct rdmap_stream *stream);

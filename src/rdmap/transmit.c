@@ -1,7 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Cuts work and Read Responses into segments. Messages never interleave: siw cannot take that. */
+/* Cuts work and Responses into segments. Messages never interleave: siw cannot take that. */
 #include "rdmap/work.h"
 
+#include <string.h>
+
+#include "common/bytes.h"
 #include "common/util.h"
 
 enum {
@@ -34,12 +37,29 @@ static void add_piece(struct rdmap_batch *batch, struct iovec piece)
 	segment->len += piece.iov_len;
 }
 
-static void add_header(struct rdmap_batch *batch, const struct ddp_header *header)
+/* Returns where to put the extra bytes, which follow the header. */
+static uint8_t *add_header_and(struct rdmap_batch *batch, const struct ddp_header *header,
+                               size_t extra)
 {
 	struct rdmap_segment *const segment = begin_segment(batch);
+	const size_t len = ddp_header_encode(header, segment->header);
 
-	add_piece(batch,
-	          (struct iovec){ segment->header, ddp_header_encode(header, segment->header) });
+	add_piece(batch, (struct iovec){ segment->header, len + extra });
+	return segment->header + len;
+}
+
+static void add_header(struct rdmap_batch *batch, const struct ddp_header *header)
+{
+	add_header_and(batch, header, 0);
+}
+
+/* Of an untagged message in one segment. */
+static struct ddp_header next_header(struct rdmap_stream *stream, enum rdmap_opcode opcode,
+                                     enum ddp_queue queue)
+{
+	return (struct ddp_header){
+		.last = true, .opcode = opcode, .queue = queue, .msn = stream->send_msn[queue]++
+	};
 }
 
 static void add_read_request(const struct cutter *cutter, const struct rdmap_read_request *request)
@@ -48,7 +68,7 @@ static void add_read_request(const struct cutter *cutter, const struct rdmap_rea
 
 	rdmap_read_request_encode(request, cutter->stream->send_msn[DDP_QUEUE_READ]++,
 	                          segment->header);
-	add_piece(cutter->batch, (struct iovec){ segment->header, RDMAP_MAX_HEADER_LEN });
+	add_piece(cutter->batch, (struct iovec){ segment->header, RDMAP_READ_SEGMENT_LEN });
 	cutter->stream->reads_out++;
 }
 
@@ -57,7 +77,7 @@ static uint32_t payload_room(const struct cutter *cutter, bool tagged)
 	return (uint32_t)(cutter->max_segment - ddp_header_len(tagged));
 }
 
-/* The cut_ functions add one segment, or return false if none can go now. */
+/* The cut_ functions add one segment or end the stream, or else return false. */
 
 static bool cut_terminate(const struct cutter *cutter)
 {
@@ -82,11 +102,14 @@ static bool is_time_to_fail(const struct cutter *cutter)
 
 static bool fail_work(const struct cutter *cutter, struct work *work, enum rdmap_status status)
 {
-	if (!is_time_to_fail(cutter))
+	struct rdmap_stream *const stream = cutter->stream;
+
+	if (!is_time_to_fail(cutter) ||
+	    (stream->terms.acknowledged && stream->sends.head != stream->cut))
 		return false;
 	work->failure = status;
-	rdmap_terminate(cutter->stream, FAULT_LOCAL, NULL, 0);
-	return cut_terminate(cutter);
+	rdmap_terminate(stream, FAULT_LOCAL, NULL, 0);
+	return true;
 }
 
 static bool cut_empty_write(const struct cutter *cutter)
@@ -113,10 +136,9 @@ static bool cut_rtr(const struct cutter *cutter)
 		stream->rtr_read_out = true;
 		return true;
 	}
-	add_header(cutter->batch,
-	           &(struct ddp_header){ .last = true,
-	                                 .opcode = RDMAP_SEND,
-	                                 .msn = stream->send_msn[DDP_QUEUE_SEND]++ });
+
+	const struct ddp_header header = next_header(stream, RDMAP_SEND, DDP_QUEUE_SEND);
+	add_header(cutter->batch, &header);
 	return true;
 }
 
@@ -124,7 +146,37 @@ static bool cut_rtr(const struct cutter *cutter)
  * The sink STag is only a name for this request, and no key of ours. So the peer learns nothing
  * that it could write to, and a Read can scatter.
  */
-static bool cut_read(const struct cutter *cutter, struct work *work)
+static void add_read(const struct cutter *cutter, const struct work *work)
+{
+	add_read_request(cutter, &(struct rdmap_read_request){
+					 .sink_stag = work->number,
+					 .len = work->len,
+					 .source_stag = work->request.remote_key,
+					 .source_offset = work->request.remote_address });
+}
+
+static void add_atomic(const struct cutter *cutter, const struct work *work)
+{
+	const bool swaps = work->request.work == RDMAP_WORK_COMPARE_SWAP;
+	const struct ddp_header header =
+		next_header(cutter->stream, RDMAP_ATOMIC_REQUEST, DDP_QUEUE_READ);
+	const struct rdmap_atomic_request request = {
+		.op = swaps ? RDMAP_COMPARE_SWAP : RDMAP_FETCH_ADD,
+		.id = work->number,
+		.stag = work->request.remote_key,
+		.offset = work->request.remote_address,
+		.operand = work->request.operand,
+		.operand_mask = swaps ? UINT64_MAX : 0,
+		.compare = swaps ? work->request.compare : 0,
+		.compare_mask = UINT64_MAX,
+	};
+
+	rdmap_atomic_request_encode(
+		&request, add_header_and(cutter->batch, &header, RDMAP_ATOMIC_REQUEST_LEN));
+	cutter->stream->reads_out++;
+}
+
+static bool cut_request(const struct cutter *cutter, struct work *work)
 {
 	struct rdmap_stream *const stream = cutter->stream;
 
@@ -132,18 +184,23 @@ static bool cut_read(const struct cutter *cutter, struct work *work)
 		return fail_work(cutter, work, RDMAP_LOCAL_OPERATION);
 	if (stream->reads_out >= stream->terms.ord)
 		return false;
-	work->sink_stag = MAX(stream->send_msn[DDP_QUEUE_READ], 1U);
-	add_read_request(cutter, &(struct rdmap_read_request){
-					 .sink_stag = work->sink_stag,
-					 .len = work->len,
-					 .source_stag = work->request.remote_key,
-					 .source_offset = work->request.remote_address });
+	work->number = MAX(stream->send_msn[DDP_QUEUE_READ], 1U);
+	if (work_is_atomic(work))
+		add_atomic(cutter, work);
+	else
+		add_read(cutter, work);
 	stream->cut++;
 	return true;
 }
 
 static struct ddp_header data_header(const struct rdmap_stream *stream, const struct work *work)
 {
+	static const enum rdmap_opcode sends[][2] = {
+		[RDMAP_RIDER_NONE] = { RDMAP_SEND, RDMAP_SEND_SOLICITED },
+		[RDMAP_RIDER_IMMEDIATE] = { RDMAP_SEND_IMMEDIATE, RDMAP_SEND_IMMEDIATE_SOLICITED },
+		[RDMAP_RIDER_INVALIDATE] = { RDMAP_SEND_INVALIDATE,
+		                             RDMAP_SEND_SOLICITED_INVALIDATE },
+	};
 	const struct rdmap_request *const request = &work->request;
 
 	if (request->work == RDMAP_WORK_WRITE)
@@ -151,11 +208,36 @@ static struct ddp_header data_header(const struct rdmap_stream *stream, const st
 			                    .opcode = RDMAP_WRITE,
 			                    .stag = request->remote_key,
 			                    .offset = request->remote_address + work->done };
-	return (struct ddp_header){ .opcode =
-		                            request->solicited ? RDMAP_SEND_SOLICITED : RDMAP_SEND,
+	return (struct ddp_header){ .opcode = sends[request->rider][request->solicited],
+		                    .stag = request->rider == RDMAP_RIDER_NONE ? 0 : request->tag,
 		                    .queue = DDP_QUEUE_SEND,
 		                    .msn = stream->send_msn[DDP_QUEUE_SEND],
 		                    .offset = work->done };
+}
+
+static void finish_data(struct rdmap_stream *stream, struct work *work)
+{
+	work->number = ++stream->messages_cut;
+	if (work->request.work == RDMAP_WORK_WRITE &&
+	    work->request.rider == RDMAP_RIDER_IMMEDIATE && !work->written)
+		work->written = true;
+	else
+		stream->cut++;
+}
+
+/* Verbs has four bytes of it. They go first, and zeros follow. */
+static bool cut_immediate(const struct cutter *cutter, struct work *work)
+{
+	const struct ddp_header header =
+		next_header(cutter->stream,
+	                    work->request.solicited ? RDMAP_IMMEDIATE_SOLICITED : RDMAP_IMMEDIATE,
+	                    DDP_QUEUE_SEND);
+	uint8_t *const data = add_header_and(cutter->batch, &header, RDMAP_IMMEDIATE_LEN);
+
+	memset(data, 0, RDMAP_IMMEDIATE_LEN);
+	put_be32(data, work->request.tag);
+	finish_data(cutter->stream, work);
+	return true;
 }
 
 static bool cut_data(const struct cutter *cutter, struct work *work)
@@ -177,9 +259,10 @@ static bool cut_data(const struct cutter *cutter, struct work *work)
 		batch->pins[batch->pin_count++] = span.pins[i];
 	}
 	work->done += len;
+	work->started = true;
 	if (header.last) {
 		stream->send_msn[DDP_QUEUE_SEND] += !header.tagged;
-		stream->cut++;
+		finish_data(stream, work);
 	}
 	return true;
 }
@@ -188,31 +271,33 @@ static bool cut_data(const struct cutter *cutter, struct work *work)
 static bool fail_response(const struct cutter *cutter, const struct response *response,
                           enum rdmap_fault fault)
 {
-	uint8_t quoted[RDMAP_MAX_HEADER_LEN];
+	uint8_t quoted[RDMAP_READ_SEGMENT_LEN];
 
 	if (!is_time_to_fail(cutter))
 		return false;
-	rdmap_read_request_encode(&response->request, response->msn, quoted);
+	rdmap_read_request_encode(&response->read, response->msn, quoted);
 	rdmap_terminate(cutter->stream, fault, quoted, sizeof(quoted));
-	return cut_terminate(cutter);
+	cutter->stream->responses.head = cutter->stream->responses.tail;
+	return true;
 }
 
-static bool cut_response(const struct cutter *cutter)
+static bool cut_read_response(const struct cutter *cutter, struct response *response)
 {
 	struct rdmap_stream *const stream = cutter->stream;
 	struct rdmap_batch *const batch = cutter->batch;
-	struct response *const response = queue_at(&stream->responses, stream->responses.head);
-	struct rdmap_read_request *const request = &response->request;
+	struct rdmap_read_request *const request = &response->read;
 	const uint32_t len = MIN(request->len, payload_room(cutter, true));
-	uint8_t *source = NULL;
+	struct target source = { .key = request->source_stag,
+		                 .address = request->source_offset,
+		                 .len = len,
+		                 .right = REGION_REMOTE_READ };
 
 	if (len > 0) {
-		const enum rdmap_fault fault =
-			response_pin(stream, request, len, &batch->pins[batch->pin_count], &source);
+		const enum rdmap_fault fault = target_pin(stream, &source);
 
 		if (fault != FAULT_NONE)
 			return fail_response(cutter, response, fault);
-		batch->pin_count++;
+		batch->pins[batch->pin_count++] = source.region;
 		batch->may_change = true;
 	}
 	add_header(batch, &(struct ddp_header){ .tagged = true,
@@ -221,13 +306,52 @@ static bool cut_response(const struct cutter *cutter)
 	                                        .stag = request->sink_stag,
 	                                        .offset = request->sink_offset });
 	if (len > 0)
-		add_piece(batch, (struct iovec){ source, len });
+		add_piece(batch, (struct iovec){ source.memory, len });
 	request->len -= len;
 	request->sink_offset += len;
 	request->source_offset += len;
 	if (request->len == 0)
 		stream->responses.head++;
 	return true;
+}
+
+static bool cut_response(const struct cutter *cutter)
+{
+	struct rdmap_stream *const stream = cutter->stream;
+	struct response *const response = queue_at(&stream->responses, stream->responses.head);
+
+	if (!response->is_atomic)
+		return cut_read_response(cutter, response);
+
+	const struct ddp_header header =
+		next_header(stream, RDMAP_ATOMIC_RESPONSE, DDP_QUEUE_ATOMIC_RESPONSE);
+	rdmap_atomic_response_encode(&response->atomic, add_header_and(cutter->batch, &header,
+	                                                               RDMAP_ATOMIC_RESPONSE_LEN));
+	stream->responses.head++;
+	return true;
+}
+
+static bool owes_acknowledgement(const struct rdmap_stream *stream)
+{
+	return stream->terms.acknowledged &&
+	       stream->messages_reported != stream->messages_delivered;
+}
+
+static bool cut_acknowledgement(const struct cutter *cutter)
+{
+	struct rdmap_stream *const stream = cutter->stream;
+	struct ddp_header header =
+		next_header(stream, RDMAP_ACKNOWLEDGE, DDP_QUEUE_ATOMIC_RESPONSE);
+
+	header.stag = stream->messages_reported = stream->messages_delivered;
+	add_header(cutter->batch, &header);
+	return true;
+}
+
+static bool cut_last_words(const struct cutter *cutter)
+{
+	return queue_is_empty(&cutter->stream->responses) ? cut_terminate(cutter)
+	                                                  : cut_response(cutter);
 }
 
 static struct work *next_work(const struct rdmap_stream *stream)
@@ -243,20 +367,21 @@ static bool cut_segment(const struct cutter *cutter)
 	const struct rdmap_stream *const stream = cutter->stream;
 	struct work *const work = next_work(stream);
 
+	if (owes_acknowledgement(stream))
+		return cut_acknowledgement(cutter);
 	if (stream->ending != RDMAP_RUNNING)
-		return cut_terminate(cutter);
+		return cut_last_words(cutter);
 	if (stream->rtr_due)
 		return cut_rtr(cutter);
-	if (work && work->done > 0)
-		return cut_data(cutter, work);
+	if (work && work->started)
+		return work->written ? cut_immediate(cutter, work) : cut_data(cutter, work);
 	if (!queue_is_empty(&stream->responses))
 		return cut_response(cutter);
 	if (stream->nudge_due)
 		return cut_empty_write(cutter);
 	if (!work || (work->request.fenced && stream->reads_out > 0))
 		return false;
-	return work->request.work == RDMAP_WORK_READ ? cut_read(cutter, work)
-	                                             : cut_data(cutter, work);
+	return work_wants_response(work) ? cut_request(cutter, work) : cut_data(cutter, work);
 }
 
 bool rdmap_fill(struct rdmap_stream *stream, struct rdmap_batch *batch, size_t max_segment,
@@ -292,5 +417,5 @@ void rdmap_taken(struct rdmap_stream *stream)
 bool rdmap_has_output(const struct rdmap_stream *stream)
 {
 	return stream->terminate_len > 0 || stream->rtr_due || next_work(stream) ||
-	       !queue_is_empty(&stream->responses);
+	       owes_acknowledgement(stream) || !queue_is_empty(&stream->responses);
 }

@@ -32,11 +32,32 @@ enum {
 };
 
 enum {
+	ATOMIC_OP_AT = 0,
+	ATOMIC_OP_MASK = 0x0f,
+	ATOMIC_ID_AT = 4,
+	ATOMIC_STAG_AT = 8,
+	ATOMIC_OFFSET_AT = 12,
+	OPERAND_AT = 20,
+	OPERAND_MASK_AT = 28,
+	COMPARE_AT = 36,
+	COMPARE_MASK_AT = 44,
+	RESPONSE_ID_AT = 0,
+	ORIGINAL_AT = 4,
+};
+
+enum {
 	QUOTE_FLAGS_AT = 2,
 	QUOTES_LENGTH = 0x80,
 	QUOTES_DDP = 0x40,
 	QUOTES_RDMAP = 0x20,
 };
+
+bool fault_is_about_access(enum rdmap_fault fault)
+{
+	const int class = fault & FAULT_CLASS_MASK;
+
+	return class == FAULT_CLASS_PROTECTION || class == FAULT_CLASS_TAGGED;
+}
 
 size_t ddp_header_len(bool tagged)
 {
@@ -112,6 +133,44 @@ struct rdmap_read_request rdmap_read_request_decode(const uint8_t *payload)
 	};
 }
 
+void rdmap_atomic_request_encode(const struct rdmap_atomic_request *request, uint8_t *out)
+{
+	put_be32(out + ATOMIC_OP_AT, request->op);
+	put_be32(out + ATOMIC_ID_AT, request->id);
+	put_be32(out + ATOMIC_STAG_AT, request->stag);
+	put_be64(out + ATOMIC_OFFSET_AT, request->offset);
+	put_be64(out + OPERAND_AT, request->operand);
+	put_be64(out + OPERAND_MASK_AT, request->operand_mask);
+	put_be64(out + COMPARE_AT, request->compare);
+	put_be64(out + COMPARE_MASK_AT, request->compare_mask);
+}
+
+struct rdmap_atomic_request rdmap_atomic_request_decode(const uint8_t *payload)
+{
+	return (struct rdmap_atomic_request){
+		.op = get_be32(payload + ATOMIC_OP_AT) & ATOMIC_OP_MASK,
+		.id = get_be32(payload + ATOMIC_ID_AT),
+		.stag = get_be32(payload + ATOMIC_STAG_AT),
+		.offset = get_be64(payload + ATOMIC_OFFSET_AT),
+		.operand = get_be64(payload + OPERAND_AT),
+		.operand_mask = get_be64(payload + OPERAND_MASK_AT),
+		.compare = get_be64(payload + COMPARE_AT),
+		.compare_mask = get_be64(payload + COMPARE_MASK_AT),
+	};
+}
+
+void rdmap_atomic_response_encode(const struct rdmap_atomic_response *response, uint8_t *out)
+{
+	put_be32(out + RESPONSE_ID_AT, response->id);
+	put_be64(out + ORIGINAL_AT, response->original);
+}
+
+struct rdmap_atomic_response rdmap_atomic_response_decode(const uint8_t *payload)
+{
+	return (struct rdmap_atomic_response){ get_be32(payload + RESPONSE_ID_AT),
+		                               get_be64(payload + ORIGINAL_AT) };
+}
+
 size_t rdmap_terminate_encode(enum rdmap_fault fault, const uint8_t *segment, size_t len,
                               uint8_t out[RDMAP_MAX_TERMINATE_LEN])
 {
@@ -122,10 +181,10 @@ size_t rdmap_terminate_encode(enum rdmap_fault fault, const uint8_t *segment, si
 
 	size_t quoted = ddp_header_len(segment[0] & DDP_TAGGED);
 	out[QUOTE_FLAGS_AT] = QUOTES_LENGTH | QUOTES_DDP;
-	if ((fault & FAULT_CLASS_MASK) == FAULT_CLASS_PROTECTION && len == RDMAP_MAX_HEADER_LEN &&
+	if ((fault & FAULT_CLASS_MASK) == FAULT_CLASS_PROTECTION && len == RDMAP_READ_SEGMENT_LEN &&
 	    (segment[1] & RDMAP_OPCODE_MASK) == RDMAP_READ_REQUEST) {
 		out[QUOTE_FLAGS_AT] |= QUOTES_RDMAP;
-		quoted = RDMAP_MAX_HEADER_LEN;
+		quoted = RDMAP_READ_SEGMENT_LEN;
 	}
 	put_be16(out + RDMAP_TERMINATE_CONTROL_LEN, (uint16_t)len);
 	memcpy(out + RDMAP_TERMINATE_CONTROL_LEN + sizeof(uint16_t), segment, quoted);

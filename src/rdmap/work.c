@@ -25,7 +25,9 @@ int rdmap_init(struct rdmap_stream *stream, const struct rdmap_config *config)
 		MAX(config->max_send_sge * sizeof(struct rdmap_sge), (size_t)config->max_inline);
 	const size_t receive_room = config->max_receive_sge * sizeof(struct rdmap_sge);
 
-	*stream = (struct rdmap_stream){ .config = *config, .closed_at = UINT64_MAX };
+	*stream = (struct rdmap_stream){ .config = *config,
+		                         .peer_rights = REGION_REMOTE_ALL,
+		                         .closed_at = UINT64_MAX };
 	for (size_t i = 0; i < DDP_QUEUE_COUNT; i++)
 		stream->send_msn[i] = stream->receive_msn[i] = DDP_FIRST_MSN;
 	if (queue_init(&stream->sends, config->send_depth, sizeof(struct work) + send_room) == 0 &&
@@ -75,6 +77,9 @@ int rdmap_post(struct rdmap_stream *stream, const struct rdmap_request *request,
 		len += sges[i].len;
 	if (len > (request->is_inline ? config->max_inline : UINT32_MAX))
 		return -EINVAL;
+	if ((request->work == RDMAP_WORK_FETCH_ADD || request->work == RDMAP_WORK_COMPARE_SWAP) &&
+	    len != RDMAP_ATOMIC_LEN)
+		return -EINVAL;
 	if (queue_is_full(queue))
 		return -ENOMEM;
 
@@ -91,6 +96,12 @@ int rdmap_post(struct rdmap_stream *stream, const struct rdmap_request *request,
 	return 0;
 }
 
+void rdmap_unpost(struct rdmap_stream *stream, size_t count)
+{
+	if (stream->ending == RDMAP_RUNNING)
+		stream->sends.tail -= count;
+}
+
 void span_unpin(const struct span *span)
 {
 	for (size_t i = 0; i < span->count; i++)
@@ -100,6 +111,8 @@ void span_unpin(const struct span *span)
 bool work_pin(const struct rdmap_stream *stream, const struct work *work, uint32_t len,
               enum region_rights right, struct span *span)
 {
+	const struct rdmap_config *const config = &stream->config;
+	const bool shared = config->refill && work->request.work == RDMAP_WORK_RECEIVE;
 	uint32_t skip = work->done;
 
 	span->count = 0;
@@ -109,15 +122,19 @@ bool work_pin(const struct rdmap_stream *stream, const struct work *work, uint32
 			continue;
 		}
 
-		/* The whole entry is checked, so that a bad one fails whatever the message's size.
-		 */
-		const struct region_access access = { stream->config.domain, sge->key, sge->address,
-			                              sge->len, right };
+		/* All of the entry is checked, so a bad one fails whatever the message's size. */
+		const struct region_access access = {
+			.domain = shared ? config->shared_domain : config->domain,
+			.key = sge->key,
+			.address = sge->address,
+			.len = sge->len,
+			.right = right,
+		};
 		const uint32_t run = MIN(len, sge->len - skip);
 		uint8_t *memory;
 
-		if (region_pin(stream->config.regions, &access, &span->pins[span->count],
-		               &memory) != REGION_GRANTED) {
+		if (region_pin(config->regions, &access, &span->pins[span->count], &memory) !=
+		    REGION_GRANTED) {
 			span_unpin(span);
 			return false;
 		}
@@ -128,49 +145,66 @@ bool work_pin(const struct rdmap_stream *stream, const struct work *work, uint32
 	return true;
 }
 
-enum rdmap_fault response_pin(const struct rdmap_stream *stream,
-                              const struct rdmap_read_request *request, uint32_t len,
-                              struct region **region, uint8_t **memory)
+enum rdmap_fault target_pin(const struct rdmap_stream *stream, struct target *target)
 {
-	static const enum rdmap_fault faults[] = {
-		[REGION_GRANTED] = FAULT_NONE,
-		[REGION_BAD_KEY] = FAULT_READ_BAD_STAG,
-		[REGION_FOREIGN] = FAULT_READ_FOREIGN_STAG,
-		[REGION_NO_RIGHT] = FAULT_READ_RIGHTS,
-		[REGION_WRAP] = FAULT_READ_WRAP,
-		[REGION_OUT_OF_BOUNDS] = FAULT_READ_BOUNDS,
+	/* A Write's target is DDP's to check, which has no code for missing rights. */
+	static const struct {
+		enum rdmap_fault of_write;
+		enum rdmap_fault of_request;
+	} faults[] = {
+		[REGION_GRANTED] = { FAULT_NONE, FAULT_NONE },
+		[REGION_BAD_KEY] = { FAULT_TAGGED_BAD_STAG, FAULT_READ_BAD_STAG },
+		[REGION_FOREIGN] = { FAULT_TAGGED_FOREIGN_STAG, FAULT_READ_FOREIGN_STAG },
+		[REGION_NO_RIGHT] = { FAULT_TAGGED_BAD_STAG, FAULT_READ_RIGHTS },
+		[REGION_WRAP] = { FAULT_TAGGED_WRAP, FAULT_READ_WRAP },
+		[REGION_OUT_OF_BOUNDS] = { FAULT_TAGGED_BOUNDS, FAULT_READ_BOUNDS },
 	};
-	const struct region_access access = { stream->config.domain, request->source_stag,
-		                              request->source_offset, len, REGION_REMOTE_READ };
+	const struct region_access access = { stream->config.domain, target->key,   target->address,
+		                              target->len,           target->right, stream };
+	const enum region_verdict verdict = stream->peer_rights & target->right
+	                                            ? region_pin(stream->config.regions, &access,
+	                                                         &target->region, &target->memory)
+	                                            : REGION_NO_RIGHT;
 
-	return faults[region_pin(stream->config.regions, &access, region, memory)];
+	return target->right == REGION_REMOTE_WRITE ? faults[verdict].of_write
+	                                            : faults[verdict].of_request;
 }
 
 void work_complete(struct rdmap_stream *stream, struct rdmap_queue *queue, enum rdmap_status status)
 {
 	const struct work *const work = queue_at(queue, queue->head++);
+	const struct rdmap_request *const request = &work->request;
+	const bool received = queue == &stream->receives && status == RDMAP_SUCCESS;
 	const struct rdmap_completion completion = {
-		.id = work->request.id,
-		.work = work->request.work,
+		.id = request->id,
+		.work = request->work,
 		.status = status,
 		.len = work->done,
-		.solicited = work->request.solicited && work->request.work == RDMAP_WORK_RECEIVE,
+		.solicited = received && request->solicited,
+		.rider = received ? request->rider : RDMAP_RIDER_NONE,
+		.tag = received ? request->tag : 0,
 	};
 
-	if ((work->request.signalled || status != RDMAP_SUCCESS) &&
+	if ((request->signalled || status != RDMAP_SUCCESS) &&
 	    !stream->config.complete(stream->config.context, &completion))
 		stream->overflowed = true;
 }
 
+static bool oldest_is_through(const struct rdmap_stream *stream)
+{
+	const struct work *const work = queue_at(&stream->sends, stream->sends.head);
+
+	if (work_wants_response(work))
+		return work->answered;
+	if (stream->terms.acknowledged)
+		return (int32_t)(stream->messages_acknowledged - work->number) >= 0;
+	return stream->sends.head < stream->taken;
+}
+
 void work_reap(struct rdmap_stream *stream)
 {
-	while (stream->sends.head < stream->taken) {
-		const struct work *const work = queue_at(&stream->sends, stream->sends.head);
-
-		if (work->request.work == RDMAP_WORK_READ && !work->answered)
-			break;
+	while (stream->sends.head < stream->cut && oldest_is_through(stream))
 		work_complete(stream, &stream->sends, RDMAP_SUCCESS);
-	}
 	if (stream->overflowed)
 		rdmap_terminate(stream, FAULT_LOCAL, NULL, 0);
 }
@@ -191,9 +225,17 @@ void work_flush(struct rdmap_stream *stream, enum rdmap_ending ending)
 	flush_queue(stream, &stream->sends);
 	flush_queue(stream, &stream->receives);
 	stream->taken = stream->cut = stream->sends.tail;
-	stream->responses.head = stream->responses.tail;
+	/* Such a peer blames its oldest work for a Terminate, so what came before is answered. */
+	if (!stream->terms.acknowledged || stream->ending != RDMAP_SENT_TERMINATE)
+		stream->responses.head = stream->responses.tail;
 	stream->reads_out = 0;
 	stream->rtr_due = stream->rtr_read_out = stream->nudge_due = false;
+}
+
+void rdmap_blame_oldest(struct rdmap_stream *stream, enum rdmap_status status)
+{
+	if (!queue_is_empty(&stream->sends))
+		((struct work *)queue_at(&stream->sends, stream->sends.head))->failure = status;
 }
 
 void rdmap_stop(struct rdmap_stream *stream)
@@ -215,4 +257,14 @@ void rdmap_terminate(struct rdmap_stream *stream, enum rdmap_fault fault, const 
 void rdmap_close_sends(struct rdmap_stream *stream)
 {
 	stream->closed_at = MIN(stream->closed_at, stream->sends.tail);
+}
+
+void rdmap_open_sends(struct rdmap_stream *stream)
+{
+	stream->closed_at = UINT64_MAX;
+}
+
+bool rdmap_has_sends(const struct rdmap_stream *stream)
+{
+	return stream->sends.head < MIN(stream->sends.tail, stream->closed_at);
 }

@@ -9,16 +9,22 @@ struct work {
 	struct rdmap_request request;
 	enum rdmap_status failure; /* what it completes with if the stream ends first */
 	uint32_t len;
-	uint32_t done;           /* bytes cut into segments, or placed */
-	uint32_t sink_stag;      /* of a Read that was sent */
-	bool started;            /* a segment for it has come */
-	bool answered;           /* a Read has all of its Response */
+	uint32_t done; /* bytes cut into segments, or placed */
+	/* Once it is cut: a Read's sink STag, an atomic's id, or else messages_cut. */
+	uint32_t number;
+	bool started;            /* a segment has been cut from it, or has come for it */
+	bool written;            /* a Write has only its immediate data left to cut */
+	bool answered;           /* a Read or an atomic has all of its Response */
 	struct rdmap_sge sges[]; /* or the inline bytes */
 };
 
 struct response {
-	struct rdmap_read_request request; /* advanced past what has been sent */
+	bool is_atomic;
 	uint32_t msn;
+	union {
+		struct rdmap_read_request read; /* advanced past what has been sent */
+		struct rdmap_atomic_response atomic;
+	};
 };
 
 /* Some bytes of a work request's buffers, pinned. */
@@ -43,15 +49,33 @@ static inline bool queue_is_full(const struct rdmap_queue *queue)
 	return queue->tail - queue->head == queue->depth;
 }
 
+static inline bool work_is_atomic(const struct work *work)
+{
+	return work->request.work == RDMAP_WORK_FETCH_ADD ||
+	       work->request.work == RDMAP_WORK_COMPARE_SWAP;
+}
+
+static inline bool work_wants_response(const struct work *work)
+{
+	return work->request.work == RDMAP_WORK_READ || work_is_atomic(work);
+}
+
 /* Pins the next len bytes of the work's buffers. Returns false, with none pinned, if refused. */
 bool work_pin(const struct rdmap_stream *stream, const struct work *work, uint32_t len,
               enum region_rights right, struct span *span);
 void span_unpin(const struct span *span);
 
-/* Pins the next len bytes of a Read's source. */
-enum rdmap_fault response_pin(const struct rdmap_stream *stream,
-                              const struct rdmap_read_request *request, uint32_t len,
-                              struct region **region, uint8_t **memory);
+/* Some bytes that the peer has named. */
+struct target {
+	uint32_t key;
+	uint64_t address;
+	uint32_t len;
+	enum region_rights right;
+	struct region *region; /* both are set by target_pin() */
+	uint8_t *memory;
+};
+
+enum rdmap_fault target_pin(const struct rdmap_stream *stream, struct target *target);
 
 /* Completes the work at the head of a queue, and takes it off. */
 void work_complete(struct rdmap_stream *stream, struct rdmap_queue *queue,
@@ -60,7 +84,7 @@ void work_complete(struct rdmap_stream *stream, struct rdmap_queue *queue,
 /* Completes, in order, the sends that are through. */
 void work_reap(struct rdmap_stream *stream);
 
-/* Marks the end, if it is the first, and flushes all work. */
+/* Ends a running stream, and flushes all work. */
 void work_flush(struct rdmap_stream *stream, enum rdmap_ending ending);
 
 #endif

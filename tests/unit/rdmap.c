@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Two RDMAP streams back to back, and one against segments that a peer should not send. */
 #include <errno.h>
+#include <stdalign.h>
 #include <string.h>
 
 #include "rdmap/stream.h"
@@ -21,7 +22,7 @@ enum {
 
 struct end {
 	struct rdmap_stream stream;
-	uint8_t guarded[GUARD_LEN + MEMORY_LEN + GUARD_LEN];
+	alignas(uint64_t) uint8_t guarded[GUARD_LEN + MEMORY_LEN + GUARD_LEN];
 	uint8_t *memory;
 	struct rdmap_completion done[16];
 	size_t done_count;
@@ -31,6 +32,7 @@ struct end {
 static struct region_table regions;
 static struct end initiator;
 static struct end responder;
+static bool by_hand;
 
 static bool complete(void *context, const struct rdmap_completion *completion)
 {
@@ -53,19 +55,18 @@ static void start(enum rdmap_work rtr)
 	struct end *const ends[] = { &initiator, &responder };
 
 	for (size_t i = 0; i < ARRAY_LEN(ends); i++) {
-		const struct rdmap_config config = { &regions, ends[i], 8,        8,      4,
-			                             4,        32,      complete, ends[i] };
+		const struct rdmap_config config = { &regions, ends[i],           8, 8, 4, 4, 32,
+			                             complete, .context = ends[i] };
+		const struct rdmap_terms terms = { i == 0, rtr, 2, 2, by_hand, by_hand };
 
 		ends[i]->memory = ends[i]->guarded + GUARD_LEN;
 		ck_assert_int_eq(rdmap_init(&ends[i]->stream, &config), 0);
-		ck_assert_int_eq(
-			rdmap_start(&ends[i]->stream, &(struct rdmap_terms){ i == 0, rtr, 2, 2 }),
-			0);
+		ck_assert_int_eq(rdmap_start(&ends[i]->stream, &terms), 0);
 	}
 	for (size_t i = 0; i < MEMORY_LEN; i++)
 		initiator.memory[i] = (uint8_t)(i % 251 + 1);
 	add_region(KEY_INITIATOR, &initiator, initiator.memory, REGION_LOCAL_WRITE);
-	add_region(KEY_ALL, &responder, responder.memory, writable | REGION_REMOTE_READ);
+	add_region(KEY_ALL, &responder, responder.memory, REGION_LOCAL_WRITE | REGION_REMOTE_ALL);
 	add_region(KEY_READ_ONLY, &responder, responder.memory, REGION_REMOTE_READ);
 	add_region(KEY_WRITE_ONLY, &responder, responder.memory, writable);
 	add_region(KEY_FOREIGN, NULL, responder.memory, writable | REGION_REMOTE_READ);
@@ -230,6 +231,9 @@ START_TEST(a_fence_waits_for_reads)
 
 #define SEND "4143 00000000 00000000 00000001 00000000"
 #define READ(len, stag, to) "4141 00000000 00000001 00000001 00000000 00000007 Z*8 " len stag to
+#define ATOMIC(op, stag, to)                                                                       \
+	"414a 00000000 00000001 00000001 00000000 0000000" op " 00000001" stag to
+#define PLUS_ONE "0000000000000001 Z*16 ffffffffffffffff"
 
 /* The responder has one receive of 4 bytes posted. */
 static const struct {
@@ -254,8 +258,21 @@ static const struct {
 	{ READ("00000001", "00000014", "0000000000001000"), 0x0103 },
 	{ READ("ffffffff", "00000011", "ffffffffffffff00"), 0x0104 },
 	{ READ("00000001", "00000011", "00000000000010"), 0x0207 },
-	{ "4144 00000011 00000000 00000001 00000000", 0x0109 },
-	{ "4148 00000000 00000000 00000001 00000000", 0x0206 },
+	{ "4144 00000099 00000000 00000001 00000000", 0x0109 },
+	{ "4144 00000014 00000000 00000001 00000000", 0x0109 },
+	{ "4148 00000000 00000000 00000001 00000000 Z*4", 0x0207 },
+	{ "4148 00000000 00000000 00000001 00000001 Z*8", 0x1204 },
+	{ ATOMIC("0", "00000099", "0000000000001000") PLUS_ONE, 0x0100 },
+	{ ATOMIC("0", "00000011", "0000000000002000") PLUS_ONE, 0x0101 },
+	{ ATOMIC("0", "00000013", "0000000000001000") PLUS_ONE, 0x0102 },
+	{ ATOMIC("0", "00000011", "0000000000001004") PLUS_ONE, 0x0207 },
+	{ ATOMIC("0", "00000011", "0000000000001000") PLUS_ONE "00", 0x0207 },
+	{ ATOMIC("1", "00000011", "0000000000001000") PLUS_ONE, 0x0206 },
+	{ "414b 00000000 00000003 00000001 00000000 Z*12", 0x0206 }, /* nobody asked for it */
+	{ "414c 00000000 00000000 00000001 00000000", 0x0206 },
+	{ "414d 00000000 00000000 00000001 00000000", 0x0206 }, /* ours alone, from a stranger */
+	{ "414f 00000000 00000003 00000001 00000000", 0x0206 },
+	{ "4143 00000000 00000004 00000001 00000000", 0x1201 },
 	{ "4143 00000000 00000003 00000001 00000000", 0x1201 },
 	{ "4143 00000000 00000001 00000001 00000000", 0x1201 },
 	{ "4143 00000000 00000000 00000002 00000000", 0x1203 },
@@ -353,6 +370,139 @@ START_TEST(a_full_queue_refuses_work)
 	ck_assert_int_eq(post(&initiator, RDMAP_WORK_WRITE, 0, 1), -ENOMEM);
 }
 
+static void post_request(struct rdmap_request request, uint32_t len)
+{
+	request.signalled = true;
+	request.sge_count = 1;
+	request.remote_key = request.remote_key ? request.remote_key : KEY_ALL;
+	request.remote_address = BASE;
+	ck_assert_int_eq(rdmap_post(&initiator.stream, &request,
+	                            &(struct rdmap_sge){ BASE, len, KEY_INITIATOR }),
+	                 0);
+}
+
+START_TEST(atomics_look_as_rfc_7306_says)
+{
+	start(RDMAP_WORK_NONE);
+	*(uint64_t *)responder.memory = 0x1122334455667788;
+	post_request((struct rdmap_request){ .work = RDMAP_WORK_FETCH_ADD, .operand = 1 }, 8);
+	carry(&initiator, &responder);
+	assert_bytes(initiator.last_sent.data, initiator.last_sent.len,
+	             ATOMIC("0", "00000011", "0000000000001000") PLUS_ONE);
+	carry(&responder, &initiator);
+	assert_bytes(responder.last_sent.data, responder.last_sent.len,
+	             "414b 00000000 00000003 00000001 00000000 00000001 1122334455667788");
+	assert_done(&initiator, 0, RDMAP_WORK_FETCH_ADD, RDMAP_SUCCESS);
+	ck_assert_uint_eq(*(uint64_t *)initiator.memory, 0x1122334455667788);
+	ck_assert_uint_eq(*(uint64_t *)responder.memory, 0x1122334455667789);
+}
+
+/* Each works on 0x00000001ffffffff. */
+static const struct {
+	const char *segment;
+	uint64_t result;
+} masked[] = {
+#define ON_BASE(op) ATOMIC(op, "00000011", "0000000000001000")
+	{ ON_BASE("0") PLUS_ONE, 0x0000000200000000 },
+	{ ON_BASE("0") "0000000100000001 0000000080000000 Z*16", 0x0000000200000000 },
+	{ ON_BASE("0") "0000000000000001 0000000080000000 Z*16", 0x0000000100000000 },
+	{ ON_BASE("2") "Z*8 ffffffffffffffff 00000001ffffffff ffffffffffffffff", 0 },
+	{ ON_BASE("2") "Z*8 ffffffffffffffff 00000000ffffffff ffffffffffffffff",
+	  0x00000001ffffffff },
+	{ ON_BASE("2") "Z*8 000000000000ff00 00000000ffffffff 00000000ffffffff",
+	  0x00000001ffff00ff },
+};
+
+START_TEST(atomics_obey_their_masks)
+{
+	start(RDMAP_WORK_NONE);
+	*(uint64_t *)responder.memory = 0x00000001ffffffff;
+	inject(&responder, masked[_i].segment, false);
+	ck_assert_uint_eq(*(uint64_t *)responder.memory, masked[_i].result);
+}
+
+START_TEST(immediate_data_follows_its_write)
+{
+	start(RDMAP_WORK_NONE);
+	post(&responder, RDMAP_WORK_RECEIVE, 2048, 8);
+	post(&initiator, RDMAP_WORK_WRITE, 3000, 5);
+	post_request((struct rdmap_request){ .work = RDMAP_WORK_WRITE,
+	                                     .rider = RDMAP_RIDER_IMMEDIATE,
+	                                     .tag = 0xa1b2c3d4,
+	                                     .solicited = true },
+	             lengths[_i]);
+	settle();
+	assert_bytes(initiator.last_sent.data, initiator.last_sent.len,
+	             "4149 00000000 00000000 00000001 00000000 a1b2c3d4 Z*4");
+	assert_done(&responder, 0, RDMAP_WORK_WRITTEN, RDMAP_SUCCESS);
+	ck_assert(responder.done[0].tag == 0xa1b2c3d4 && responder.done[0].solicited);
+	ck_assert_uint_eq(responder.done[0].len, lengths[_i]);
+	ck_assert_mem_eq(responder.memory, initiator.memory, lengths[_i]);
+	assert_bytes(responder.memory + 2048, 8, "Z*8");
+}
+
+START_TEST(an_invalidated_key_opens_nothing)
+{
+	start(RDMAP_WORK_NONE);
+	post(&responder, RDMAP_WORK_RECEIVE, 0, 8);
+	post(&initiator, RDMAP_WORK_WRITE, 8, 1);
+	post_request((struct rdmap_request){ .work = RDMAP_WORK_SEND,
+	                                     .rider = RDMAP_RIDER_INVALIDATE,
+	                                     .tag = KEY_ALL },
+	             0);
+	post(&initiator, RDMAP_WORK_WRITE, 9, 1);
+	settle();
+	assert_done(&responder, 0, RDMAP_WORK_RECEIVE, RDMAP_SUCCESS);
+	ck_assert(responder.done[0].rider == RDMAP_RIDER_INVALIDATE &&
+	          responder.done[0].tag == KEY_ALL);
+	ck_assert_int_eq(responder.stream.fault, FAULT_TAGGED_BAD_STAG);
+	assert_bytes(responder.memory + 8, 2, "0900");
+}
+
+START_TEST(a_key_that_another_peer_has_used_stays_valid)
+{
+	const struct region_access other = { &responder,         KEY_ALL, BASE, 1,
+		                             REGION_REMOTE_READ, &other };
+	struct region *region;
+	uint8_t *memory;
+
+	start(RDMAP_WORK_NONE);
+	ck_assert_int_eq(region_pin(&regions, &other, &region, &memory), REGION_GRANTED);
+	post(&responder, RDMAP_WORK_RECEIVE, 0, 8);
+	inject(&responder, "4144 00000011 00000000 00000001 00000000", false);
+	ck_assert_int_eq(responder.stream.fault, FAULT_CANNOT_INVALIDATE);
+	ck_assert_int_eq(region_pin(&regions, &other, &region, &memory), REGION_GRANTED);
+}
+
+START_TEST(acknowledged_work_waits_for_the_peer_which_names_the_culprit)
+{
+	by_hand = true;
+	start(RDMAP_WORK_NONE);
+	post(&initiator, RDMAP_WORK_WRITE, 0, 8);
+	post(&initiator, RDMAP_WORK_READ, 8, 1000);
+	post(&initiator, RDMAP_WORK_WRITE, 0, 8);
+	post_request(
+		(struct rdmap_request){ .work = RDMAP_WORK_WRITE, .remote_key = KEY_READ_ONLY }, 8);
+	post(&initiator, RDMAP_WORK_WRITE, 0, 8);
+	carry(&initiator, &responder);
+	ck_assert_uint_eq(initiator.done_count, 0);
+	settle();
+	assert_done(&initiator, 1, RDMAP_WORK_READ, RDMAP_SUCCESS);
+	assert_done(&initiator, 2, RDMAP_WORK_WRITE, RDMAP_SUCCESS);
+	assert_done(&initiator, 3, RDMAP_WORK_WRITE, RDMAP_REMOTE_ACCESS);
+	assert_done(&initiator, 4, RDMAP_WORK_WRITE, RDMAP_FLUSHED);
+}
+
+START_TEST(what_was_not_sent_cannot_be_acknowledged)
+{
+	by_hand = true;
+	start(RDMAP_WORK_NONE);
+	post(&initiator, RDMAP_WORK_WRITE, 0, 8);
+	carry(&initiator, NULL);
+	inject(&initiator, "414f 00000002 00000003 00000001 00000000", false);
+	assert_done(&initiator, 0, RDMAP_WORK_WRITE, RDMAP_FLUSHED);
+}
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, each_verb_moves_its_bytes, lengths);
@@ -367,4 +517,11 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_source_deregistered_under_a_read_is_not_sent);
 	tcase_add_test(tests, a_bad_local_buffer_fails_its_own_work_only);
 	tcase_add_test(tests, a_full_queue_refuses_work);
+	tcase_add_test(tests, atomics_look_as_rfc_7306_says);
+	add_table_test(tests, atomics_obey_their_masks, masked);
+	add_table_test(tests, immediate_data_follows_its_write, lengths);
+	tcase_add_test(tests, an_invalidated_key_opens_nothing);
+	tcase_add_test(tests, a_key_that_another_peer_has_used_stays_valid);
+	tcase_add_test(tests, acknowledged_work_waits_for_the_peer_which_names_the_culprit);
+	tcase_add_test(tests, what_was_not_sent_cannot_be_acknowledged);
 }
