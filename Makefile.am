@@ -17,11 +17,14 @@ pkginclude_HEADERS = include/iwcm/abi.h include/iwcm/inspect.h include/iwcm/iwcm
 	include/iwcm/mpa.h include/iwcm/records.h include/iwcm/types.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = iwcm.pc iwcm-mpa.pc
-dist_doc_DATA = README.md LICENSE docs/architecture.md docs/testing.md
+dist_doc_DATA = README.md LICENSE $(wildcard $(srcdir)/docs/*.md)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/server.c
 
-EXTRA_DIST = .clang-format .clang-tidy autogen.sh scripts
+EXTRA_DIST = .clang-format .clang-tidy autogen.sh debian scripts
+
+install-data-hook: install-man-links set-unit-paths
+uninstall-hook: uninstall-man-links
 
 # Programs and the preloaded device carry their own copy of each part, so that an installed tree
 # works wherever it is put.
@@ -44,3 +47,4 @@ include src/verbs/local.mk
 include src/iwcmd/local.mk
 include src/iwcmctl/local.mk
 include tests/local.mk
+include tests/package/local.mk

@@ -1,11 +1,14 @@
 # shellcheck shell=bash
-# For scripts/demo and scripts/test: installing what is missing, and building out of tree.
+# For the scripts here: installing what is missing, and building out of tree.
 
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=$(nproc)
 
 build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libevent-dev libinih-dev
 	libisal-dev libjansson-dev libibverbs-dev libssl-dev libsystemd-dev uthash-dev)
+# shellcheck disable=SC2034 # for the scripts that test
+test_packages=(check librdmacm-dev rdmacm-utils ibverbs-utils iproute2 jq tshark perftest qperf fio
+	libfabric-bin python3-pyverbs openssl systemd man-db mandoc)
 
 die() {
 	echo "${0##*/}: $*" >&2
