@@ -3,9 +3,9 @@
 
 #include <errno.h>
 #include <poll.h>
-#include <unistd.h>
 
 #include "common/clock.h"
+#include "common/descriptor.h"
 
 enum {
 	BATCH_LEN = 256 * 1024,
@@ -52,7 +52,7 @@ int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement
 	if (rdmap_start(&conn->stream, &terms) == 0)
 		conn->transport = transport_over_socket(fd, agreement);
 	if (!conn->transport) {
-		close(fd);
+		descriptor_close(fd);
 		return -ENOMEM;
 	}
 	conn->give_up_ns = NEVER;

@@ -8,8 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
+#include "common/descriptor.h"
 #include "common/util.h"
 
 enum {
@@ -228,7 +228,7 @@ static void destroy(struct transport *transport)
 {
 	struct socket_transport *const self = socket_of(transport);
 
-	close(transport->fd);
+	descriptor_close(transport->fd);
 	free(self->unsent.bytes);
 	free(self->received.bytes);
 	free(self);

@@ -2,9 +2,13 @@
 /* iwcmctl run: becomes the program, with the verbs device preloaded. */
 #include <err.h>
 #include <errno.h>
+#include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/xattr.h>
 #include <unistd.h>
 
 #include "iwcmctl/iwcmctl.h"
@@ -39,6 +43,73 @@ static void pass_socket(const struct options *options)
 		err(EXIT_FAILED, "%s", socket);
 }
 
+/* Finds what execvp() will. */
+static bool find_program(const char *name, char path[PATH_MAX])
+{
+	const char *const search = getenv("PATH");
+	struct stat status;
+
+	if (strchr(name, '/'))
+		return snprintf(path, PATH_MAX, "%s", name) < PATH_MAX;
+	for (const char *at = search ? search : "/bin:/usr/bin";; at++) {
+		const int len = (int)strcspn(at, ":");
+
+		snprintf(path, PATH_MAX, "%.*s%s%s", len, at, len > 0 ? "/" : "", name);
+		if (access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode))
+			return true;
+		at += len;
+		if (!*at)
+			return false;
+	}
+}
+
+static bool gains_privilege(const char *path)
+{
+	struct stat status;
+
+	return stat(path, &status) == 0 &&
+	       (((status.st_mode & S_ISUID) && status.st_uid != getuid()) ||
+	        ((status.st_mode & S_ISGID) && status.st_gid != getgid()) ||
+	        (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
+}
+
+/* Returns what keeps the dynamic loader from preloading for us, or NULL. */
+static const char *obstacle_in_elf(int fd)
+{
+	ElfW(Ehdr) file;
+	ElfW(Phdr) segment;
+
+	if (pread(fd, &file, sizeof(file), 0) != sizeof(file) ||
+	    memcmp(file.e_ident, ELFMAG, SELFMAG) != 0)
+		return NULL;
+	if (file.e_ident[EI_CLASS] !=
+	    (sizeof(void *) == sizeof(uint64_t) ? ELFCLASS64 : ELFCLASS32))
+		return "is built for another word size";
+	for (size_t i = 0; i < file.e_phnum; i++) {
+		if (pread(fd, &segment, sizeof(segment),
+		          (off_t)(file.e_phoff + i * sizeof(segment))) != sizeof(segment) ||
+		    segment.p_type == PT_INTERP)
+			return NULL;
+	}
+	return "is linked statically";
+}
+
+static void warn_if_out_of_reach(const char *name)
+{
+	char path[PATH_MAX];
+
+	if (!find_program(name, path))
+		return;
+
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	const char *const obstacle =
+		gains_privilege(path) ? "gains privileges when it starts" : obstacle_in_elf(fd);
+	if (obstacle)
+		warnx("warning: %s %s, so it will not see the device", path, obstacle);
+	if (fd >= 0)
+		close(fd);
+}
+
 enum exit_status command_run(const struct options *options)
 {
 	char library[PATH_MAX];
@@ -48,8 +119,10 @@ enum exit_status command_run(const struct options *options)
 	iwcm_close(open_channel(options, true));
 	pass_socket(options);
 	add_preload(library);
-	if (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0)
-		err(EXIT_FAILED, "IWCM_VERBOSE");
+	if (setenv("IWCM_WARN", "1", true) != 0 ||
+	    (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0))
+		err(EXIT_FAILED, "setenv");
+	warn_if_out_of_reach(options->operands[0]);
 	execvp(options->operands[0], options->operands);
 
 	const enum exit_status status = errno == ENOENT ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;

@@ -11,6 +11,9 @@
 /* Returns the descriptor, or -1 with errno. */
 int bell_open(void);
 
+/* This and bell_set() do nothing once the program has closed it itself. */
+void bell_close(int fd);
+
 /* Call under the queue's lock whenever the queue has changed. It never blocks. */
 void bell_set(int fd, bool has_events);
 

@@ -4,10 +4,10 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/queue.h>
-#include <unistd.h>
 
 #include "common/lock.h"
 #include "common/util.h"
+#include "verbs/async.h"
 #include "verbs/bell.h"
 
 enum arming {
@@ -23,12 +23,16 @@ struct channel {
 };
 
 struct cq {
-	struct ibv_cq verbs;
+	union {
+		struct ibv_cq verbs;
+		struct cq_cursor cursor;
+	};
 	atomic_uint users;
 
 	/* Under verbs.mutex, except that a poll may look at the atomics first. */
 	atomic_uint count;
 	atomic_bool overflowed;
+	struct ibv_wc *entries;
 	unsigned int head;
 	enum arming arming;
 	uint32_t events_acked;
@@ -37,8 +41,6 @@ struct cq {
 	unsigned int events_pending;
 	uint32_t events_taken;
 	TAILQ_ENTRY(cq) ready;
-
-	struct ibv_wc entries[];
 };
 
 static struct cq *cq_of(struct ibv_cq *cq)
@@ -71,7 +73,7 @@ int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
 	if (__atomic_load_n(&channel->refcnt, __ATOMIC_ACQUIRE) > 0)
 		return fail_code(EBUSY);
-	close(channel->fd);
+	bell_close(channel->fd);
 	free(channel_of(channel));
 	return 0;
 }
@@ -83,9 +85,15 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 	    comp_vector >= context->num_comp_vectors)
 		return fail_null(EINVAL);
 
-	struct cq *const cq = calloc(1, sizeof(*cq) + (size_t)cqe * sizeof(cq->entries[0]));
-	if (!cq)
-		return NULL;
+	struct cq *const cq = calloc(1, sizeof(*cq));
+	struct ibv_wc *const entries = calloc((size_t)cqe, sizeof(*entries));
+	if (!cq || !entries) {
+		free(cq);
+		free(entries);
+		return fail_null(ENOMEM);
+	}
+	cq->entries = entries;
+	context_hold(context);
 	cq->verbs = (struct ibv_cq){ .context = context,
 		                     .channel = channel,
 		                     .cq_context = cq_context,
@@ -127,8 +135,39 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 	while ((int32_t)(taken - self->events_acked) > 0)
 		pthread_cond_wait(&cq->cond, &cq->mutex);
 	pthread_mutex_unlock(&cq->mutex);
+	async_forget(cq->context, cq);
+	context_release(cq->context);
+	free(self->entries);
 	free(self);
 	return 0;
+}
+
+int ibv_resize_cq(struct ibv_cq *cq, int cqe)
+{
+	struct cq *const self = cq_of(cq);
+
+	if (cqe < 1 || cqe > DEVICE_MAX_CQE)
+		return fail_code(EINVAL);
+
+	struct ibv_wc *entries = calloc((size_t)cqe, sizeof(*entries));
+	if (!entries)
+		return fail_code(ENOMEM);
+	pthread_mutex_lock(&cq->mutex);
+
+	const bool fits = self->count <= (unsigned int)cqe;
+	if (fits) {
+		struct ibv_wc *const before = self->entries;
+
+		for (unsigned int i = 0; i < self->count; i++)
+			entries[i] = before[(self->head + i) % (unsigned int)cq->cqe];
+		self->entries = entries;
+		self->head = 0;
+		cq->cqe = cqe;
+		entries = before;
+	}
+	pthread_mutex_unlock(&cq->mutex);
+	free(entries);
+	return fits ? 0 : fail_code(EINVAL);
 }
 
 void cq_hold(struct ibv_cq *verbs)
@@ -203,18 +242,18 @@ int cq_request_notify(struct ibv_cq *verbs, int solicited_only)
 bool cq_push(struct ibv_cq *verbs, const struct ibv_wc *completion, bool solicited)
 {
 	struct cq *const cq = cq_of(verbs);
-	const unsigned int capacity = (unsigned int)verbs->cqe;
 
 	pthread_mutex_lock(&verbs->mutex);
 
+	const unsigned int capacity = (unsigned int)verbs->cqe;
 	const bool fits = cq->count < capacity && !cq->overflowed;
 	const bool urgent = solicited || !fits || completion->status != IBV_WC_SUCCESS;
 	const bool wakes = cq->arming == ARMED_ANY || (cq->arming == ARMED_SOLICITED && urgent);
 
 	if (fits)
 		cq->entries[(cq->head + cq->count++) % capacity] = *completion;
-	else
-		cq->overflowed = true;
+	else if (!atomic_exchange(&cq->overflowed, true))
+		async_raise(verbs->context, IBV_EVENT_CQ_ERR, verbs);
 	if (wakes)
 		cq->arming = ARMED_NOT;
 	pthread_mutex_unlock(&verbs->mutex);

@@ -7,6 +7,18 @@
 
 #include "verbs/device.h"
 
+/* What every queue begins with. */
+struct cq_cursor {
+	union {
+		struct ibv_cq verbs;
+		struct ibv_cq_ex extended;
+	};
+	pthread_mutex_t mutex; /* held from ibv_start_poll() to ibv_end_poll() */
+	struct ibv_wc current;
+};
+
+/* For the device's operations. */
+struct ibv_cq_ex *cq_create_extended(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
 int cq_poll(struct ibv_cq *verbs, int count, struct ibv_wc *out);
 int cq_request_notify(struct ibv_cq *verbs, int solicited_only);
 

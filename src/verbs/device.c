@@ -3,15 +3,18 @@
 #include "verbs/device.h"
 
 #include <endian.h>
+#include <fcntl.h>
+#include <isa-l/crc.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
 #include "common/addr.h"
 #include "common/util.h"
+#include "verbs/async.h"
 #include "verbs/cq.h"
-#include "verbs/qp.h"
+#include "verbs/fork.h"
+#include "verbs/srq.h"
 
 #undef ibv_query_port
 
@@ -22,6 +25,7 @@ enum {
 	WIDTH_4X = 2,
 	SPEED_10_GBPS = 4,
 	PHYS_STATE_LINK_UP = 5,
+	BOOT_ID_LEN = 36,
 	SYSFS_GID_TYPE_IB = 0,
 };
 
@@ -93,7 +97,11 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 		.max_qp_rd_atom = DEVICE_MAX_READS,
 		.max_res_rd_atom = DEVICE_MAX_READS * MAX_OBJECTS,
 		.max_qp_init_rd_atom = DEVICE_MAX_READS,
-		.atomic_cap = IBV_ATOMIC_NONE,
+		.atomic_cap = IBV_ATOMIC_HCA,
+		.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN,
+		.max_srq = MAX_OBJECTS,
+		.max_srq_wr = DEVICE_MAX_SRQ_WR,
+		.max_srq_sge = RDMAP_MAX_SGE,
 		.max_pkeys = 1,
 		.phys_port_cnt = 1,
 	};
@@ -158,15 +166,49 @@ static bool is_our_entry(uint32_t port, uint32_t index)
 	return false;
 }
 
+static struct in6_addr loopback_gid(uint32_t host)
+{
+	const union iwcm_addr address = { .in = { .sin_family = AF_INET,
+		                                  .sin_addr.s_addr =
+		                                          htonl((INADDR_LOOPBACK & IN_CLASSA_NET) |
+		                                                (host & IN_CLASSA_HOST)) } };
+
+	return addr_as_v6(&address);
+}
+
+/* A loopback address that differs from host to host, so that a peer elsewhere shows as such. */
+static struct in6_addr own_gid(void)
+{
+	const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
+	uint8_t boot_id[BOOT_ID_LEN];
+
+	if (fd < 0)
+		return loopback_gid(INADDR_LOOPBACK);
+
+	const ssize_t len = read(fd, boot_id, sizeof(boot_id));
+	close(fd);
+	return loopback_gid(len > 0 ? crc32_iscsi(boot_id, (int)len, 0) : INADDR_LOOPBACK);
+}
+
+bool device_is_here(const union ibv_gid *gid)
+{
+	const struct in6_addr here[] = { own_gid(), loopback_gid(INADDR_LOOPBACK), in6addr_loopback,
+		                         in6addr_any };
+
+	for (size_t i = 0; i < ARRAY_LEN(here); i++) {
+		if (memcmp(gid->raw, &here[i], sizeof(gid->raw)) == 0)
+			return true;
+	}
+	return false;
+}
+
 int ibv_query_gid(struct ibv_context *context, uint8_t port_num, int index, union ibv_gid *gid)
 {
-	const union iwcm_addr loopback = { .in = { .sin_family = AF_INET,
-		                                   .sin_addr.s_addr = htonl(INADDR_LOOPBACK) } };
-	const struct in6_addr mapped = addr_as_v6(&loopback);
-
 	if (!is_our_entry(port_num, (uint32_t)index))
 		return -1;
-	memcpy(gid->raw, &mapped, sizeof(gid->raw));
+
+	const struct in6_addr ours = own_gid();
+	memcpy(gid->raw, &ours, sizeof(gid->raw));
 	return 0;
 }
 
@@ -212,45 +254,28 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
-	struct verbs_context *const verbs = calloc(1, sizeof(*verbs));
+	fork_prepare();
 
+	struct verbs_context *const verbs = context_new();
 	if (!verbs)
 		return NULL;
 	verbs->sz = sizeof(*verbs);
 	verbs->query_port = query_port;
 	verbs->query_device_ex = query_device_ex;
+	verbs->create_cq_ex = cq_create_extended;
 	verbs->create_qp_ex = qp_create_ex;
 	verbs->context = (struct ibv_context){
 		.device = device,
 		.ops = { .poll_cq = cq_poll,
 		         .req_notify_cq = cq_request_notify,
 		         .post_send = qp_post_send,
-		         .post_recv = qp_post_receive },
+		         .post_recv = qp_post_receive,
+		         .post_srq_recv = srq_post_receive },
 		.cmd_fd = -1,
-		.async_fd = eventfd(0, EFD_CLOEXEC),
+		.async_fd = verbs->context.async_fd,
 		.num_comp_vectors = 1,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.abi_compat = __VERBS_ABI_IS_EXTENDED, // NOLINT(performance-no-int-to-ptr)
 	};
-	if (verbs->context.async_fd >= 0)
-		return &verbs->context;
-	free(verbs);
-	return NULL;
-}
-
-int ibv_close_device(struct ibv_context *context)
-{
-	close(context->async_fd);
-	free(CONTAINER_OF(context, struct verbs_context, context));
-	return 0;
-}
-
-/* The device raises no asynchronous events, so this only waits, or fails as a read would. */
-int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
-{
-	eventfd_t count;
-
-	while (eventfd_read(context->async_fd, &count) == 0)
-		continue;
-	return -1;
+	return &verbs->context;
 }

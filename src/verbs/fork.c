@@ -1,11 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A forked child gets consistent tables, and none of its parent's sockets. */
-#include "common/util.h"
-#include "verbs/memory.h"
-#include "verbs/ucma.h"
-#include "verbs/ucma_id.h"
+#include "verbs/fork.h"
 
-static struct lock *const locks[] = { &ucma_lock, &qp_table_lock, &memory_lock, &progress_lock };
+#include <unistd.h>
+
+#include "common/descriptor.h"
+#include "common/util.h"
+#include "verbs/async.h"
+#include "verbs/link.h"
+#include "verbs/memory.h"
+#include "verbs/progress.h"
+
+static struct lock *const locks[] = { &link_lock, &memory_lock, &progress_lock, &async_lock };
+static _Atomic pid_t owner;
 
 static void take_locks(void)
 {
@@ -21,12 +27,26 @@ static void release_locks(void)
 
 static void in_child(void)
 {
-	ucma_after_fork();
+	owner = getpid();
 	progress_after_fork();
 	release_locks();
 }
 
-__attribute__((constructor)) static void install(void)
+static void prepare(void)
 {
+	owner = getpid();
+	descriptor_start_hiding();
 	pthread_atfork(take_locks, release_locks, in_child);
+}
+
+void fork_prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, prepare);
+}
+
+bool fork_owns_memory(void)
+{
+	return owner != 0 && owner == getpid();
 }

@@ -1,11 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The libc calls by which librdmacm reaches the kernel. Every such call in the process comes
- * through here, so all that is not ours passes on with no lock taken.
+ * The libc calls by which librdmacm reaches the kernel, and those that close descriptors. Every
+ * such call in the process comes through here, so all that is not ours passes on with no lock
+ * taken.
  *
  * The hooks are bound to their symbols by name, since libc's headers rename and wrap these calls.
  */
 #include <dlfcn.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
@@ -13,6 +15,8 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "common/descriptor.h"
+#include "verbs/fork.h"
 #include "verbs/ucma.h"
 
 #define HOOK(type, name, ...)                                                                      \
@@ -60,7 +64,7 @@ static mode_t mode_argument(int flags, va_list arguments)
 	HOOK(int, name, int fd, struct stat_type *status)                                          \
 	{                                                                                          \
 		const int result = NEXT(name)(fd, status);                                         \
-		if (result == 0 && ucma_owns(fd))                                                  \
+		if (result == 0 && descriptor_kind(fd) == DESCRIPTOR_CHANNEL)                      \
 			status->st_mode = S_IFCHR | (status->st_mode & ~(mode_t)S_IFMT);           \
 		return result;                                                                     \
 	}
@@ -72,52 +76,88 @@ HOOK_FORTIFIED_OPEN(__open64_2)
 HOOK_FSTAT(fstat, stat)
 HOOK_FSTAT(fstat64, stat64)
 
+/* What programs call that were built against glibc before 2.33. */
+#define HOOK_OLD_FSTAT(name, successor, stat_type)                                                 \
+	int hook_##name(int version, int fd, struct stat_type *status) __asm__(#name);             \
+	int hook_##name(int version, int fd, struct stat_type *status)                             \
+	{                                                                                          \
+		return hook_##successor(fd, status);                                               \
+	}
+
+HOOK_OLD_FSTAT(__fxstat, fstat, stat)
+HOOK_OLD_FSTAT(__fxstat64, fstat64, stat64)
+
 HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 {
-	return ucma_owns(fd) ? ucma_write(fd, bytes, len) : NEXT(write)(fd, bytes, len);
+	return descriptor_kind(fd) == DESCRIPTOR_CHANNEL ? ucma_write(fd, bytes, len)
+	                                                 : NEXT(write)(fd, bytes, len);
 }
 
-static void forget(int fd)
+/* Returns whether the program may close this. If so, its number will not pass for ours afterwards.
+ */
+static bool give_up(int fd)
 {
-	if (ucma_owns(fd))
-		ucma_release((unsigned int)fd, (unsigned int)fd);
+	const enum descriptor_kind kind = descriptor_kind(fd);
+
+	if (kind == DESCRIPTOR_FOREIGN || !fork_owns_memory())
+		return true;
+	if (kind == DESCRIPTOR_HIDDEN)
+		return false;
+	if (kind == DESCRIPTOR_CHANNEL)
+		ucma_release(fd);
+	descriptor_mark(fd, DESCRIPTOR_FOREIGN);
+	return true;
+}
+
+static int fail(int error)
+{
+	errno = error;
+	return -1;
 }
 
 HOOK(int, close, int fd)
 {
-	forget(fd);
-	return NEXT(close)(fd);
+	return give_up(fd) ? NEXT(close)(fd) : fail(EBADF);
 }
 
-/* These close descriptors too, whose numbers must not pass for channels afterwards. */
+static bool may_replace(int from, int to)
+{
+	return descriptor_kind(to) == DESCRIPTOR_FOREIGN || from == to ||
+	       fcntl(from, F_GETFD) < 0 || give_up(to);
+}
 
 HOOK(int, dup2, int from, int to)
 {
-	const int result = NEXT(dup2)(from, to);
-
-	if (result >= 0 && from != to)
-		forget(to);
-	return result;
+	return may_replace(from, to) ? NEXT(dup2)(from, to) : fail(EBUSY);
 }
 
 HOOK(int, dup3, int from, int to, int flags)
 {
-	const int result = NEXT(dup3)(from, to, flags);
+	return may_replace(from, to) ? NEXT(dup3)(from, to, flags) : fail(EBUSY);
+}
 
-	if (result >= 0)
-		forget(to);
-	return result;
+/* Closes up to the last of ours in the range, but for the hidden ones. Returns where to go on. */
+static unsigned int close_around_ours(unsigned int first, unsigned int last)
+{
+	int ours;
+
+	while (fork_owns_memory() && (ours = descriptor_find(first, last)) >= 0) {
+		while (first <= (unsigned int)ours)
+			hook_close((int)first++);
+	}
+	return first;
 }
 
 HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
 {
-	if (!((unsigned int)flags & CLOSE_RANGE_CLOEXEC))
-		ucma_release(first, last);
-	return NEXT(close_range)(first, last, flags);
+	if (flags != 0 && (unsigned int)flags != CLOSE_RANGE_UNSHARE)
+		return NEXT(close_range)(first, last, flags);
+
+	const unsigned int rest = close_around_ours(first, last);
+	return rest > first && rest > last ? 0 : NEXT(close_range)(rest, last, flags);
 }
 
 HOOK(void, closefrom, int first)
 {
-	ucma_release(first > 0 ? (unsigned int)first : 0, UINT_MAX);
-	NEXT(closefrom)(first);
+	NEXT(closefrom)((int)close_around_ours(first > 0 ? (unsigned int)first : 0, INT_MAX));
 }

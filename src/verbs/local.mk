@@ -1,14 +1,25 @@
-pkglib_LTLIBRARIES = libiwcm-verbs.la
+pkglib_LTLIBRARIES = libiwcm-verbs.la libiwcm-facade.la
 
 libiwcm_verbs_la_SOURCES = \
+	src/verbs/async.c \
+	src/verbs/async.h \
 	src/verbs/bell.c \
 	src/verbs/bell.h \
+	src/verbs/builder.c \
+	src/verbs/builder.h \
+	src/verbs/by_hand.c \
+	src/verbs/by_hand.h \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
+	src/verbs/cq_extended.c \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/fork.c \
+	src/verbs/fork.h \
 	src/verbs/hooks.c \
+	src/verbs/link.c \
+	src/verbs/link.h \
+	src/verbs/loader.c \
 	src/verbs/memory.c \
 	src/verbs/memory.h \
 	src/verbs/post.c \
@@ -17,6 +28,11 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/qp.c \
 	src/verbs/qp.h \
 	src/verbs/qp_conn.c \
+	src/verbs/qp_number.c \
+	src/verbs/qp_number.h \
+	src/verbs/qp_state.c \
+	src/verbs/srq.c \
+	src/verbs/srq.h \
 	src/verbs/ucma.c \
 	src/verbs/ucma.h \
 	src/verbs/ucma_address.c \
@@ -30,7 +46,11 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/verbose.c \
 	src/verbs/verbose.h
 libiwcm_verbs_la_LIBADD = $(DATA_PATH)
-libiwcm_verbs_la_LDFLAGS = -module -avoid-version \
+libiwcm_verbs_la_LDFLAGS = -avoid-version \
 	-Wl,--version-script=$(srcdir)/src/verbs/libiwcm-verbs.map
 EXTRA_libiwcm_verbs_la_DEPENDENCIES = src/verbs/libiwcm-verbs.map
 EXTRA_DIST += src/verbs/libiwcm-verbs.map
+
+libiwcm_facade_la_SOURCES = src/verbs/facade.c
+libiwcm_facade_la_LIBADD = libiwcm-verbs.la $(VERBS_LIBS)
+libiwcm_facade_la_LDFLAGS = -module -avoid-version

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "common/util.h"
+#include "verbs/async.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
@@ -14,6 +15,12 @@
 struct pd {
 	struct ibv_pd verbs;
 	atomic_uint users;
+};
+
+struct mr {
+	struct ibv_mr verbs;
+	uint64_t iova;
+	unsigned int access;
 };
 
 struct region_table memory_regions;
@@ -41,6 +48,7 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 	if (!pd)
 		return NULL;
 	pd->verbs.context = context;
+	context_hold(context);
 	return &pd->verbs;
 }
 
@@ -48,6 +56,7 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 {
 	if (pd_of(pd)->users > 0)
 		return fail_code(EBUSY);
+	context_release(pd->context);
 	free(pd_of(pd));
 	return 0;
 }
@@ -77,11 +86,12 @@ static bool is_accessible(void *addr, size_t length, bool for_writing)
 	                       madvise((uint8_t *)addr - lead, lead + length, advice) == 0);
 }
 
-static unsigned int rights_of(unsigned int access)
+unsigned int memory_rights(unsigned int access)
 {
 	return (access & IBV_ACCESS_LOCAL_WRITE ? REGION_LOCAL_WRITE : 0U) |
 	       (access & IBV_ACCESS_REMOTE_WRITE ? REGION_REMOTE_WRITE : 0U) |
-	       (access & IBV_ACCESS_REMOTE_READ ? REGION_REMOTE_READ : 0U);
+	       (access & IBV_ACCESS_REMOTE_READ ? REGION_REMOTE_READ : 0U) |
+	       (access & IBV_ACCESS_REMOTE_ATOMIC ? REGION_REMOTE_ATOMIC : 0U);
 }
 
 /* All 32 bits of a key are random. Returns 0 or an errno. */
@@ -99,28 +109,82 @@ static int add_region(const struct region_spec *spec, uint32_t *key)
 	return error;
 }
 
+/* Returns 0 or an errno. */
+static int check_mr(const struct mr *mr)
+{
+	const int error = check_access(mr->access);
+
+	if (error)
+		return error;
+	return is_accessible(mr->verbs.addr, mr->verbs.length, mr->access & IBV_ACCESS_LOCAL_WRITE)
+	               ? 0
+	               : EFAULT;
+}
+
+static struct region_spec spec_of(const struct mr *mr)
+{
+	return (struct region_spec){ mr->verbs.pd, mr->verbs.addr,
+		                     mr->access & IBV_ACCESS_ZERO_BASED ? 0 : mr->iova,
+		                     mr->verbs.length, memory_rights(mr->access) };
+}
+
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
                                 unsigned int access)
 {
-	const struct region_spec spec = { pd, addr, access & IBV_ACCESS_ZERO_BASED ? 0 : iova,
-		                          length, rights_of(access) };
-	int error = check_access(access);
-	uint32_t key;
+	struct mr *const mr = malloc(sizeof(*mr));
 
-	if (error)
-		return fail_null(error);
-	if (!is_accessible(addr, length, access & IBV_ACCESS_LOCAL_WRITE))
-		return fail_null(EFAULT);
+	if (!mr)
+		return NULL;
+	*mr = (struct mr){ { pd->context, pd, .addr = addr, .length = length }, iova, access };
 
-	struct ibv_mr *const mr = malloc(sizeof(*mr));
-	error = mr ? add_region(&spec, &key) : ENOMEM;
+	const struct region_spec spec = spec_of(mr);
+	int error = check_mr(mr);
+	if (!error)
+		error = add_region(&spec, &mr->verbs.lkey);
 	if (error) {
 		free(mr);
 		return fail_null(error);
 	}
-	*mr = (struct ibv_mr){ pd->context, pd, addr, length, .lkey = key, .rkey = key };
+	mr->verbs.rkey = mr->verbs.lkey;
 	pd_hold(pd);
-	return mr;
+	return &mr->verbs;
+}
+
+/* The keys stay the same. */
+int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
+                 int access)
+{
+	struct mr *const self = CONTAINER_OF(mr, struct mr, verbs);
+	struct mr changed = *self;
+
+	if (flags & IBV_REREG_MR_CHANGE_TRANSLATION) {
+		changed.verbs.addr = addr;
+		changed.verbs.length = length;
+		changed.iova = (uintptr_t)addr;
+	}
+	if (flags & IBV_REREG_MR_CHANGE_PD)
+		changed.verbs.pd = pd;
+	if (flags & IBV_REREG_MR_CHANGE_ACCESS)
+		changed.access = (unsigned int)access;
+
+	const bool valid = !(flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) && changed.verbs.pd &&
+	                   (access == 0 || (flags & IBV_REREG_MR_CHANGE_ACCESS)) &&
+	                   (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION) || (addr && length > 0));
+	const int error = valid ? check_mr(&changed) : EINVAL;
+	if (error) {
+		errno = error;
+		return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
+	}
+
+	const struct region_spec spec = spec_of(&changed);
+	lock_take(&memory_lock);
+	region_remove(&memory_regions, mr->lkey);
+	region_add(&memory_regions, mr->lkey, &spec); /* into the slot and record just freed */
+	lock_release(&memory_lock);
+	pd_hold(changed.verbs.pd);
+	pd_release(mr->pd);
+	*self = changed;
+	return 0;
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
@@ -140,6 +204,6 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	region_remove(&memory_regions, mr->lkey);
 	lock_release(&memory_lock);
 	pd_release(mr->pd);
-	free(mr);
+	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;
 }

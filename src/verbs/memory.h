@@ -11,6 +11,9 @@
 extern struct region_table memory_regions;
 extern struct lock memory_lock;
 
+/* Turns enum ibv_access_flags into enum region_rights. */
+unsigned int memory_rights(unsigned int access);
+
 /* A domain cannot be deallocated while it is held. */
 void pd_hold(struct ibv_pd *pd);
 void pd_release(struct ibv_pd *pd);

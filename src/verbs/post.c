@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Work requests in and completions out. Sending happens on the poster's thread. */
+#include "common/util.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
 
@@ -10,6 +11,9 @@ bool qp_complete(void *context, const struct rdmap_completion *completion)
 		[RDMAP_WORK_WRITE] = IBV_WC_RDMA_WRITE,
 		[RDMAP_WORK_READ] = IBV_WC_RDMA_READ,
 		[RDMAP_WORK_RECEIVE] = IBV_WC_RECV,
+		[RDMAP_WORK_FETCH_ADD] = IBV_WC_FETCH_ADD,
+		[RDMAP_WORK_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
+		[RDMAP_WORK_WRITTEN] = IBV_WC_RECV_RDMA_WITH_IMM,
 	};
 	static const enum ibv_wc_status statuses[] = {
 		[RDMAP_SUCCESS] = IBV_WC_SUCCESS,
@@ -18,7 +22,15 @@ bool qp_complete(void *context, const struct rdmap_completion *completion)
 		[RDMAP_LOCAL_LENGTH] = IBV_WC_LOC_LEN_ERR,
 		[RDMAP_LOCAL_OPERATION] = IBV_WC_LOC_QP_OP_ERR,
 		[RDMAP_REMOTE_ACCESS] = IBV_WC_REM_ACCESS_ERR,
+		[RDMAP_REMOTE_INVALID] = IBV_WC_REM_INV_REQ_ERR,
+		[RDMAP_REMOTE_OPERATION] = IBV_WC_REM_OP_ERR,
+		[RDMAP_REMOTE_NOT_READY] = IBV_WC_RNR_RETRY_EXC_ERR,
+		[RDMAP_PEER_MISSING] = IBV_WC_RETRY_EXC_ERR,
 		[RDMAP_BAD_RESPONSE] = IBV_WC_BAD_RESP_ERR,
+	};
+	static const unsigned int flags[] = {
+		[RDMAP_RIDER_IMMEDIATE] = IBV_WC_WITH_IMM,
+		[RDMAP_RIDER_INVALIDATE] = IBV_WC_WITH_INV,
 	};
 	const struct qp *const qp = context;
 	const struct ibv_wc wc = {
@@ -27,11 +39,25 @@ bool qp_complete(void *context, const struct rdmap_completion *completion)
 		.opcode = opcodes[completion->work],
 		.byte_len = completion->len,
 		.qp_num = qp->verbs.qp_num,
+		.wc_flags = flags[completion->rider],
+		.imm_data = completion->rider == RDMAP_RIDER_IMMEDIATE ? htonl(completion->tag)
+		                                                       : completion->tag,
 	};
 
 	return qp->discarding ||
-	       cq_push(wc.opcode == IBV_WC_RECV ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
+	       cq_push(wc.opcode & IBV_WC_RECV ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
 	               completion->solicited);
+}
+
+uint64_t qp_copy_sges(struct rdmap_sge *to, const struct ibv_sge *from, int count)
+{
+	uint64_t len = 0;
+
+	for (int i = 0; i < count; i++) {
+		to[i] = (struct rdmap_sge){ from[i].addr, from[i].length, from[i].lkey };
+		len += from[i].length;
+	}
+	return len;
 }
 
 /* Returns 0 or an errno. */
@@ -41,44 +67,84 @@ static int post(struct qp *qp, struct rdmap_request *request, const struct ibv_s
 
 	if (count < 0 || count > RDMAP_MAX_SGE || qp->attr.qp_state == IBV_QPS_RESET)
 		return EINVAL;
-	for (int i = 0; i < count; i++)
-		sges[i] = (struct rdmap_sge){ list[i].addr, list[i].length, list[i].lkey };
+	qp_copy_sges(sges, list, count);
 	request->sge_count = (uint32_t)count;
 	return -rdmap_post(&qp->conn.stream, request, sges);
 }
 
-static enum rdmap_work work_of(enum ibv_wr_opcode opcode)
+static const struct verb {
+	enum rdmap_work work;
+	enum rdmap_rider rider;
+} verbs_by_opcode[] = {
+	[IBV_WR_SEND] = { RDMAP_WORK_SEND, RDMAP_RIDER_NONE },
+	[IBV_WR_SEND_WITH_IMM] = { RDMAP_WORK_SEND, RDMAP_RIDER_IMMEDIATE },
+	[IBV_WR_SEND_WITH_INV] = { RDMAP_WORK_SEND, RDMAP_RIDER_INVALIDATE },
+	[IBV_WR_RDMA_WRITE] = { RDMAP_WORK_WRITE, RDMAP_RIDER_NONE },
+	[IBV_WR_RDMA_WRITE_WITH_IMM] = { RDMAP_WORK_WRITE, RDMAP_RIDER_IMMEDIATE },
+	[IBV_WR_RDMA_READ] = { RDMAP_WORK_READ, RDMAP_RIDER_NONE },
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { RDMAP_WORK_FETCH_ADD, RDMAP_RIDER_NONE },
+	[IBV_WR_ATOMIC_CMP_AND_SWP] = { RDMAP_WORK_COMPARE_SWAP, RDMAP_RIDER_NONE },
+};
+
+static struct rdmap_request request_of(const struct qp *qp, const struct ibv_send_wr *wr)
 {
-	switch (opcode) {
-	case IBV_WR_SEND:
-		return RDMAP_WORK_SEND;
-	case IBV_WR_RDMA_WRITE:
-		return RDMAP_WORK_WRITE;
-	case IBV_WR_RDMA_READ:
-		return RDMAP_WORK_READ;
-	default:
-		return RDMAP_WORK_NONE;
+	const struct verb *const verb = &verbs_by_opcode[wr->opcode];
+	const bool carries_data = verb->work == RDMAP_WORK_SEND || verb->work == RDMAP_WORK_WRITE;
+	struct rdmap_request request = {
+		.id = wr->wr_id,
+		.work = verb->work,
+		.signalled = qp->signal_all || (wr->send_flags & IBV_SEND_SIGNALED),
+		.solicited = wr->send_flags & IBV_SEND_SOLICITED,
+		.fenced = wr->send_flags & IBV_SEND_FENCE,
+		.is_inline = (wr->send_flags & IBV_SEND_INLINE) && carries_data,
+		.remote_key = wr->wr.rdma.rkey,
+		.remote_address = wr->wr.rdma.remote_addr,
+		.rider = verb->rider,
+		.tag = verb->rider == RDMAP_RIDER_IMMEDIATE ? ntohl(wr->imm_data)
+		                                            : wr->invalidate_rkey,
+	};
+
+	if (verb->work == RDMAP_WORK_FETCH_ADD || verb->work == RDMAP_WORK_COMPARE_SWAP) {
+		request.remote_key = wr->wr.atomic.rkey;
+		request.compare = wr->wr.atomic.compare_add;
+		request.operand =
+			verb->work == RDMAP_WORK_FETCH_ADD ? request.compare : wr->wr.atomic.swap;
 	}
+	return request;
 }
 
 static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
-	struct rdmap_request request = {
-		.id = wr->wr_id,
-		.work = work_of(wr->opcode),
-		.signalled = qp->signal_all || (wr->send_flags & IBV_SEND_SIGNALED),
-		.solicited = wr->send_flags & IBV_SEND_SOLICITED,
-		.fenced = wr->send_flags & IBV_SEND_FENCE,
-		.is_inline = (wr->send_flags & IBV_SEND_INLINE) && wr->opcode != IBV_WR_RDMA_READ,
-		.remote_key = wr->wr.rdma.rkey,
-		.remote_address = wr->wr.rdma.remote_addr,
-	};
+	const enum ibv_qp_state state = qp->attr.qp_state;
+	const bool ended = conn_has_ended(&qp->conn);
 
-	if (request.work == RDMAP_WORK_NONE)
+	if ((size_t)wr->opcode >= ARRAY_LEN(verbs_by_opcode) ||
+	    verbs_by_opcode[wr->opcode].work == RDMAP_WORK_NONE)
 		return EOPNOTSUPP;
-	if (qp->attr.qp_state != IBV_QPS_RTS && !conn_has_ended(&qp->conn))
+	if (state != IBV_QPS_RTS && state != IBV_QPS_SQD && !ended)
 		return EINVAL;
+	/* iWARP has no such message, so only a peer of our own kind can take it. */
+	if (wr->opcode == IBV_WR_SEND_WITH_IMM && !ended && !qp->claim.peer_extensions &&
+	    !qp->conn.stream.terms.extensions)
+		return EOPNOTSUPP;
+
+	struct rdmap_request request = request_of(qp, wr);
 	return post(qp, &request, wr->sg_list, wr->num_sge);
+}
+
+int qp_post_all_or_none(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	size_t count = 0;
+	int error = 0;
+
+	lock_take(&qp->lock);
+	for (; wr && !(error = post_send(qp, wr)); wr = wr->next)
+		count++;
+	if (error)
+		rdmap_unpost(&qp->conn.stream, count);
+	conn_send(&qp->conn);
+	qp_leave(qp);
+	return error;
 }
 
 int qp_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
@@ -103,7 +169,7 @@ static int post_receive(struct qp *qp, const struct ibv_recv_wr *wr)
 		                         .work = RDMAP_WORK_RECEIVE,
 		                         .signalled = true };
 
-	return post(qp, &request, wr->sg_list, wr->num_sge);
+	return qp->verbs.srq ? EINVAL : post(qp, &request, wr->sg_list, wr->num_sge);
 }
 
 int qp_post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/descriptor.h"
 
 enum {
 	EVENTS_PER_TURN = 64,
@@ -107,9 +108,9 @@ static void *run(void *unused)
 static void close_descriptors(void)
 {
 	if (progress.epoll_fd >= 0)
-		close(progress.epoll_fd);
+		descriptor_close(progress.epoll_fd);
 	if (progress.timer_fd >= 0)
-		close(progress.timer_fd);
+		descriptor_close(progress.timer_fd);
 	progress.epoll_fd = progress.timer_fd = -1;
 }
 
@@ -133,8 +134,9 @@ static int start(void)
 {
 	struct epoll_event timer = { .events = EPOLLIN, .data.ptr = NULL };
 
-	progress.epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	progress.timer_fd = timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC);
+	progress.epoll_fd = descriptor_keep(epoll_create1(EPOLL_CLOEXEC));
+	progress.timer_fd =
+		descriptor_keep(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
 
 	const bool ready =
 		progress.epoll_fd >= 0 && progress.timer_fd >= 0 &&

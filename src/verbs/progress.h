@@ -31,7 +31,8 @@ struct watch {
 /* For the thread's lists and timer. Moving data does not take it. */
 extern struct lock progress_lock;
 
-/* The three callbacks must be set. Both return 0 or a negative errno. */
+/* The three callbacks must be set. fd may be changed while no event is asked for. Both return 0 or
+ * a negative errno. */
 int progress_add(struct watch *watch, int fd);
 
 /* Waits for POLLIN, POLLOUT or neither, and for a deadline or NEVER. Cheap if neither changes. */

@@ -1,14 +1,37 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A QP's connection: between the connection manager, the data path and the progress thread. */
 #include <stdlib.h>
-#include <unistd.h>
 
+#include "common/descriptor.h"
 #include "common/util.h"
-#include "verbs/qp.h"
+#include "verbs/async.h"
+#include "verbs/qp_number.h"
 
 static struct qp_watch *watch_of(struct watch *watch)
 {
 	return CONTAINER_OF(watch, struct qp_watch, watch);
+}
+
+static void announce(struct qp *qp, enum ibv_event_type type)
+{
+	if (!qp->discarding)
+		async_raise(qp->verbs.context, type, &qp->verbs);
+}
+
+/* By hand, a Terminate from the peer is a failed work request and no more, as on InfiniBand. */
+static void announce_end(struct qp *qp)
+{
+	const struct rdmap_stream *const stream = &qp->conn.stream;
+
+	if (stream->ending == RDMAP_SENT_TERMINATE && fault_is_about_access(stream->fault))
+		announce(qp, IBV_EVENT_QP_ACCESS_ERR);
+	else if (stream->ending == RDMAP_SENT_TERMINATE && stream->fault != FAULT_LOCAL)
+		announce(qp, IBV_EVENT_QP_REQ_ERR);
+	else if (stream->overflowed || (stream->ending != RDMAP_STOPPED && !qp->by_hand))
+		announce(qp, IBV_EVENT_QP_FATAL);
+	if (qp->verbs.srq)
+		announce(qp, IBV_EVENT_QP_LAST_WQE_REACHED);
+	qp->announced_end = true;
 }
 
 static void follow_conn(struct qp *qp)
@@ -18,6 +41,16 @@ static void follow_conn(struct qp *qp)
 	if (qp->watch &&
 	    progress_update(&qp->watch->watch, conn_poll_events(conn), conn_deadline(conn)) != 0)
 		conn_abort(conn);
+	if (qp->attr.qp_state == IBV_QPS_RTR && conn->stream.heard_peer && !qp->announced_peer) {
+		announce(qp, IBV_EVENT_COMM_EST);
+		qp->announced_peer = true;
+	}
+	if (qp->wants_drained_event && !rdmap_has_sends(&conn->stream)) {
+		announce(qp, IBV_EVENT_SQ_DRAINED);
+		qp->wants_drained_event = false;
+	}
+	if (conn_has_ended(conn) && !qp->announced_end)
+		announce_end(qp);
 }
 
 /* Returns whether there were any. An end stays the news, even once a reset has cleared the QP. */
@@ -44,8 +77,8 @@ void qp_leave(struct qp *qp)
 {
 	follow_conn(qp);
 
-	qp_observer *const observer = gather_news(qp) || qp->has_news ? qp->observer : NULL;
-	const uint32_t cookie = qp->cookie;
+	qp_observer *const observer = gather_news(qp) || qp->has_news ? qp->claim.observer : NULL;
+	const uint32_t cookie = qp->claim.cookie;
 
 	qp->has_news = false;
 	lock_release(&qp->lock);
@@ -86,38 +119,38 @@ static void on_disown(struct watch *watch)
 	struct qp *const qp = watch_of(watch)->qp;
 
 	lock_init(&qp->lock);
-	close(qp->conn.transport->fd);
+	if (!qp->conn.transport)
+		return;
+	descriptor_close(qp->conn.transport->fd);
 	qp->conn.transport->fd = -1;
 }
 
-int qp_claim(uint32_t number, qp_observer *observer, uint32_t cookie, struct qp **claimed)
+int qp_claim(uint32_t number, const struct qp_claim *claim, struct qp **claimed)
 {
-	struct qp *const qp = qp_find(number);
+	struct qp *const qp = qp_by_number(number);
 	int error = 0;
 
 	if (!qp)
 		return -EINVAL;
 	lock_take(&qp->lock);
-	if (qp->observer) {
+	if (qp->claim.observer) {
 		error = -EADDRINUSE;
 	} else if (qp->conn.transport || conn_has_ended(&qp->conn)) {
 		error = -EINVAL; /* it has to be reset first */
 	} else {
-		qp->observer = observer;
-		qp->cookie = cookie;
+		qp->claim = *claim;
+		qp->references++;
 		qp->news = (struct conn_news){ 0 };
 		*claimed = qp;
 	}
 	lock_release(&qp->lock);
-	if (error)
-		qp_put(qp);
 	return error;
 }
 
 void qp_unclaim(struct qp *qp)
 {
 	lock_take(&qp->lock);
-	qp->observer = NULL;
+	qp->claim = (struct qp_claim){ 0 };
 	if (qp->conn.transport)
 		conn_abort(&qp->conn);
 	leave_quietly(qp);
@@ -126,8 +159,14 @@ void qp_unclaim(struct qp *qp)
 
 static int watch_conn(struct qp *qp)
 {
-	struct qp_watch *const watch = malloc(sizeof(*watch));
+	const int fd = qp->conn.transport ? qp->conn.transport->fd : -1;
 
+	if (qp->watch) {
+		qp->watch->watch.fd = fd;
+		return 0;
+	}
+
+	struct qp_watch *const watch = malloc(sizeof(*watch));
 	if (!watch)
 		return -ENOMEM;
 	*watch = (struct qp_watch){
@@ -135,7 +174,7 @@ static int watch_conn(struct qp *qp)
 		.qp = qp,
 	};
 
-	const int error = progress_add(&watch->watch, qp->conn.transport->fd);
+	const int error = progress_add(&watch->watch, fd);
 	if (error) {
 		free(watch);
 		return error;
@@ -145,18 +184,27 @@ static int watch_conn(struct qp *qp)
 	return 0;
 }
 
+int qp_await_peer(struct qp *qp)
+{
+	lock_take(&qp->lock);
+
+	const int error = watch_conn(qp);
+	lock_release(&qp->lock);
+	return error;
+}
+
 int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement)
 {
 	int error = -ECONNABORTED;
 
 	lock_take(&qp->lock);
 	if (qp->news.ended)
-		close(fd);
+		descriptor_close(fd);
 	else
 		error = conn_start(&qp->conn, fd, agreement);
 	if (!error)
 		error = watch_conn(qp);
-	if (!error)
+	if (!error && !qp->by_hand)
 		qp->attr.qp_state = IBV_QPS_RTS;
 	leave_quietly(qp);
 	return error;
@@ -165,7 +213,7 @@ int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement)
 void qp_close_locked(struct qp *qp)
 {
 	/* An accepted QP is ready to send before its socket has come. */
-	if (qp->conn.transport || (qp->observer && qp->attr.qp_state == IBV_QPS_RTS))
+	if (qp->conn.transport || (qp->claim.observer && qp->attr.qp_state == IBV_QPS_RTS))
 		conn_close(&qp->conn);
 	else
 		conn_abort(&qp->conn);

@@ -10,6 +10,7 @@
 
 #include "common/clock.h"
 #include "verbs/bell.h"
+#include "verbs/fork.h"
 #include "verbs/ucma_commands.h"
 #include "verbs/ucma_link.h"
 
@@ -17,15 +18,13 @@ enum {
 	READER_GRACE_MS = 200,
 };
 
-static _Atomic pid_t owner; /* of the channels; 0 before the first */
-
 static int create_id(struct ucma_call *call)
 {
 	/* Refusing RDMA_PS_IB also makes librdmacm keep to the commands with IP addresses. */
 	if (call->in.create.ps != RDMA_PS_TCP)
 		return -EOPNOTSUPP;
 
-	struct ucma_id *const id = ucma_id_new(call->channel);
+	struct ucma_id *const id = ucma_create(call->channel);
 	if (!id)
 		return -ENOMEM;
 	id->uid = call->in.create.uid;
@@ -123,10 +122,10 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 
 static int run(int fd, const struct command *command, struct ucma_call *call)
 {
-	lock_take(&ucma_lock);
+	lock_take(&link_lock);
 
 	const int error = run_locked(fd, command, call);
-	lock_release(&ucma_lock);
+	lock_release(&link_lock);
 	return error;
 }
 
@@ -189,18 +188,18 @@ ssize_t ucma_write(int fd, const void *command, size_t len)
 
 int ucma_open(void)
 {
-	const int fd = bell_open();
+	fork_prepare();
 
+	const int fd = bell_open();
 	if (fd < 0)
 		return -1;
-	owner = getpid();
-	lock_take(&ucma_lock);
+	lock_take(&link_lock);
 
 	const struct ucma_channel *const channel = ucma_channel_new(fd);
-	lock_release(&ucma_lock);
+	lock_release(&link_lock);
 	if (channel)
 		return fd;
-	close(fd);
+	bell_close(fd);
 	errno = ENOMEM;
 	return -1;
 }
@@ -224,42 +223,21 @@ static bool reader_is_on_its_way(const struct ucma_channel *channel)
 	       !pthread_equal(channel->reader, pthread_self());
 }
 
-static struct ucma_channel *channel_in(unsigned int first, unsigned int last)
-{
-	struct ucma_channel *channel = ucma_channels;
-
-	if (first == last)
-		return ucma_channel_find((int)first);
-	while (channel && ((unsigned int)channel->fd < first || (unsigned int)channel->fd > last))
-		channel = channel->hh.next;
-	return channel;
-}
-
-void ucma_release(unsigned int first, unsigned int last)
+void ucma_release(int fd)
 {
 	struct ucma_channel *channel;
 
-	/* A child of vfork() closes its own descriptors, but the memory is still its parent's. */
-	if (owner != getpid())
-		return;
-	lock_take(&ucma_lock);
-	while ((channel = channel_in(first, last))) {
+	lock_take(&link_lock);
+	while ((channel = ucma_channel_find(fd))) {
 		if (reader_is_on_its_way(channel)) {
-			lock_release(&ucma_lock);
+			lock_release(&link_lock);
 			poll(NULL, 0, 1);
-			lock_take(&ucma_lock);
+			lock_take(&link_lock);
 			continue;
 		}
-		channel->closing = true;
 		while (!LIST_EMPTY(&channel->ids))
 			ucma_destroy(next_to_destroy(channel));
 		ucma_channel_free(channel);
 	}
-	lock_release(&ucma_lock);
-}
-
-void ucma_after_fork(void)
-{
-	if (owner != 0)
-		owner = getpid();
+	lock_release(&link_lock);
 }

@@ -16,10 +16,11 @@ enum {
 
 static int bind_to(struct ucma_id *id, const union iwcm_addr *address)
 {
-	int error = ucma_link_add(id);
+	int error = link_add(&id->link);
 
 	if (!error)
-		error = ucma_result(iwcm_bind(ucma_link(), id->handle, &address->sa, &id->local));
+		error = ucma_result(
+			iwcm_bind(link_channel(), id->link.handle, &address->sa, &id->local));
 	if (!error)
 		id->state = UCMA_BOUND;
 	return error;
@@ -62,11 +63,11 @@ static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 /* A port taken before the connect would soon run out, under all the sockets in TIME_WAIT. */
 static int bind_source(struct ucma_id *id, const union iwcm_addr *source)
 {
-	const int error = ucma_link_add(id);
+	const int error = link_add(&id->link);
 
 	if (error)
 		return error;
-	iwcm_set_option(ucma_link(), id->handle, IWCM_OPTION_LATE_PORT, true);
+	iwcm_set_option(link_channel(), id->link.handle, IWCM_OPTION_LATE_PORT, true);
 	return bind_to(id, source);
 }
 
@@ -138,9 +139,10 @@ static int option_value(const struct rdma_ucm_set_option *option, size_t len)
 
 static int pass_option(struct ucma_id *id, enum iwcm_option option, int value)
 {
-	const int error = value < 0 ? value : ucma_link_add(id);
+	const int error = value < 0 ? value : link_add(&id->link);
 
-	return error ? error : ucma_result(iwcm_set_option(ucma_link(), id->handle, option, value));
+	return error ? error
+	             : ucma_result(iwcm_set_option(link_channel(), id->link.handle, option, value));
 }
 
 int ucma_set_option(struct ucma_call *call)

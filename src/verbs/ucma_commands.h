@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The commands that librdmacm writes. Each runs under ucma_lock, and returns 0 or a negative errno.
+/* The commands that librdmacm writes. Each runs under link_lock, and returns 0 or a negative errno.
  */
 #ifndef VERBS_UCMA_COMMANDS_H
 #define VERBS_UCMA_COMMANDS_H

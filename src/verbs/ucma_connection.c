@@ -15,7 +15,7 @@ int ucma_listen(struct ucma_call *call)
 	if (id->state != UCMA_BOUND)
 		return -EINVAL;
 	/* rdma_cm's backlog counts events not yet fetched, not requests not yet answered. */
-	error = ucma_result(iwcm_listen(ucma_link(), id->handle, 0));
+	error = ucma_result(iwcm_listen(link_channel(), id->link.handle, 0));
 	if (!error)
 		id->state = UCMA_LISTENING;
 	return error;
@@ -26,7 +26,7 @@ static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *pa
 	return (struct iwcm_conn_param){
 		.private_data = param->private_data,
 		.private_data_len = param->private_data_len,
-		.flags = IWCM_CONN_RETRY_REFUSED,
+		.flags = IWCM_CONN_RETRY_REFUSED | IWCM_CONN_EXTENSIONS,
 		.qp_num = param->qp_num,
 		.ird = param->responder_resources,
 		.ord = param->initiator_depth,
@@ -38,16 +38,17 @@ static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *pa
 static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_param *param)
 {
 	const struct iwcm_conn_param ours = conn_param_of(param);
+	const struct qp_claim claim = { ucma_link_on_qp_news, id->number, id->peer_extensions };
 
 	if (!param->valid || ours.ird > DEVICE_MAX_READS || ours.ord > DEVICE_MAX_READS)
 		return -EINVAL;
 
-	int error = qp_claim(param->qp_num, ucma_link_on_qp_news, id->number, &id->qp);
+	int error = qp_claim(param->qp_num, &claim, &id->qp);
 	if (error)
 		return error;
-	error = ucma_result(id->passive
-	                            ? iwcm_accept(ucma_link(), id->handle, &ours)
-	                            : iwcm_connect(ucma_link(), id->handle, &id->remote.sa, &ours));
+	error = ucma_result(
+		id->passive ? iwcm_accept(link_channel(), id->link.handle, &ours)
+			    : iwcm_connect(link_channel(), id->link.handle, &id->remote.sa, &ours));
 	if (error) {
 		qp_unclaim(id->qp);
 		id->qp = NULL;
@@ -59,7 +60,7 @@ static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_para
 
 int ucma_connect(struct ucma_call *call)
 {
-	const int error = call->id->state == UCMA_HAS_ROUTE ? ucma_link_add(call->id) : -EINVAL;
+	const int error = call->id->state == UCMA_HAS_ROUTE ? link_add(&call->id->link) : -EINVAL;
 
 	return error ? error : connect_or_accept(call->id, &call->in.connect.conn_param);
 }
@@ -68,7 +69,7 @@ static int check_pending(const struct ucma_id *id)
 {
 	if (!id->passive || id->uid)
 		return -EINVAL;
-	return id->state == UCMA_REQUESTED && id->handle ? 0 : -ECONNRESET;
+	return id->state == UCMA_REQUESTED && id->link.handle ? 0 : -ECONNRESET;
 }
 
 int ucma_accept(struct ucma_call *call)
@@ -94,7 +95,7 @@ int ucma_reject(struct ucma_call *call)
 	int error = check_pending(id);
 
 	if (!error)
-		error = ucma_result(iwcm_reject(ucma_link(), id->handle, in->private_data,
+		error = ucma_result(iwcm_reject(link_channel(), id->link.handle, in->private_data,
 		                                in->private_data_len));
 	if (!error)
 		id->state = UCMA_FAILED;
@@ -118,9 +119,9 @@ int ucma_notify(struct ucma_call *call)
 {
 	const uint32_t event = call->in.notify.event;
 
-	if (!call->id->handle || (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG))
+	if (!call->id->link.handle || (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG))
 		return -EINVAL;
-	return ucma_result(iwcm_notify(ucma_link(), call->id->handle,
+	return ucma_result(iwcm_notify(link_channel(), call->id->link.handle,
 	                               event == IBV_EVENT_COMM_EST ? IWCM_NOTIFY_COMM_EST
 	                                                           : IWCM_NOTIFY_PATH_MIG));
 }
@@ -135,7 +136,8 @@ int ucma_init_qp_attr(struct ucma_call *call)
 		return -EINVAL;
 	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT;
 	out->qp_state = state;
-	out->qp_access_flags = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+	out->qp_access_flags =
+		IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ | IBV_ACCESS_REMOTE_ATOMIC;
 	out->port_num = DEVICE_PORT;
 	if (call->id->ack_timeout >= 0) {
 		out->qp_attr_mask |= IBV_QP_TIMEOUT;

@@ -1,37 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "verbs/ucma_id.h"
 
-#include <limits.h>
 #include <stdlib.h>
 
+#include "common/descriptor.h"
 #include "verbs/bell.h"
-#include "verbs/ucma.h"
 
-enum {
-	MAX_FD = 1 << 20,
-	FDS_PER_WORD = sizeof(unsigned long) * CHAR_BIT,
-};
-
-struct lock ucma_lock = LOCK_INITIALIZER;
-struct ucma_channel *ucma_channels;
-struct ucma_id *ucma_ids;
-
-static atomic_ulong channel_fds[MAX_FD / FDS_PER_WORD];
+static struct ucma_channel *ucma_channels;
+static struct ucma_id *ucma_ids;
 static uint32_t last_number;
-
-static unsigned long bit_of(int fd)
-{
-	return 1UL << (fd % FDS_PER_WORD);
-}
-
-bool ucma_owns(int fd)
-{
-	return fd >= 0 && fd < MAX_FD && (channel_fds[fd / FDS_PER_WORD] & bit_of(fd));
-}
 
 struct ucma_channel *ucma_channel_new(int fd)
 {
-	struct ucma_channel *const channel = fd < MAX_FD ? calloc(1, sizeof(*channel)) : NULL;
+	struct ucma_channel *const channel = calloc(1, sizeof(*channel));
 
 	if (!channel)
 		return NULL;
@@ -42,7 +23,7 @@ struct ucma_channel *ucma_channel_new(int fd)
 		free(channel);
 		return NULL;
 	}
-	channel_fds[fd / FDS_PER_WORD] |= bit_of(fd);
+	descriptor_mark(fd, DESCRIPTOR_CHANNEL);
 	return channel;
 }
 
@@ -56,7 +37,6 @@ struct ucma_channel *ucma_channel_find(int fd)
 
 void ucma_channel_free(struct ucma_channel *channel)
 {
-	channel_fds[channel->fd / FDS_PER_WORD] &= ~bit_of(channel->fd);
 	HASH_DEL(ucma_channels, channel);
 	free(channel);
 }
@@ -129,8 +109,7 @@ struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct uc
 	if (!event)
 		return NULL;
 	TAILQ_REMOVE(&channel->events, event, siblings);
-	if (!channel->closing)
-		bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
 	return event;
 }
 

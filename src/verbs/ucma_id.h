@@ -1,10 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* rdma_cm's channels, ids and queued events. Everything here needs ucma_lock. */
+/* rdma_cm's channels, ids and queued events. Everything here needs link_lock. */
 #ifndef VERBS_UCMA_ID_H
 #define VERBS_UCMA_ID_H
 
 #include <rdma/rdma_user_cm.h>
 
+#include "verbs/link.h"
 #include "verbs/qp.h"
 
 /* <rdma/rdma_cma.h> has these, but cannot be included beside the kernel's header. */
@@ -43,7 +44,6 @@ struct ucma_event {
 
 struct ucma_channel {
 	int fd;
-	bool closing; /* fd may already be another file, so its bell is left alone */
 	TAILQ_HEAD(, ucma_event) events;
 	LIST_HEAD(, ucma_id) ids;
 	pthread_t reader;            /* the thread that took the latest event */
@@ -64,17 +64,14 @@ struct ucma_id {
 	union iwcm_addr remote;
 	int ack_timeout; /* or -1 */
 
-	iwcm_id handle; /* 0 until it needs the daemon, and after the daemon is lost */
+	struct link_user link;
+	bool peer_extensions; /* of a request */
 	struct qp *qp;
 	struct conn_news reported;
 	bool daemon_disconnected; /* DISCONNECTED waits for this, and for the QP's last data */
 	bool daemon_finished;     /* TIMEWAIT_EXIT waits for this */
 	UT_hash_handle hh;
 };
-
-extern struct lock ucma_lock;
-extern struct ucma_channel *ucma_channels;
-extern struct ucma_id *ucma_ids;
 
 /* Those that return a pointer give NULL on failure. */
 struct ucma_channel *ucma_channel_new(int fd);

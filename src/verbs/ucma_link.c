@@ -1,37 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "verbs/ucma_link.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/cause.h"
+#include "common/descriptor.h"
 #include "common/util.h"
 #include "verbs/verbose.h"
-
-enum {
-	EVENTS_PER_TURN = 64,
-};
-
-struct link {
-	struct watch watch;
-	struct iwcm_channel *channel;
-};
-
-static struct link *current;
-
-struct iwcm_channel *ucma_link(void)
-{
-	return current->channel;
-}
 
 static void discard(struct ucma_id *id)
 {
 	if (id->qp)
 		qp_unclaim(id->qp);
-	if (id->handle)
-		iwcm_destroy_id(ucma_link(), id->handle);
+	link_remove(&id->link);
 	ucma_id_free(id);
 }
 
@@ -82,8 +64,8 @@ void ucma_link_sync(struct ucma_id *id)
 
 	if (cause_has_terminate(&news.cause) && !cause_has_terminate(&id->reported.cause))
 		verbose_failure(&id->remote, &news.cause);
-	if (id->handle && id->qp)
-		conn_report(&news, &id->reported, ucma_link(), id->handle);
+	if (id->link.handle && id->qp)
+		conn_report(&news, &id->reported, link_channel(), id->link.handle);
 	id->reported = news;
 	if (id->state == UCMA_CONNECTED && id->daemon_disconnected && news.ended) {
 		id->state = UCMA_CLOSED;
@@ -100,37 +82,37 @@ void ucma_link_sync(struct ucma_id *id)
 
 void ucma_link_on_qp_news(uint32_t cookie)
 {
-	lock_take(&ucma_lock);
+	lock_take(&link_lock);
 
 	struct ucma_id *const id = ucma_id_find(cookie);
 	if (id)
 		ucma_link_sync(id);
-	lock_release(&ucma_lock);
+	lock_release(&link_lock);
 }
 
-static void refuse(iwcm_id handle, enum iwcm_reason reason)
+static void refuse(struct ucma_id *id, enum iwcm_reason reason)
 {
-	iwcm_disconnect_ex(ucma_link(), handle, IWCM_CLOSE_RESET,
+	iwcm_disconnect_ex(link_channel(), id->link.handle, IWCM_CLOSE_RESET,
 	                   &(struct iwcm_cause){ .reason = (uint8_t)reason });
-	iwcm_destroy_id(ucma_link(), handle);
+	link_remove(&id->link);
 }
 
 static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 {
-	struct ucma_id *const child = data_fits(event) ? ucma_id_new(listener->channel) : NULL;
+	struct ucma_id *const child = data_fits(event) ? ucma_create(listener->channel) : NULL;
 
 	if (!data_fits(event))
 		verbose_failure(&event->info.remote, &too_long);
 	if (!child) {
-		iwcm_destroy_id(ucma_link(), event->id); /* which rejects it */
+		iwcm_destroy_id(link_channel(), event->id); /* which rejects it */
 		return;
 	}
 	child->state = UCMA_REQUESTED;
 	child->passive = true;
-	child->handle = event->id;
+	child->peer_extensions = event->info.agreement.peer_extensions;
 	child->local = event->info.local;
 	child->remote = event->info.remote;
-	iwcm_set_context(ucma_link(), event->id, child);
+	link_adopt(&child->link, event->id);
 
 	struct rdma_ucm_event_resp *const body =
 		raise_with_data(listener, UCMA_CONNECT_REQUEST, event);
@@ -170,19 +152,18 @@ static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 			                                        &event->info.agreement),
 			                     .reason = IWCM_REASON_SYSTEM_ERROR };
 	else
-		close(event->fd);
+		descriptor_close(event->fd);
 	if (cause.status == 0)
 		return true;
-	refuse(id->handle, cause.reason);
-	id->handle = 0;
+	refuse(id, cause.reason);
 	on_failure(id, UCMA_CONNECT_ERROR,
 	           &(struct iwcm_event){ .status = cause.status, .info.cause = cause });
 	return false;
 }
 
-static void translate(const struct iwcm_event *event)
+static void translate(struct link_user *user, const struct iwcm_event *event)
 {
-	struct ucma_id *const id = event->context;
+	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
 
 	if (event->fd >= 0 && !take_socket(id, event))
 		return;
@@ -226,84 +207,21 @@ static void translate(const struct iwcm_event *event)
 	ucma_link_sync(id);
 }
 
-/* Established connections go on without the daemon. The next id that needs one links anew. */
-static void forget_link(void)
+/* The port of an id that was only bound went with the link. */
+static void on_link_lost(struct link_user *user)
 {
-	for (struct ucma_id *id = ucma_ids; id; id = id->hh.next) {
-		id->handle = 0;
-		if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR ||
-		    id->state == UCMA_HAS_ROUTE)
-			id->state = UCMA_FAILED;
-	}
-	iwcm_close(current->channel);
-	current = NULL;
+	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
+
+	if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR || id->state == UCMA_HAS_ROUTE)
+		id->state = UCMA_FAILED;
 }
 
-static void on_readable(struct watch *watch)
+struct ucma_id *ucma_create(struct ucma_channel *channel)
 {
-	struct iwcm_event event;
+	struct ucma_id *const id = ucma_id_new(channel);
 
-	lock_take(&ucma_lock);
-	for (int i = 0; i < EVENTS_PER_TURN && current && watch == &current->watch; i++) {
-		if (iwcm_get_event(ucma_link(), &event, 0) == 0) {
-			translate(&event);
-		} else if (errno == ENOTCONN) {
-			progress_retire(watch);
-			forget_link();
-		} else {
-			break;
-		}
-	}
-	lock_release(&ucma_lock);
-}
-
-static void on_release(struct watch *watch)
-{
-	free(CONTAINER_OF(watch, struct link, watch));
-}
-
-/* A child that kept the link open would hide its parent's death from the daemon. */
-static void on_disown(struct watch *watch)
-{
-	forget_link();
-}
-
-static int open_link(void)
-{
-	struct link *const link = malloc(sizeof(*link));
-
-	if (!link)
-		return -ENOMEM;
-	*link = (struct link){
-		.watch = { .ready = on_readable, .release = on_release, .disown = on_disown },
-		.channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON),
-	};
-
-	if (!link->channel)
-		verbose_no_daemon();
-
-	int error = link->channel ? progress_add(&link->watch, iwcm_fd(link->channel)) : -ENODEV;
-	if (error) {
-		iwcm_close(link->channel);
-		free(link);
-		return error;
-	}
-	current = link;
-	error = progress_update(&link->watch, POLLIN, NEVER);
-	if (error) {
-		progress_retire(&link->watch);
-		forget_link();
-	}
-	return error;
-}
-
-int ucma_link_add(struct ucma_id *id)
-{
-	if (id->handle)
-		return 0;
-
-	const int error = current ? 0 : open_link();
-	if (error)
-		return error;
-	return iwcm_create_id(ucma_link(), &id->handle, id) == 0 ? 0 : -errno;
+	if (id)
+		id->link =
+			(struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
+	return id;
 }

@@ -1,18 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The process's one link to the daemon, whose events become rdma_cm's on the progress thread.
- * Everything here needs ucma_lock, except ucma_link_on_qp_news().
+ * rdma_cm ids as users of the link: the daemon's events, and a QP's news, become rdma_cm's.
+ * Everything here needs link_lock, except ucma_link_on_qp_news().
  */
 #ifndef VERBS_UCMA_LINK_H
 #define VERBS_UCMA_LINK_H
 
 #include "verbs/ucma_id.h"
 
-/* Good whenever some id has a handle. */
-struct iwcm_channel *ucma_link(void);
-
-/* Gives the id a handle, linking first if need be. Returns 0 or a negative errno. */
-int ucma_link_add(struct ucma_id *id);
+/* Returns an id that has no handle yet, or NULL. */
+struct ucma_id *ucma_create(struct ucma_channel *channel);
 
 /* Destroys an id here and in the daemon, with its events and the requests among them. */
 void ucma_destroy(struct ucma_id *id);

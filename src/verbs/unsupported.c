@@ -14,12 +14,20 @@
 		return fail_code(EOPNOTSUPP);                                                      \
 	}
 
+/* Of releases after 44, whose headers we may or may not be built with. The arguments are not used.
+ */
+#define LATER(type, result, name)                                                                  \
+	type refuse_##name(void) __asm__(#name);                                                   \
+	type refuse_##name(void)                                                                   \
+	{                                                                                          \
+		errno = EOPNOTSUPP;                                                                \
+		return result;                                                                     \
+	}
+
 /* clang-format off */
 NO_OBJECT(ibv_ah, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
 NO_OBJECT(ibv_ah, ibv_create_ah_from_wc, struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
 	  uint8_t port_num)
-NO_OBJECT(ibv_srq, ibv_create_srq, struct ibv_pd *pd, struct ibv_srq_init_attr *srq_init_attr)
-NO_OBJECT(ibv_qp_ex, ibv_qp_to_qp_ex, struct ibv_qp *qp)
 NO_OBJECT(ibv_mr, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t offset, size_t length,
 	  uint64_t iova, int fd, int access)
 NO_OBJECT(ibv_context, ibv_import_device, int cmd_fd)
@@ -31,9 +39,18 @@ NO_ACTION(ibv_attach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_
 NO_ACTION(ibv_detach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 NO_ACTION(ibv_query_ece, struct ibv_qp *qp, struct ibv_ece *ece)
 NO_ACTION(ibv_set_ece, struct ibv_qp *qp, struct ibv_ece *ece)
-NO_ACTION(ibv_resize_cq, struct ibv_cq *cq, int cqe)
+NO_ACTION(ibv_destroy_ah, struct ibv_ah *ah)
 NO_ACTION(ibv_resolve_eth_l2_from_gid, struct ibv_context *context, struct ibv_ah_attr *attr,
 	  uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
+
+LATER(void *, NULL, ibv_alloc_buf)
+LATER(void *, NULL, ibv_alloc_dmah)
+LATER(void *, NULL, ibv_create_comp_cntr)
+LATER(void *, NULL, ibv_reg_buf_mr)
+LATER(void *, NULL, ibv_reg_mr_ex)
+LATER(int, EOPNOTSUPP, _ibv_query_comp_cntr_caps)
+LATER(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_query_port_speed)
 /* clang-format on */
 
 int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
@@ -43,11 +60,18 @@ int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ib
 	return -1;
 }
 
-int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
-                 int access)
+/* Nothing can be imported, so these are never called rightly, and leave the object as it is. */
+
+void ibv_unimport_pd(struct ibv_pd *pd)
 {
-	errno = EOPNOTSUPP;
-	return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
+}
+
+void ibv_unimport_mr(struct ibv_mr *mr)
+{
+}
+
+void ibv_unimport_dm(struct ibv_dm *dm)
+{
 }
 
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)

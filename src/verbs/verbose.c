@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "verbs/verbose.h"
 
+#include <arpa/inet.h>
 #include <iwcm/iwcm.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -29,4 +30,23 @@ void verbose_no_daemon(void)
 {
 	if (getenv("IWCM_VERBOSE"))
 		dprintf(STDERR_FILENO, "iwcm: %s\n", iwcm_open_error());
+}
+
+void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct iwcm_cause *cause)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: QP %u, connected by hand to QP %u: %s\n", qp_num,
+		        peer_qp_num, cause_format(cause).text);
+}
+
+void warn_of_other_host(uint32_t qp_num, const uint8_t *gid)
+{
+	char text[INET6_ADDRSTRLEN];
+
+	if (getenv("IWCM_WARN"))
+		dprintf(STDERR_FILENO,
+		        "iwcm: QP %u cannot be connected by hand to GID %s, which is another "
+		        "host's; "
+		        "between hosts, connect with rdma_cm\n",
+		        qp_num, inet_ntop(AF_INET6, gid, text, sizeof(text)));
 }

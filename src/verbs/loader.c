@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * For programs that dlopen() libibverbs and look its functions up on that handle, which a preload
+ * does not reach. They get the facade's handle instead, which has our functions first.
+ */
+#include <dlfcn.h>
+#include <libgen.h>
+#include <limits.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdio.h>
+#include <string.h>
+
+/*
+ * libc tells who calls these two by their return address, and searches that caller's RUNPATH. So
+ * we must jump to it, at any level of optimisation. A sanitizer calls them before it is ready.
+ */
+#ifdef __clang__
+#define TRANSPARENT __attribute__((no_sanitize("address", "thread", "undefined")))
+#define JUMP_TO __attribute__((musttail)) return
+#else
+#define TRANSPARENT                                                                                \
+	__attribute__((no_sanitize("address", "thread", "undefined"),                              \
+	               optimize("O2", "optimize-sibling-calls")))
+#define JUMP_TO return
+#endif
+
+typedef void *dlopen_call(const char *file, int flags);
+typedef void *dlvsym_call(void *handle, const char *name, const char *version);
+
+dlopen_call hook_dlopen __asm__("dlopen");
+dlvsym_call hook_dlvsym __asm__("dlvsym");
+
+static void *_Atomic facade;
+
+static bool names_libibverbs(const char *file)
+{
+	const char *const slash = strrchr(file, '/');
+	const char *const name = slash ? slash + 1 : file;
+
+	return strcmp(name, "libibverbs.so") == 0 || strcmp(name, "libibverbs.so.1") == 0 ||
+	       strncmp(name, "libibverbs.so.1.", strlen("libibverbs.so.1.")) == 0;
+}
+
+/* The file that was asked for is loaded first, if it can be, and so is what the facade builds on.
+ */
+__attribute__((noinline)) static void *open_facade(dlopen_call *next, const char *file, int flags)
+{
+	void *const stock = next(file, flags);
+	char self[PATH_MAX];
+	char path[PATH_MAX];
+	Dl_info info;
+
+	if ((!stock && (strchr(file, '/') || (flags & RTLD_NOLOAD))) ||
+	    !dladdr((void *)&facade, &info))
+		return stock;
+	snprintf(self, sizeof(self), "%s", info.dli_fname);
+	snprintf(path, sizeof(path), "%s/libiwcm-facade.so", dirname(self));
+
+	void *const handle = next(path, (flags & ~RTLD_NOLOAD) | RTLD_NODELETE);
+	if (!handle)
+		return stock;
+	facade = handle;
+	return handle;
+}
+
+TRANSPARENT void *hook_dlopen(const char *file, int flags)
+{
+	dlopen_call *const next = (dlopen_call *)dlsym(RTLD_NEXT, "dlopen");
+
+	if (file && names_libibverbs(file))
+		return open_facade(next, file, flags);
+	JUMP_TO next(file, flags);
+}
+
+/* Our functions have no version, so that they can stand in for any. */
+TRANSPARENT void *hook_dlvsym(void *handle, const char *name, const char *version)
+{
+	dlvsym_call *const next = (dlvsym_call *)dlsym(RTLD_NEXT, "dlvsym");
+
+	if (handle && handle == facade)
+		return dlsym(handle, name);
+	JUMP_TO next(handle, name, version);
+}

@@ -1,0 +1,18 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The process's QPs by number, out of blocks leased from the daemon. All of it needs link_lock. */
+#ifndef VERBS_QP_NUMBER_H
+#define VERBS_QP_NUMBER_H
+
+#include "verbs/qp.h"
+
+/* Sets the QP's number. Returns 0 or a negative errno. */
+int qp_number_give(struct qp *qp);
+void qp_number_take_back(struct qp *qp);
+
+/* NULL if there is none. */
+struct qp *qp_by_number(uint32_t number);
+
+/* Links if need be, and has a new daemon lease us the same blocks. 0 or a negative errno. */
+int qp_numbers_renew(void);
+
+#endif
