@@ -109,7 +109,8 @@ int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *a
 
 /*
  * Listens on a bound id. Each peer brings a CONNECT_REQUEST with a new id. While backlog of them
- * are unanswered, further ones wait. 0 or less means the most, 1024.
+ * are unanswered, further ones wait. 0 or less means the most, 1024. Fails with EACCES if the
+ * port is kept for TLS, and the user may not use that.
  */
 int iwcm_listen(struct iwcm_channel *channel, iwcm_id id, int backlog);
 

@@ -10,6 +10,8 @@ enum {
 	IWCM_STATE_SLOTS = 32,
 	IWCM_REASON_SLOTS = 64,
 	IWCM_SETUP_BUCKETS = 16,
+	IWCM_TLS_NAME_LEN = 256,
+	IWCM_TLS_TEXT_LEN = 64,
 	IWCM_MAX_FAULTS = 32, /* for each user */
 };
 
@@ -30,10 +32,19 @@ struct iwcm_history {
 	uint32_t dropped; /* older ones that did not fit */
 };
 
+/* Each is terminated, cut short if need be, and empty until known. The peer chose the first two. */
+struct iwcm_tls_info {
+	char subject[IWCM_TLS_NAME_LEN]; /* of the peer's certificate, even one that was refused */
+	char names[IWCM_TLS_NAME_LEN];   /* its DNS names and addresses */
+	char cipher[IWCM_TLS_TEXT_LEN];  /* once the peer is verified */
+	char error[IWCM_TLS_TEXT_LEN];
+};
+
 struct iwcm_id_detail {
 	struct iwcm_id_info info;
 	struct iwcm_tcp_stats tcp; /* now, or when the socket was closed */
 	struct iwcm_history history;
+	struct iwcm_tls_info tls;
 	uint64_t reserved[8];
 };
 

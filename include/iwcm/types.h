@@ -86,6 +86,14 @@ enum iwcm_reason {
 	IWCM_REASON_DAEMON_LOST,
 	IWCM_REASON_OPERATOR,
 	IWCM_REASON_NO_PEER_QP,
+	IWCM_REASON_TLS_NOT_ALLOWED,
+	IWCM_REASON_TLS_PLAIN_PEER,
+	IWCM_REASON_TLS_WRONG_AUTHORITY,
+	IWCM_REASON_TLS_WRONG_NAME,
+	IWCM_REASON_TLS_EXPIRED,
+	IWCM_REASON_TLS_BAD_CERTIFICATE,
+	IWCM_REASON_TLS_TIMEOUT,
+	IWCM_REASON_TLS_FAILED,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
@@ -162,7 +170,7 @@ struct iwcm_agreement {
 struct iwcm_cause {
 	int32_t status;       /* 0 or a negative errno */
 	uint8_t reason;       /* enum iwcm_reason */
-	uint8_t from_partner; /* 1 if the reason lies with the loopback partner */
+	uint8_t from_partner; /* 1 if the reason is the loopback partner's, or a TLS peer's */
 	uint16_t terminate;   /* of a Terminate: layer << 12 | type << 8 | code */
 };
 
@@ -181,7 +189,7 @@ struct iwcm_id_info {
 	uint8_t state;   /* enum iwcm_state */
 	uint8_t role;    /* enum iwcm_role */
 	uint8_t fault;   /* enum iwcm_fault_kind: what was done to it on purpose */
-	uint8_t reserved0;
+	uint8_t tls;     /* 1: the daemon relays it through TLS, and its owner gets a UNIX socket */
 	char comm[IWCM_COMM_LEN];           /* terminated, but otherwise any bytes */
 	uint64_t netns;                     /* its socket's SO_NETNS_COOKIE */
 	char interface[IWCM_INTERFACE_LEN]; /* in listings: that of local, if the asker can see it

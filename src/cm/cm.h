@@ -59,10 +59,11 @@ enum cm_input_kind {
 
 struct cm_input {
 	enum cm_input_kind kind;
-	enum iwcm_reason reason;              /* of what ends a connection, if known */
-	uint16_t terminate;                   /* with a reason that is a Terminate */
-	bool abandoned;                       /* DISCONNECT: the owner has stopped reading */
-	int error;                            /* TCP_ERROR: an errno */
+	enum iwcm_reason reason; /* of what ends a connection, if known */
+	uint16_t terminate;      /* with a reason that is a Terminate */
+	bool from_peer;          /* the reason is the peer's own, which it has told us */
+	bool abandoned;          /* DISCONNECT: the owner has stopped reading */
+	int error;               /* TCP_ERROR: an errno */
 	const struct iwcm_abi_params *params; /* CONNECT, ACCEPT and REJECT */
 	const struct iwcm_fault *fault;       /* CONNECT: what is to go wrong, or NULL */
 	const struct mpa_frame *frame;        /* FRAME */
@@ -133,8 +134,9 @@ struct cm_node {
 	uint64_t deadline_ns; /* the host answers it with CM_IN_TIMEOUT; or NEVER */
 	struct iwcm_cause cause;
 
-	bool owned;        /* an owner knows of it and wants its events */
-	bool handed_off;   /* and so may have the socket */
+	bool owned;      /* an owner knows of it and wants its events */
+	bool handed_off; /* and so may have the socket */
+	bool relayed;    /* the host carries its bytes through TLS, and nothing may go round that */
 	bool turned_down;  /* we sent a Reject */
 	bool established;  /* ESTABLISHED was raised */
 	bool disconnected; /* DISCONNECTED was raised */

@@ -80,6 +80,7 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	case IWCM_REASON_RTR_TIMEOUT:
 	case IWCM_REASON_CLOSE_TIMEOUT:
 	case IWCM_REASON_NO_PEER_QP:
+	case IWCM_REASON_TLS_TIMEOUT:
 		return ETIMEDOUT;
 	case IWCM_REASON_BAD_KEY:
 	case IWCM_REASON_BAD_REVISION:
@@ -90,7 +91,15 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	case IWCM_REASON_INSUFFICIENT_IRD:
 	case IWCM_REASON_TERMINATE_SENT:
 	case IWCM_REASON_TERMINATE_RECEIVED:
+	case IWCM_REASON_TLS_PLAIN_PEER:
+	case IWCM_REASON_TLS_FAILED:
 		return EPROTO;
+	case IWCM_REASON_TLS_WRONG_AUTHORITY:
+	case IWCM_REASON_TLS_WRONG_NAME:
+	case IWCM_REASON_TLS_BAD_CERTIFICATE:
+		return EKEYREJECTED;
+	case IWCM_REASON_TLS_EXPIRED:
+		return EKEYEXPIRED;
 	case IWCM_REASON_PRIVATE_DATA_TOO_LONG:
 		return EMSGSIZE;
 	default:
@@ -140,6 +149,7 @@ static void record(struct cm_step *step, enum iwcm_reason reason)
 	if (!overrides(reason, &node->cause))
 		return;
 	cm_blame(node, reason);
+	node->cause.from_partner |= step->input->from_peer;
 	node->cause.terminate = step->input->terminate;
 	if (!node->established || !is_orderly(reason))
 		node->cause.status = -errno_of_reason(reason, step->input->error);

@@ -76,6 +76,19 @@ static const struct {
 	REASON(NO_PEER_QP, "no_peer_qp",
 	       "no QP of this user on this daemon was connected back to it"),
 	REASON(OPERATOR, "operator", "it was ended from outside its program"),
+	REASON(TLS_NOT_ALLOWED, "tls_not_allowed",
+	       "this needs TLS, and the user is not in tls.users"),
+	REASON(TLS_PLAIN_PEER, "tls_plain_peer", "this needs TLS, and the peer does not speak it"),
+	REASON(TLS_WRONG_AUTHORITY, "tls_wrong_authority",
+	       "the peer's certificate is from an unknown authority"),
+	REASON(TLS_WRONG_NAME, "tls_wrong_name",
+	       "the peer's certificate is for another name or address"),
+	REASON(TLS_EXPIRED, "tls_expired",
+	       "the peer's certificate has expired, or is not valid yet"),
+	REASON(TLS_BAD_CERTIFICATE, "tls_bad_certificate",
+	       "the peer's certificate is missing, or was refused for its name or otherwise"),
+	REASON(TLS_TIMEOUT, "tls_timeout", "the TLS handshake did not finish in time"),
+	REASON(TLS_FAILED, "tls_failed", "TLS failed"),
 #undef REASON
 };
 

@@ -40,7 +40,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI so si ss? sb so ss ss? sI ss?}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI so si ss? sb so ss ss? sI ss? sb}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
 		"role", role_name(id->role),
@@ -62,7 +62,8 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"port_space", "TCP",
 		"interface", *interface ? interface : NULL,
 		"path_migrations", (json_int_t)id->path_migrations,
-		"fault", id->fault ? fault_name(id->fault) : NULL);
+		"fault", id->fault ? fault_name(id->fault) : NULL,
+		"tls", id->tls);
 	/* clang-format on */
 }
 
@@ -162,6 +163,24 @@ static json_t *tcp_object(const struct iwcm_tcp_stats *tcp)
 	                 (json_int_t)tcp->path_mtu, "retransmits", (json_int_t)tcp->retransmits);
 }
 
+static json_t *optional_text(const char *text, size_t room)
+{
+	char escaped[ESCAPED_SIZE(IWCM_TLS_NAME_LEN)];
+
+	return *text ? json_string(escape(escaped, text, strnlen(text, room))) : json_null();
+}
+
+static json_t *tls_fields(const struct iwcm_tls_info *tls)
+{
+	/* clang-format off */
+	return json_pack("{so so so so}",
+		"tls_cipher", optional_text(tls->cipher, sizeof(tls->cipher)),
+		"tls_peer", optional_text(tls->subject, sizeof(tls->subject)),
+		"tls_names", optional_text(tls->names, sizeof(tls->names)),
+		"tls_error", optional_text(tls->error, sizeof(tls->error)));
+	/* clang-format on */
+}
+
 static void print_detail(const struct iwcm_id_detail *detail)
 {
 	const struct iwcm_history *const history = &detail->history;
@@ -174,6 +193,7 @@ static void print_detail(const struct iwcm_id_detail *detail)
 		                 (json_int_t)(history->at_ns[i] / NS_PER_US)));
 	merge(object,
 	      json_pack("{so so}", "tcp", tcp_object(&detail->tcp), "transitions", transitions));
+	merge(object, tls_fields(&detail->tls));
 	print_line(object);
 }
 

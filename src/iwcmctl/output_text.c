@@ -51,6 +51,7 @@ static void print_account(const struct iwcm_event *event, enum iwcm_event_type t
 	if (type == IWCM_EVENT_ESTABLISHED && info->role != IWCM_ROLE_BY_HAND) {
 		fputs(": ", stdout);
 		print_agreement(&info->agreement);
+		fputs(info->tls ? ", over TLS" : "", stdout);
 	} else if (event->reason != IWCM_REASON_NONE && type != IWCM_EVENT_TIMEWAIT_EXIT) {
 		printf(": %s", cause_format(&info->cause).text);
 	}
@@ -136,6 +137,22 @@ static void print_history(const struct iwcm_history *history)
 		       iwcm_state_name(history->states[i]));
 }
 
+static void print_tls_line(const char *label, const char *text, size_t room)
+{
+	char escaped[ESCAPED_SIZE(IWCM_TLS_NAME_LEN)];
+
+	if (*text)
+		printf("%-10s %s\n", label, escape(escaped, text, strnlen(text, room)));
+}
+
+static void print_tls(const struct iwcm_tls_info *tls)
+{
+	print_tls_line("TLS", tls->cipher, sizeof(tls->cipher));
+	print_tls_line("TLS peer", tls->subject, sizeof(tls->subject));
+	print_tls_line("TLS names", tls->names, sizeof(tls->names));
+	print_tls_line("TLS error", tls->error, sizeof(tls->error));
+}
+
 static void print_detail(const struct iwcm_id_detail *detail)
 {
 	const struct iwcm_id_info *const id = &detail->info;
@@ -160,6 +177,7 @@ static void print_detail(const struct iwcm_id_detail *detail)
 		print_agreement(&id->agreement);
 		putchar('\n');
 	}
+	print_tls(&detail->tls);
 	if (tcp->mss)
 		printf("TCP        sent %" PRIu64 ", received %" PRIu64
 		       ", RTT %u us, MSS %u, path MTU %u, retransmits %u\n",

@@ -10,6 +10,7 @@
 #include "iwcmd/fault.h"
 #include "iwcmd/record.h"
 #include "iwcmd/tcp.h"
+#include "iwcmd/tls_policy.h"
 
 bool call_has_new_handle(const struct call *call)
 {
@@ -47,20 +48,29 @@ static int adopt_socket(struct call *call)
 	return call_make_id(call, fd);
 }
 
+static int open_port(const struct id *id)
+{
+	const struct tls_settings *const tls = &id->daemon->config.tls;
+
+	if (tls_policy_covers(tls, addr_port(&id->local), NULL) &&
+	    !tls_policy_allows(tls, id->owner.uid))
+		return -EACCES;
+	/* The kernel's queue is made long; the caller's backlog is the core's business. */
+	return listen(id->fd, SOMAXCONN) == 0 ? 0 : -errno;
+}
+
 int call_listen(struct call *call)
 {
-	const int error = adopt_socket(call);
+	int error = adopt_socket(call);
 
 	if (error)
 		return error;
 
 	struct id *const id = call->id;
-	/* The kernel's queue is made long; the caller's backlog is the core's business. */
-	if (listen(id->fd, SOMAXCONN) != 0) {
-		const int failure = errno;
-
+	error = open_port(id);
+	if (error) {
 		id_free(id);
-		return -failure;
+		return error;
 	}
 	id->report_drops = call->body.listen.flags & IWCM_ABI_REPORT_DROPS;
 	cm_init_listener(&id->node, &id->daemon->cm, call->body.listen.backlog);

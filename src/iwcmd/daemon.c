@@ -13,6 +13,7 @@
 #include "iwcmd/id.h"
 #include "iwcmd/link.h"
 #include "iwcmd/service.h"
+#include "iwcmd/tls_policy.h"
 #include "iwcmd/watch.h"
 
 void timer_start(struct event *timer, uint64_t delay_ns)
@@ -51,20 +52,31 @@ static void on_stop_signal(evutil_socket_t number, short what, void *context)
 	event_base_loopbreak(daemon->base);
 }
 
+bool daemon_configure(struct daemon *daemon)
+{
+	struct config config;
+	struct tls_context *tls;
+
+	if (!config_load(&config, daemon->source) || !tls_policy_load(&config.tls, &tls))
+		return false;
+	tls_context_free(daemon->tls);
+	daemon->tls = tls;
+	daemon->config = config;
+	log_set_level(config.log_level);
+	return true;
+}
+
 static void on_reload_signal(evutil_socket_t number, short what, void *context)
 {
 	static const char refused[] = "the new settings were refused, and the old ones stay";
 	struct daemon *const daemon = context;
-	struct config fresh;
 
 	service_tell_reloading();
-	if (!config_load(&fresh, daemon->source)) {
+	if (!daemon_configure(daemon)) {
 		log_error("%s", refused);
 		service_tell_ready(refused);
 		return;
 	}
-	daemon->config = fresh;
-	log_set_level(fresh.log_level);
 	daemon_check_idle(daemon);
 	log_info("reloaded the settings");
 	service_tell_ready("");
@@ -135,9 +147,10 @@ static bool start(struct daemon *daemon)
 	daemon->socket_pause = evtimer_new(base, on_pause_over, daemon);
 	daemon->idle_timer = evtimer_new(base, on_idle, daemon);
 	daemon->watchdog_timer = evtimer_new(base, on_watchdog, daemon);
-	return daemon->watch_event && daemon->socket_event && daemon->socket_pause &&
-	       daemon->idle_timer && daemon->watchdog_timer && catch_signals(daemon) &&
-	       event_add(daemon->watch_event, NULL) == 0 &&
+	daemon->relay_timer = evtimer_new(base, watch_on_relays_due, daemon);
+	return daemon->relay_timer && daemon->watch_event && daemon->socket_event &&
+	       daemon->socket_pause && daemon->idle_timer && daemon->watchdog_timer &&
+	       catch_signals(daemon) && event_add(daemon->watch_event, NULL) == 0 &&
 	       event_add(daemon->socket_event, NULL) == 0;
 }
 
@@ -147,7 +160,8 @@ static void stop(struct daemon *daemon)
 	struct event *const events[] = { daemon->signals[0],   daemon->signals[1],
 		                         daemon->signals[2],   daemon->watch_event,
 		                         daemon->socket_event, daemon->socket_pause,
-		                         daemon->idle_timer,   daemon->watchdog_timer };
+		                         daemon->idle_timer,   daemon->watchdog_timer,
+		                         daemon->relay_timer };
 
 	daemon->on_demand = false;
 	HASH_CLEAR(by_tuple, daemon->cm.dialling);
@@ -170,6 +184,8 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 	daemon->socket_fd = endpoint->fd;
 	daemon->started_ns = clock_now_ns();
 	TAILQ_INIT(&daemon->faults);
+	for (size_t i = 0; i < RELAY_LINE_COUNT; i++)
+		TAILQ_INIT(&daemon->relay_lines[i]);
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };
 	daemon->watch_fd = epoll_create1(EPOLL_CLOEXEC);
 	daemon->base = event_base_new();

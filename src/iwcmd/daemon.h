@@ -13,10 +13,20 @@ enum {
 	SIGNALS_CAUGHT = 3,
 };
 
+/* Relays wait for their turn in two lines, so that no amount of data holds up a handshake. */
+enum relay_line {
+	RELAYS_SETTING_UP,
+	RELAYS_MOVING_DATA,
+	RELAY_LINE_COUNT,
+};
+
+TAILQ_HEAD(id_queue, id);
+
 struct daemon {
 	struct config config;
 	const struct config_source *source;
-	bool on_demand; /* exit when idle */
+	struct tls_context *tls; /* NULL if nothing uses TLS */
+	bool on_demand;          /* exit when idle */
 	struct event_base *base;
 	struct cm cm;
 
@@ -37,6 +47,8 @@ struct daemon {
 
 	int watch_fd; /* an epoll descriptor with every TCP socket in it */
 	struct event *watch_event;
+	struct id_queue relay_lines[RELAY_LINE_COUNT];
+	struct event *relay_timer;
 
 	int socket_fd;
 	struct event *socket_event;
@@ -45,6 +57,9 @@ struct daemon {
 	struct event *watchdog_timer;
 	struct event *signals[SIGNALS_CAUGHT];
 };
+
+/* Loads the settings from daemon->source. Logs why, and changes nothing, if they will not do. */
+bool daemon_configure(struct daemon *daemon);
 
 /* Serves the endpoint until a signal or idleness stops it. Returns false on failure. */
 bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint);

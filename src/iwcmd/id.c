@@ -10,6 +10,8 @@
 #include "common/addr.h"
 #include "common/clock.h"
 #include "iwcmd/record.h"
+#include "iwcmd/relay.h"
+#include "iwcmd/secure.h"
 #include "iwcmd/tcp.h"
 
 enum {
@@ -19,6 +21,16 @@ enum {
 static struct id *id_of(const struct cm_node *node)
 {
 	return CONTAINER_OF(node, struct id, node);
+}
+
+int id_stream(const struct id *id)
+{
+	return id->relay ? relay_plain_fd(id->relay) : id->fd;
+}
+
+static uint64_t headway(const struct id *id)
+{
+	return id->relay ? relay_headway(id->relay) : tcp_headway(id->fd);
 }
 
 /* Returns 0 or an errno. */
@@ -37,6 +49,13 @@ static int watch(struct id *id, enum cm_interest interest)
 	struct epoll_event event = { .events = masks[interest], .data.u64 = id->number };
 	int op = EPOLL_CTL_MOD;
 
+	/* A relay's sockets are always watched, and each of its turns serves the interest. */
+	if (id->relay) {
+		if (interest != id->watching)
+			secure_wake(id);
+		id->watching = interest;
+		return 0;
+	}
 	if (interest == CM_WATCH_NOTHING)
 		op = EPOLL_CTL_DEL;
 	else if (id->watching == CM_WATCH_NOTHING)
@@ -51,6 +70,7 @@ static void close_socket(struct id *id)
 {
 	if (id->fd < 0)
 		return;
+	secure_stop(id);
 	watch(id, CM_WATCH_NOTHING); /* close() would not, while the owner has a copy */
 	close(id->fd);
 	id->fd = -1;
@@ -64,11 +84,14 @@ static void follow_deadline(struct id *id)
 		return;
 	id->timer_ns = deadline;
 	if (cm_is_closing(&id->node))
-		id->headway = tcp_headway(id->fd);
-	if (deadline == NEVER)
+		id->headway = headway(id);
+	if (deadline == NEVER) {
 		evtimer_del(id->timer);
-	else
-		timer_start(id->timer, deadline - MIN(deadline, clock_now_ns()));
+		return;
+	}
+
+	const uint64_t now = clock_now_ns();
+	timer_start(id->timer, deadline - MIN(deadline, now));
 }
 
 static void on_timer(evutil_socket_t fd, short what, void *context)
@@ -76,9 +99,12 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	struct id *const id = context;
 
 	id->timer_ns = NEVER;
-	if (cm_is_closing(&id->node) && tcp_headway(id->fd) > id->headway + FIN_LEN) {
+	if (cm_is_closing(&id->node) && headway(id) > id->headway + FIN_LEN) {
 		cm_extend_close(&id->node, clock_now_ns());
 		follow_deadline(id);
+	} else if (id->relay && !relay_is_secured(id->relay)) {
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT,
+		                                    .reason = IWCM_REASON_TLS_TIMEOUT });
 	} else if (id->node.state != IWCM_STATE_LISTENING) {
 		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT });
 	} else if (watch(id, cm_interest(&id->node)) != 0) {
@@ -126,6 +152,7 @@ void id_free(struct id *id)
 	id_detach(id);
 	event_free(id->timer);
 	HASH_DELETE(by_number, daemon->ids, id);
+	free(id->tls);
 	free(id);
 	daemon_check_idle(daemon);
 }
@@ -198,7 +225,8 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->remote = id->remote;
 	if (node->agreed)
 		info->agreement = describe_agreement(id);
-	info->agreement.peer_extensions = node->peer_extensions;
+	info->agreement.peer_extensions = node->peer_extensions && !node->relayed;
+	info->tls = node->relayed;
 	info->cause = node->cause;
 	info->peer_qp_num = id->peer_qp_num;
 	info->pid = (uint32_t)id->owner.pid;
@@ -256,7 +284,8 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 
 	id_compose_event(id, actions, &event);
 	if (id->link)
-		link_send_event(id->link, &event, actions->todo & CM_DO_HAND_OFF ? id->fd : -1);
+		link_send_event(id->link, &event,
+		                actions->todo & CM_DO_HAND_OFF ? id_stream(id) : -1);
 	else if (id->node.listener)
 		return tell_listener(id, &event);
 	return 0;
@@ -287,15 +316,16 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 	if ((actions->todo & CM_DO_CLOSE) && id->fd >= 0)
 		id->last_tcp = tcp_stats(id->fd);
 	if (actions->todo & CM_DO_DISSOLVE) {
+		secure_stop(id);
 		watch(id, CM_WATCH_NOTHING);
 		tcp_dissolve(id->fd);
 	}
 	if (actions->todo & CM_DO_CONNECT)
 		error = dial(id);
 	if (actions->todo & CM_DO_SEND)
-		error = tcp_send(id->fd, actions->send, actions->send_len);
+		error = tcp_send(id_stream(id), actions->send, actions->send_len);
 	if (actions->todo & CM_DO_SEND_FIN)
-		shutdown(id->fd, SHUT_WR);
+		shutdown(id_stream(id), SHUT_WR);
 	if (actions->todo & CM_DO_CLOSE)
 		close_socket(id);
 	return error ? error : watch(id, cm_interest(&id->node));

@@ -26,6 +26,11 @@ struct id {
 	uint64_t timer_ns;
 	uint64_t headway; /* of a close, when its timer was started */
 
+	struct relay *relay;       /* while it has a TLS connection */
+	struct iwcm_tls_info *tls; /* and from then on */
+	struct id_queue *line;     /* where its relay waits, if it does */
+	TAILQ_ENTRY(id) in_line;
+
 	uint32_t peer_qp_num; /* of one that is connected by hand */
 	uint64_t netns;
 	uint32_t path_migrations;
@@ -54,6 +59,9 @@ struct id *id_by_handle(const struct link *link, uint64_t handle);
 
 /* cm_dispatch() at the present time. The id may be gone afterwards. */
 int id_dispatch(struct id *id, const struct cm_input *input);
+
+/* The socket on which MPA is spoken, and which the owner gets. */
+int id_stream(const struct id *id);
 
 void id_describe(const struct id *id, struct iwcm_id_info *info);
 

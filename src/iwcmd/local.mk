@@ -23,13 +23,29 @@ iwcmd_SOURCES = \
 	src/iwcmd/main.c \
 	src/iwcmd/record.c \
 	src/iwcmd/record.h \
+	src/iwcmd/relay.c \
+	src/iwcmd/relay.h \
+	src/iwcmd/secure.c \
+	src/iwcmd/secure.h \
 	src/iwcmd/service.c \
 	src/iwcmd/service.h \
 	src/iwcmd/settings.c \
 	src/iwcmd/settings.h \
 	src/iwcmd/tcp.c \
 	src/iwcmd/tcp.h \
+	src/iwcmd/tls.h \
+	src/iwcmd/tls_policy.c \
+	src/iwcmd/tls_policy.h \
+	src/iwcmd/value.c \
+	src/iwcmd/value.h \
 	src/iwcmd/watch.c \
 	src/iwcmd/watch.h
-iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS) $(SYSTEMD_LIBS)
-AM_CPPFLAGS += $(SYSTEMD_CFLAGS)
+iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS) \
+	$(SYSTEMD_LIBS)
+AM_CPPFLAGS += $(OPENSSL_CFLAGS) $(SYSTEMD_CFLAGS)
+
+if HAVE_OPENSSL
+iwcmd_SOURCES += src/iwcmd/tls.c
+else
+iwcmd_SOURCES += src/iwcmd/tls_absent.c
+endif

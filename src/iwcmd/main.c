@@ -194,12 +194,11 @@ int main(int argc, char **argv)
 
 	log_open();
 	parse_options(&options, argc, argv);
-	if (!config_load(&daemon.config, &options.source))
+	daemon.source = &options.source;
+	if (!daemon_configure(&daemon))
 		return EXIT_FAILURE;
 	if (options.check_config)
 		return print_config(&daemon.config);
-	log_set_level(daemon.config.log_level);
-	daemon.source = &options.source;
 	daemon.on_demand = options.on_demand;
 	signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();

@@ -116,16 +116,20 @@ static void describe_in_detail(const struct id *id, struct iwcm_id_detail *detai
 	*detail = (struct iwcm_id_detail){ .tcp = id->fd < 0 ? id->last_tcp : tcp_stats(id->fd),
 		                           .history = id->history };
 	id_describe(id, &detail->info);
+	if (id->tls)
+		detail->tls = *id->tls;
 }
 
 static void log_failure(const struct id *id)
 {
 	const struct iwcm_cause *const cause = &id->node.cause;
+	const char *const more = id->tls ? id->tls->error : "";
 
 	if (cause->status != 0 && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
-		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s", id->number, id->owner.comm,
-		         id->owner.pid, addr_format(&id->local).text, addr_format(&id->remote).text,
-		         cause_format(cause).text);
+		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s%s%s", id->number,
+		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
+		         addr_format(&id->remote).text, cause_format(cause).text, *more ? ": " : "",
+		         more);
 }
 
 void record_closed(const struct id *id)

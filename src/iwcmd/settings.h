@@ -7,6 +7,7 @@
 
 #include "cm/cm.h"
 #include "iwcmd/log.h"
+#include "iwcmd/value.h"
 
 #define SYSTEM_CONFIG SYSCONFDIR "/iwcmd.conf"
 
@@ -18,8 +19,19 @@ enum loopback_data {
 	LOOPBACK_TCP,
 };
 
+struct tls_settings {
+	struct list ports;
+	struct list peers;
+	char certificate[VALUE_PATH_SIZE];
+	char key[VALUE_PATH_SIZE];
+	char authority[VALUE_PATH_SIZE];
+	struct list names; /* empty: the peer's address */
+	struct list users;
+};
+
 struct config {
 	struct cm_settings cm;
+	struct tls_settings tls;
 	uint32_t abi;
 	uint32_t idle_ms;
 	uint32_t first_send_wait_ms;

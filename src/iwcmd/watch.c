@@ -8,11 +8,14 @@
 
 #include "common/addr.h"
 #include "common/util.h"
+#include "iwcmd/relay.h"
+#include "iwcmd/secure.h"
 #include "iwcmd/tcp.h"
 
 enum {
 	EVENTS_PER_TURN = 64,
 	ACCEPTS_PER_TURN = 16,
+	RELAYS_PER_TURN = 4, /* from each line */
 	DISCARD_LEN = 16 * 1024 * 1024,
 };
 
@@ -36,6 +39,20 @@ static void feed_bad_frame(struct id *id, enum iwcm_reason reason)
 	feed(id, (struct cm_input){ .kind = CM_IN_BAD_FRAME, .reason = reason });
 }
 
+/* Tells the node that TCP is up, with TLS in between if the settings say so. */
+static void feed_connection(struct id *id, enum cm_input_kind kind)
+{
+	const int error = secure_start(id);
+
+	if (!error)
+		feed(id, (struct cm_input){ .kind = kind });
+	else
+		feed(id, (struct cm_input){ .kind = CM_IN_ABORT,
+		                            .reason = error == EACCES ? IWCM_REASON_TLS_NOT_ALLOWED
+		                                                      : IWCM_REASON_SYSTEM_ERROR,
+		                            .error = error });
+}
+
 static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
 {
 	struct id *const child = id_new(listener->daemon, &listener->owner, fd);
@@ -55,7 +72,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 		partner->partner_number = child->number;
 		child->partner_number = partner->number;
 	}
-	feed(child, (struct cm_input){ .kind = CM_IN_TCP_ACCEPTED });
+	feed_connection(child, CM_IN_TCP_ACCEPTED);
 }
 
 static void accept_children(struct id *listener)
@@ -92,13 +109,13 @@ static void finish_connect(struct id *id)
 	if (error)
 		feed_error(id, error);
 	else
-		feed(id, (struct cm_input){ .kind = CM_IN_TCP_CONNECTED });
+		feed_connection(id, CM_IN_TCP_CONNECTED);
 }
 
 /* Returns how many bytes came. If none did, the node has been told of any end, and may be gone. */
 static size_t receive(struct id *id, void *into, size_t room)
 {
-	const ssize_t len = recv(id->fd, into, room, MSG_DONTWAIT);
+	const ssize_t len = recv(id_stream(id), into, room, MSG_DONTWAIT);
 
 	if (len > 0)
 		return (size_t)len;
@@ -158,10 +175,16 @@ static void check_silence(struct id *id)
 		feed_bad_frame(id, IWCM_REASON_EARLY_DATA);
 }
 
+static struct tcp_progress progress_of(const struct id *id)
+{
+	return id->relay ? relay_progress(id->relay, id->node.role)
+	                 : tcp_progress(id->fd, id->node.role);
+}
+
 /* We leave a pending error where it is, for the owner to read. */
 static void follow_close(struct id *id, bool has_error)
 {
-	const struct tcp_progress tcp = tcp_progress(id->fd, id->node.role);
+	const struct tcp_progress tcp = progress_of(id);
 	const struct {
 		bool happened;
 		enum cm_input_kind kind;
@@ -187,7 +210,7 @@ void watch_refresh(struct id *id)
 {
 	/* A socket that has closed is left to its epoll event, which knows of errors. */
 	if ((id->watching == CM_WATCH_CLOSE || id->watching == CM_WATCH_DISCARD) &&
-	    !tcp_progress(id->fd, id->node.role).closed)
+	    !progress_of(id).closed)
 		follow_close(id, false);
 }
 
@@ -209,13 +232,55 @@ static void serve(struct id *id, uint32_t events)
 		check_silence(id);
 		break;
 	case CM_WATCH_DISCARD:
-		(void)recv(id->fd, NULL, DISCARD_LEN, MSG_DONTWAIT | MSG_TRUNC);
+		if (!id->relay)
+			(void)recv(id->fd, NULL, DISCARD_LEN, MSG_DONTWAIT | MSG_TRUNC);
 		follow_close(id, events & EPOLLERR);
 		break;
 	case CM_WATCH_RESET:
 	case CM_WATCH_CLOSE:
 		follow_close(id, events & EPOLLERR);
 		break;
+	}
+}
+
+static void feed_relay_failure(struct id *id, struct tls_failure failure)
+{
+	/* An MPA responder that hangs up may get a second try. A failure of TLS gets none. */
+	const bool is_final = failure.reason != IWCM_REASON_NONE && id->watching == CM_WATCH_FRAME;
+
+	feed(id, (struct cm_input){ .kind = is_final ? CM_IN_BAD_FRAME : CM_IN_TCP_ERROR,
+	                            .reason = failure.reason,
+	                            .from_peer = failure.from_peer,
+	                            .error = ECONNRESET });
+}
+
+static void run_relay(struct id *id)
+{
+	const struct daemon *const daemon = id->daemon;
+	const uint64_t number = id->number;
+	struct tls_failure failure;
+
+	if (id->watching == CM_WATCH_DISCARD)
+		relay_discard(id->relay);
+	if (relay_run(id->relay))
+		secure_wake(id);
+	serve(id, 0); /* first, since a frame may have come ahead of a failure */
+	id = id_by_number(daemon, number);
+	if (id && id->relay && relay_has_failed(id->relay, &failure))
+		feed_relay_failure(id, failure);
+}
+
+void watch_on_relays_due(evutil_socket_t fd, short what, void *context)
+{
+	struct daemon *const daemon = context;
+
+	for (enum relay_line line = 0; line < RELAY_LINE_COUNT; line++) {
+		struct id *id;
+
+		for (int i = 0; i < RELAYS_PER_TURN && (id = secure_next(daemon, line)); i++)
+			run_relay(id);
+		if (!TAILQ_EMPTY(&daemon->relay_lines[line]))
+			timer_start(daemon->relay_timer, 0);
 	}
 }
 
@@ -227,7 +292,11 @@ void watch_on_ready(evutil_socket_t fd, short what, void *daemon)
 	for (int i = 0; i < count; i++) {
 		struct id *const id = id_by_number(daemon, events[i].data.u64);
 
-		if (id)
+		if (id && id->relay && (events[i].events & EPOLLERR))
+			relay_note_error(id->relay);
+		if (id && id->relay)
+			secure_wake(id);
+		else if (id)
 			serve(id, events[i].events);
 	}
 }

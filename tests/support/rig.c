@@ -102,16 +102,32 @@ void write_file(const char *name, const char *text)
 	fclose(file);
 }
 
-void daemon_start(const char *const settings[])
+void daemon_start_at(struct process *process, const char *socket_name, const char *const settings[])
 {
-	const char *arguments[32] = { "iwcmd", "-c", "/dev/null", "-s", rig_path("socket") };
+	const char *const file = strdupa(rig_path("iwcmd.conf"));
+	const char *arguments[32] = { "iwcmd", "-c", access(file, F_OK) == 0 ? file : "/dev/null",
+		                      "-s", rig_path(socket_name) };
 
 	for (size_t count = 5; *settings; settings++) {
 		arguments[count++] = "-o";
 		arguments[count++] = *settings;
 	}
-	process_start(&iwcmd, arguments);
-	ck_assert_msg(process_line(&iwcmd) && strstr(iwcmd.line, "listening"), "%s", iwcmd.line);
+	process_start(process, arguments);
+	ck_assert_msg(process_line(process) && strstr(process->line, "listening"), "%s",
+	              process->line);
+}
+
+void daemon_start(const char *const settings[])
+{
+	daemon_start_at(&iwcmd, "socket", settings);
+}
+
+void daemon_reload(const char *awaited)
+{
+	kill(iwcmd.pid, SIGHUP);
+	do {
+		ck_assert_ptr_nonnull(process_line(&iwcmd));
+	} while (!strstr(iwcmd.line, awaited));
 }
 
 pid_t daemon_pid(void)

@@ -35,8 +35,18 @@ void rig_teardown(void);
 const char *rig_path(const char *name);
 void write_file(const char *name, const char *text);
 
-/* Starts the test's daemon with these "section.key=value" settings, and sets IWCM_SOCKET. */
+/*
+ * Starts the test's daemon, at IWCM_SOCKET, with these "section.key=value" settings. It also reads
+ * the directory's iwcmd.conf, if there is one.
+ */
 void daemon_start(const char *const settings[]);
+
+/* The same for a further daemon, which the test must stop. */
+void daemon_start_at(struct process *process, const char *socket_name,
+                     const char *const settings[]);
+
+/* Sends SIGHUP, and reads the log up to a line that has this text. */
+void daemon_reload(const char *awaited);
 void daemon_stop(void);
 void daemon_kill(void);
 pid_t daemon_pid(void);

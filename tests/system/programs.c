@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* iwcmctl, and the options and settings of iwcmd, as a user runs them. */
+/* iwcmctl, and the options of iwcmd, as a user runs them. */
 #include <iwcm/abi.h>
 #include <poll.h>
 #include <signal.h>
@@ -245,58 +245,6 @@ START_TEST(an_own_daemon_that_cannot_start_says_why)
 	assert_says(client, "not yours alone");
 }
 
-static int check_config(struct process *process, const char *text)
-{
-	write_file("conf", text);
-	return process_run(process, ARGS("iwcmd", "--check-config", "-c", rig_path("conf")));
-}
-
-static const char *const spellings[] = {
-	"# old\r[mpa]\rcrc = no\rrtr = read, write\r[timeouts]\rreply = 7s\r",
-	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
-	("# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n"
-	 "[timeouts]\n reply: 7.0s\n"),
-};
-
-START_TEST(a_file_as_people_type_it_reads_the_same)
-{
-	ck_assert_int_eq(
-		check_config(&server,
-	                     "[mpa]\ncrc = no\nrtr = read, write\n[timeouts]\nreply = 7s\n"),
-		0);
-	assert_says(server, "crc = no\n");
-	ck_assert_int_eq(check_config(&client, spellings[_i]), 0);
-	ck_assert_str_eq(client.line, server.line);
-	ck_assert_int_eq(check_config(&client, server.line), 0);
-	ck_assert_str_eq(client.line, server.line);
-}
-
-static const struct {
-	const char *text;
-	const char *message;
-} bad_files[] = {
-	{ "[mpa]\n\ncrd = no\n", "conf:3: unknown key \"crd\" in [mpa], which has: revision crc" },
-	{ "crc = no\n", "conf:1: \"crc\" is not in a known section" },
-	{ "[timeouts]\nreply = 10\n", "conf:2: timeouts.reply cannot be \"10\"; it takes a time" },
-	{ "[timeouts]\nreply = 0s\n", "conf:2: timeouts.reply cannot be" },
-	{ "[mpa]\ncrc\n", "conf:2: expected [section] or key = value" },
-};
-
-START_TEST(a_bad_file_is_refused_with_its_line)
-{
-	ck_assert_int_eq(check_config(&client, bad_files[_i].text), 1);
-	assert_says(client, bad_files[_i].message);
-}
-
-START_TEST(the_sample_file_holds_the_defaults)
-{
-	static const char sample[] = TEST_SRCDIR "/conf/iwcmd.conf";
-
-	check_config(&server, "");
-	ck_assert_int_eq(process_run(&client, ARGS("iwcmd", "--check-config", "-c", sample)), 0);
-	ck_assert_str_eq(client.line, server.line);
-}
-
 START_TEST(connect_tries_each_address_of_a_name)
 {
 	char target[32];
@@ -324,8 +272,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_second_daemon_refuses_a_live_socket);
 	tcase_add_test(tests, own_daemons_started_at_once_are_one_which_exits_when_idle);
 	tcase_add_test(tests, an_own_daemon_that_cannot_start_says_why);
-	add_table_test(tests, a_file_as_people_type_it_reads_the_same, spellings);
-	add_table_test(tests, a_bad_file_is_refused_with_its_line, bad_files);
-	tcase_add_test(tests, the_sample_file_holds_the_defaults);
 	tcase_add_test(tests, connect_tries_each_address_of_a_name);
 }

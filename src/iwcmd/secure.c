@@ -1,0 +1,88 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/secure.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+#include "common/addr.h"
+#include "iwcmd/relay.h"
+#include "iwcmd/tls_policy.h"
+
+static int watch_sockets(const struct id *id)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLOUT | EPOLLET,
+		                     .data.u64 = id->number };
+	const int watch_fd = id->daemon->watch_fd;
+	const int op = id->watching == CM_WATCH_NOTHING ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+
+	if (epoll_ctl(watch_fd, op, id->fd, &event) != 0 ||
+	    epoll_ctl(watch_fd, EPOLL_CTL_ADD, relay_inner_fd(id->relay), &event) != 0)
+		return errno;
+	return 0;
+}
+
+int secure_start(struct id *id)
+{
+	const struct tls_settings *const settings = &id->daemon->config.tls;
+	const bool initiator = id->node.role == IWCM_ROLE_ACTIVE;
+
+	/* A second try is never plain, whatever a reload has done since the first. */
+	if (!tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
+	                       &id->remote))
+		return id->node.relayed ? ECONNABORTED : 0;
+	id->node.relayed = true;
+	if (!tls_policy_allows(settings, id->owner.uid))
+		return EACCES;
+	free(id->tls);
+	id->tls = calloc(1, sizeof(*id->tls));
+
+	struct tls *const tls = id->tls ? tls_new(id->daemon->tls, id->fd, initiator,
+	                                          &settings->names, &id->remote, id->tls)
+	                                : NULL;
+	if (!tls)
+		return ENOMEM;
+	id->relay = relay_new(tls, id->fd);
+	return id->relay ? watch_sockets(id) : errno;
+}
+
+static void leave_line(struct id *id)
+{
+	if (id->line)
+		TAILQ_REMOVE(id->line, id, in_line);
+	id->line = NULL;
+}
+
+void secure_stop(struct id *id)
+{
+	if (!id->relay)
+		return;
+	leave_line(id);
+	epoll_ctl(id->daemon->watch_fd, EPOLL_CTL_DEL, id->fd, NULL);
+	id->watching = CM_WATCH_NOTHING;
+	relay_free(id->relay);
+	id->relay = NULL;
+}
+
+void secure_wake(struct id *id)
+{
+	struct daemon *const daemon = id->daemon;
+
+	if (id->line)
+		return;
+	id->line =
+		&daemon->relay_lines[id->node.established ? RELAYS_MOVING_DATA : RELAYS_SETTING_UP];
+	TAILQ_INSERT_TAIL(id->line, id, in_line);
+	/* Starting it again would take it off this turn's list, if it is there. */
+	if (!evtimer_pending(daemon->relay_timer, NULL))
+		timer_start(daemon->relay_timer, 0);
+}
+
+struct id *secure_next(struct daemon *daemon, enum relay_line line)
+{
+	struct id *const id = TAILQ_FIRST(&daemon->relay_lines[line]);
+
+	if (id)
+		leave_line(id);
+	return id;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Which connections use TLS, and who may have them. The settings alone decide. */
+#ifndef IWCMD_TLS_POLICY_H
+#define IWCMD_TLS_POLICY_H
+
+#include "iwcmd/tls.h"
+
+/* Sets *context, to NULL if nothing uses TLS. Logs why, and returns false, if anything is wrong. */
+bool tls_policy_load(const struct tls_settings *settings, struct tls_context **context);
+
+/* port is the responder's. With peer NULL: whether that goes for every peer. */
+bool tls_policy_covers(const struct tls_settings *settings, uint16_t port,
+                       const union iwcm_addr *peer);
+
+bool tls_policy_allows(const struct tls_settings *settings, uid_t uid);
+
+#endif

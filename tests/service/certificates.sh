@@ -1,0 +1,27 @@
+#!/bin/bash
+# certificates.sh DIRECTORY: makes the tests' authorities, certificates (NAME.pem) and keys (NAME.key).
+set -euo pipefail
+cd "$1"
+
+new_key=(-newkey ec -pkeyopt ec_paramgen_curve:P-256 -noenc)
+
+authority() {
+	openssl req -x509 "${new_key[@]}" -keyout "$1.key" -subj "/CN=$1" -days 2 -out "$1.pem"
+}
+
+# issue NAME AUTHORITY DAYS ALTERNATIVE-NAMES [SUBJECT]
+issue() {
+	openssl req "${new_key[@]}" -keyout "$1.key" -subj "${5-/CN=$1}" -addext "subjectAltName=$4" |
+		openssl x509 -req -CA "$2.pem" -CAkey "$2.key" -days "$3" -copy_extensions copy \
+			-out "$1.pem"
+}
+
+here=IP:127.0.0.1,IP:::1
+authority authority
+authority rival
+issue left authority 2 "DNS:left.cluster.test,$here"
+issue right authority 2 "DNS:right.cluster.test,$here"
+issue stranger rival 2 "$here"
+issue elsewhere authority 2 DNS:elsewhere.test,IP:127.0.0.9
+issue expired authority 0 "$here"
+issue odd authority 2 "$here" $'/CN=a\e[2J\n"b'
