@@ -17,9 +17,11 @@ traced() {
 }
 
 with_trace() {
-	trap 'set +x; journalctl --no-pager -n 20; stop_jobs' ERR
-	set -xE
+	exec {BASH_XTRACEFD}>"$scratch/trace"
+	trap 'set +x; tail -n 20 "$scratch/trace"; journalctl --no-pager -n 20; stop_jobs' EXIT
+	set -x
 	"$@"
+	trap stop_jobs EXIT
 }
 
 property() {
@@ -162,6 +164,49 @@ hang() {
 	await logged --grep 'Watchdog timeout'
 }
 
+recovers_from_a_bad_start() {
+	cp "$config" "$scratch/config"
+	echo 'nonsense' >>"$config"
+	if systemctl restart iwcmd.service; then return 1; fi
+	await logged --grep 'repeated too quickly'
+	cp "$scratch/config" "$config"
+	systemctl reset-failed 'iwcmd.*'
+	systemctl start iwcmd.service
+	iwcmctl list
+}
+
+# install_certificate NAME
+install_certificate() {
+	install -D -m 644 "$scratch/authority.pem" /etc/iwcm/ca.pem
+	install -m 644 "$scratch/$1.pem" /etc/iwcm/node.pem
+	install -m 640 -g iwcmd "$scratch/$1.key" /etc/iwcm/node.key
+}
+
+peer_is_named() {
+	local id
+	id=$(iwcmctl connect "127.0.0.1:$port" --json | jq -s '.[0].id')
+	iwcmctl show "$id" | grep "CN=$1"
+}
+
+# As docs/service.md has it.
+tls_works_and_is_renewed() {
+	"$TEST_SRCDIR/tests/service/certificates.sh" "$scratch"
+	useradd --system --user-group --shell /usr/sbin/nologin iwcmd
+	install_certificate left
+	printf '%s\n' '[tls]' 'ports = all' 'users = tester' 'authority = /etc/iwcm/ca.pem' \
+		'certificate = /etc/iwcm/node.pem' 'key = /etc/iwcm/node.key' >>"$config"
+	systemctl restart iwcmd.service
+	has UID "$(id -u iwcmd)"
+	rping_pair
+	await listed 0 true
+	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 &
+	await find_port
+	peer_is_named left
+	install_certificate right
+	systemctl reload iwcmd.service
+	await peer_is_named right
+}
+
 user_systemctl() {
 	"${wrapper[@]}" systemctl --user "$@"
 }
@@ -182,6 +227,7 @@ user_units_work() {
 
 purge_leaves_nothing() {
 	systemctl start iwcmd.service
+	rm -rf /etc/iwcm # the administrator's own
 	dpkg --purge iwcm
 	[[ -z $(pgrep -x iwcmd) && ! -e $socket ]]
 	[[ -z $(find /etc /usr /var/lib -name 'iwcm*') ]]
@@ -198,5 +244,7 @@ traced "the watchdog is fed" watchdog_spares_an_idle_daemon
 traced "rping survives kill -9" survives systemctl kill --signal KILL iwcmd.service
 traced "rping survives an upgrade" survives dpkg --install "$package"
 traced "rping survives a hang, which the watchdog ends" survives hang
+traced "it can be started again after a bad file" recovers_from_a_bad_start
+traced "rping runs over TLS, and a reload renews the certificate" tls_works_and_is_renewed
 traced "the user units run rping, with the user's settings" user_units_work
 traced "purging leaves nothing" purge_leaves_nothing
