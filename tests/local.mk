@@ -1,6 +1,7 @@
 # Tests. They run on a tree installed under stage/. See docs/testing.md.
 
-EXTRA_DIST += tests/data tests/support/tap.sh tests/interop/siw-peer tests/interop/siw.sh \
+EXTRA_DIST += tests/data tests/support/tap.sh tests/support/unprivileged.sh \
+	tests/interop/siw-peer tests/interop/siw.sh \
 	$(SCRIPT_TESTS)
 
 SCRIPT_TESTS = tests/system/stock.sh tests/system/tshark.sh

@@ -20,6 +20,7 @@ struct channel {
 	struct ibv_comp_channel verbs;
 	struct lock lock;
 	TAILQ_HEAD(, cq) ready;
+	struct cq *latest; /* whose event was taken last */
 };
 
 struct cq {
@@ -32,6 +33,8 @@ struct cq {
 	/* Under verbs.mutex, except that a poll may look at the atomics first. */
 	atomic_uint count;
 	atomic_bool overflowed;
+	_Atomic uint64_t polled;
+	atomic_bool left_behind; /* armed, and then polled in part */
 	struct ibv_wc *entries;
 	unsigned int head;
 	enum arming arming;
@@ -46,6 +49,11 @@ struct cq {
 static struct cq *cq_of(struct ibv_cq *cq)
 {
 	return CONTAINER_OF(cq, struct cq, verbs);
+}
+
+static struct ibv_wc *entry_at(const struct cq *cq, unsigned int index)
+{
+	return &cq->entries[(cq->head + index) % (unsigned int)cq->verbs.cqe];
 }
 
 static struct channel *channel_of(struct ibv_comp_channel *channel)
@@ -111,6 +119,8 @@ static uint32_t leave_channel(struct cq *cq)
 	struct channel *const channel = channel_of(cq->verbs.channel);
 
 	lock_take(&channel->lock);
+	if (channel->latest == cq)
+		channel->latest = NULL;
 	if (cq->events_pending > 0) {
 		TAILQ_REMOVE(&channel->ready, cq, ready);
 		bell_set(channel->verbs.fd, !TAILQ_EMPTY(&channel->ready));
@@ -159,7 +169,7 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 		struct ibv_wc *const before = self->entries;
 
 		for (unsigned int i = 0; i < self->count; i++)
-			entries[i] = before[(self->head + i) % (unsigned int)cq->cqe];
+			entries[i] = *entry_at(self, i);
 		self->entries = entries;
 		self->head = 0;
 		cq->cqe = cqe;
@@ -180,6 +190,12 @@ void cq_release(struct ibv_cq *verbs)
 	cq_of(verbs)->users--;
 }
 
+static void disarm(struct cq *cq)
+{
+	cq->arming = ARMED_NOT;
+	cq->left_behind = false;
+}
+
 static void raise_event(struct cq *cq)
 {
 	struct channel *const channel = channel_of(cq->verbs.channel);
@@ -191,17 +207,40 @@ static void raise_event(struct cq *cq)
 	lock_release(&channel->lock);
 }
 
+/*
+ * A program that polls only some completions for each event would sleep on the rest. The common
+ * cards wake it, since arming a queue that is not empty raises an event there. We raise that event
+ * only when nothing else would end the wait.
+ */
+static struct cq *wake_for_the_rest(struct cq *cq)
+{
+	if (!cq || !cq->left_behind)
+		return NULL;
+	pthread_mutex_lock(&cq->verbs.mutex);
+
+	const bool wakes = cq->left_behind;
+	if (wakes)
+		disarm(cq);
+	pthread_mutex_unlock(&cq->verbs.mutex);
+	return wakes ? cq : NULL;
+}
+
 static struct cq *take_event(struct channel *channel)
 {
 	lock_take(&channel->lock);
 
-	struct cq *const cq = TAILQ_FIRST(&channel->ready);
+	struct cq *cq = TAILQ_FIRST(&channel->ready);
 	if (cq) {
 		TAILQ_REMOVE(&channel->ready, cq, ready);
 		if (--cq->events_pending > 0)
 			TAILQ_INSERT_TAIL(&channel->ready, cq, ready);
-		cq->events_taken++;
 		bell_set(channel->verbs.fd, !TAILQ_EMPTY(&channel->ready));
+	} else {
+		cq = wake_for_the_rest(channel->latest);
+	}
+	if (cq) {
+		cq->events_taken++;
+		channel->latest = cq;
 	}
 	lock_release(&channel->lock);
 	return cq;
@@ -239,27 +278,49 @@ int cq_request_notify(struct ibv_cq *verbs, int solicited_only)
 	return 0;
 }
 
-bool cq_push(struct ibv_cq *verbs, const struct ibv_wc *completion, bool solicited)
+uint64_t cq_push(struct ibv_cq *verbs, const struct ibv_wc *completion, bool solicited)
 {
 	struct cq *const cq = cq_of(verbs);
 
 	pthread_mutex_lock(&verbs->mutex);
 
-	const unsigned int capacity = (unsigned int)verbs->cqe;
-	const bool fits = cq->count < capacity && !cq->overflowed;
+	const bool fits = cq->count < (unsigned int)verbs->cqe && !cq->overflowed;
 	const bool urgent = solicited || !fits || completion->status != IBV_WC_SUCCESS;
 	const bool wakes = cq->arming == ARMED_ANY || (cq->arming == ARMED_SOLICITED && urgent);
 
 	if (fits)
-		cq->entries[(cq->head + cq->count++) % capacity] = *completion;
+		*entry_at(cq, cq->count++) = *completion;
 	else if (!atomic_exchange(&cq->overflowed, true))
 		async_raise(verbs->context, IBV_EVENT_CQ_ERR, verbs);
 	if (wakes)
-		cq->arming = ARMED_NOT;
+		disarm(cq);
+
+	const uint64_t position = fits ? cq->polled + cq->count : 0;
 	pthread_mutex_unlock(&verbs->mutex);
 	if (wakes && verbs->channel)
 		raise_event(cq);
-	return fits;
+	return position;
+}
+
+void cq_purge(struct ibv_cq *verbs, uint32_t qp_num)
+{
+	struct cq *const cq = cq_of(verbs);
+	unsigned int kept = 0;
+
+	pthread_mutex_lock(&verbs->mutex);
+	for (unsigned int i = 0; i < cq->count; i++) {
+		if (entry_at(cq, i)->qp_num != qp_num)
+			*entry_at(cq, kept++) = *entry_at(cq, i);
+	}
+	cq->polled += cq->count - kept;
+	cq->count = kept;
+	cq->left_behind = cq->left_behind && kept > 0;
+	pthread_mutex_unlock(&verbs->mutex);
+}
+
+uint64_t cq_polled(struct ibv_cq *verbs)
+{
+	return cq_of(verbs)->polled;
 }
 
 int cq_poll(struct ibv_cq *verbs, int count, struct ibv_wc *out)
@@ -274,6 +335,8 @@ int cq_poll(struct ibv_cq *verbs, int count, struct ibv_wc *out)
 		out[taken++] = cq->entries[cq->head];
 		cq->head = (cq->head + 1) % (unsigned int)verbs->cqe;
 	}
+	cq->polled += (unsigned int)taken;
+	cq->left_behind = cq->arming == ARMED_ANY && cq->count > 0;
 	pthread_mutex_unlock(&verbs->mutex);
 	return taken;
 }

@@ -21,6 +21,7 @@
 enum {
 	PRIVATE_WORDS = 32,
 	MAX_OBJECTS = 1 << 20,
+	GUID_VENDOR_SHIFT = 40,
 	PART_ID = 1, /* perftest turns features on by part id; this one is nobody's */
 	WIDTH_4X = 2,
 	SPEED_10_GBPS = 4,
@@ -85,6 +86,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 		.sys_image_guid = htobe64(DEVICE_GUID),
 		.max_mr_size = UINT64_MAX,
 		.page_size_cap = (uint64_t)sysconf(_SC_PAGESIZE),
+		.vendor_id = DEVICE_GUID >> GUID_VENDOR_SHIFT,
 		.vendor_part_id = PART_ID,
 		.max_qp = MAX_OBJECTS,
 		.max_qp_wr = DEVICE_MAX_WR,
@@ -271,7 +273,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 		         .post_send = qp_post_send,
 		         .post_recv = qp_post_receive,
 		         .post_srq_recv = srq_post_receive },
-		.cmd_fd = -1,
+		.cmd_fd = verbs->context.async_fd, /* it takes no commands, but programs copy it */
 		.async_fd = verbs->context.async_fd,
 		.num_comp_vectors = 1,
 		.mutex = PTHREAD_MUTEX_INITIALIZER,

@@ -11,8 +11,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/close_range.h>
+#include <linux/netlink.h>
 #include <stdarg.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/descriptor.h"
@@ -113,6 +115,14 @@ static int fail(int error)
 {
 	errno = error;
 	return -1;
+}
+
+/* A kernel with RDMA would tell librdmacm over netlink where its own device is. */
+HOOK(int, socket, int domain, int type, int protocol)
+{
+	return domain == AF_NETLINK && protocol == NETLINK_RDMA
+	               ? fail(EPROTONOSUPPORT)
+	               : NEXT(socket)(domain, type, protocol);
 }
 
 HOOK(int, close, int fd)

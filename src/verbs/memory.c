@@ -14,7 +14,9 @@
 
 struct pd {
 	struct ibv_pd verbs;
-	atomic_uint users;
+	atomic_uint users;      /* QPs and SRQs */
+	atomic_uint references; /* its regions, and the program until it deallocates it */
+	atomic_bool forgives_regions;
 };
 
 struct mr {
@@ -41,6 +43,19 @@ void pd_release(struct ibv_pd *pd)
 	pd_of(pd)->users--;
 }
 
+void pd_forgive_regions(struct ibv_pd *pd)
+{
+	pd_of(pd)->forgives_regions = true;
+}
+
+static void pd_put(struct ibv_pd *pd)
+{
+	if (--pd_of(pd)->references > 0)
+		return;
+	context_release(pd->context);
+	free(pd_of(pd));
+}
+
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
 	struct pd *const pd = calloc(1, sizeof(*pd));
@@ -48,16 +63,18 @@ struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 	if (!pd)
 		return NULL;
 	pd->verbs.context = context;
+	pd->references = 1;
 	context_hold(context);
 	return &pd->verbs;
 }
 
 int ibv_dealloc_pd(struct ibv_pd *pd)
 {
-	if (pd_of(pd)->users > 0)
+	const struct pd *const self = pd_of(pd);
+
+	if (self->users > 0 || (self->references > 1 && !self->forgives_regions))
 		return fail_code(EBUSY);
-	context_release(pd->context);
-	free(pd_of(pd));
+	pd_put(pd);
 	return 0;
 }
 
@@ -146,7 +163,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 		return fail_null(error);
 	}
 	mr->verbs.rkey = mr->verbs.lkey;
-	pd_hold(pd);
+	pd_of(pd)->references++;
 	return &mr->verbs;
 }
 
@@ -181,8 +198,8 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	region_remove(&memory_regions, mr->lkey);
 	region_add(&memory_regions, mr->lkey, &spec); /* into the slot and record just freed */
 	lock_release(&memory_lock);
-	pd_hold(changed.verbs.pd);
-	pd_release(mr->pd);
+	pd_of(changed.verbs.pd)->references++;
+	pd_put(mr->pd);
 	*self = changed;
 	return 0;
 }
@@ -203,7 +220,7 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	lock_take(&memory_lock);
 	region_remove(&memory_regions, mr->lkey);
 	lock_release(&memory_lock);
-	pd_release(mr->pd);
+	pd_put(mr->pd);
 	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;
 }

@@ -18,4 +18,10 @@ unsigned int memory_rights(unsigned int access);
 void pd_hold(struct ibv_pd *pd);
 void pd_release(struct ibv_pd *pd);
 
+/*
+ * Lets a domain be deallocated with regions left in it, which no QP can reach then. No iWARP card
+ * connects by hand, so programs have never run their clean-up for that, and perftest's forgets one.
+ */
+void pd_forgive_regions(struct ibv_pd *pd);
+
 #endif

@@ -32,7 +32,7 @@ bool qp_complete(void *context, const struct rdmap_completion *completion)
 		[RDMAP_RIDER_IMMEDIATE] = IBV_WC_WITH_IMM,
 		[RDMAP_RIDER_INVALIDATE] = IBV_WC_WITH_INV,
 	};
-	const struct qp *const qp = context;
+	struct qp *const qp = context;
 	const struct ibv_wc wc = {
 		.wr_id = completion->id,
 		.status = statuses[completion->status],
@@ -44,9 +44,15 @@ bool qp_complete(void *context, const struct rdmap_completion *completion)
 		                                                       : completion->tag,
 	};
 
-	return qp->discarding ||
-	       cq_push(wc.opcode & IBV_WC_RECV ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
-	               completion->solicited);
+	if (qp->discarding)
+		return true;
+
+	const bool received = wc.opcode & IBV_WC_RECV;
+	const uint64_t position = cq_push(received ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
+	                                  completion->solicited);
+	if (received && wc.status == IBV_WC_SUCCESS)
+		qp->last_receive = position;
+	return position != 0;
 }
 
 uint64_t qp_copy_sges(struct rdmap_sge *to, const struct ibv_sge *from, int count)
@@ -115,13 +121,13 @@ static struct rdmap_request request_of(const struct qp *qp, const struct ibv_sen
 
 static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
-	const enum ibv_qp_state state = qp->attr.qp_state;
 	const bool ended = conn_has_ended(&qp->conn);
 
 	if ((size_t)wr->opcode >= ARRAY_LEN(verbs_by_opcode) ||
 	    verbs_by_opcode[wr->opcode].work == RDMAP_WORK_NONE)
 		return EOPNOTSUPP;
-	if (state != IBV_QPS_RTS && state != IBV_QPS_SQD && !ended)
+	/* An RNIC has no state between receiving and sending, and perftest counts on that. */
+	if (qp->attr.qp_state != IBV_QPS_RTS && !qp->by_hand && !ended)
 		return EINVAL;
 	/* iWARP has no such message, so only a peer of our own kind can take it. */
 	if (wr->opcode == IBV_WR_SEND_WITH_IMM && !ended && !qp->claim.peer_extensions &&

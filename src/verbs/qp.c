@@ -67,15 +67,15 @@ static int check_init_attr(const struct ibv_qp_init_attr *attr)
 
 static void init_qp(struct qp *qp, struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
 {
-	/* An RNIC's QP starts out ready for receives to be posted. */
 	qp->verbs = (struct ibv_qp){ .context = pd->context,
 		                     .qp_context = attr->qp_context,
 		                     .pd = pd,
 		                     .send_cq = attr->send_cq,
 		                     .recv_cq = attr->recv_cq,
 		                     .srq = attr->srq,
-		                     .state = IBV_QPS_INIT,
+		                     .state = IBV_QPS_RESET,
 		                     .qp_type = IBV_QPT_RC };
+	/* An RNIC's QP starts out ready for receives, though only a query says so. */
 	qp->attr = (struct ibv_qp_attr){ .qp_state = IBV_QPS_INIT, .path_mtu = IBV_MTU_4096 };
 	qp->references = 1;
 	qp->cap = (struct ibv_qp_cap){
@@ -181,6 +181,8 @@ int qp_reset(struct qp *qp)
 	qp->discarding = true; /* a reset discards work, where an error would flush it */
 	qp_drop_conn(qp);
 	qp->discarding = false;
+	cq_purge(qp->verbs.send_cq, qp->verbs.qp_num);
+	cq_purge(qp->verbs.recv_cq, qp->verbs.qp_num);
 	qp->conn = fresh;
 	qp->attr.qp_state = IBV_QPS_RESET;
 	qp->by_hand = qp->announced_peer = qp->announced_end = qp->wants_drained_event = false;

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Queue pairs. Each has its own lock, which whoever moves its data holds: the poster, or the
- * progress thread. Locks are taken in this order: link, QP, SRQ, CQ, CQ channel.
+ * progress thread. Locks are taken in this order: link, QP, SRQ, CQ channel, CQ.
  */
 #ifndef VERBS_QP_H
 #define VERBS_QP_H
@@ -48,7 +48,9 @@ struct qp {
 	struct qp_watch *watch;
 	struct qp_claim claim; /* with an observer while it is claimed */
 	struct conn_news news;
-	bool has_news; /* that the observer is yet to hear */
+	bool has_news;           /* that the observer is yet to hear */
+	uint64_t last_receive;   /* the place in its CQ of the last that succeeded */
+	uint64_t end_is_news_ns; /* once the peer has closed: by when at the latest; else 0 */
 
 	/* For asynchronous events. */
 	bool announced_peer;

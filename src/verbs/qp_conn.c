@@ -2,10 +2,17 @@
 /* A QP's connection: between the connection manager, the data path and the progress thread. */
 #include <stdlib.h>
 
+#include "common/clock.h"
 #include "common/descriptor.h"
 #include "common/util.h"
 #include "verbs/async.h"
+#include "verbs/cq.h"
 #include "verbs/qp_number.h"
+
+enum {
+	UNREAD_PATIENCE_MS = 100,
+	UNREAD_RECHECK_MS = 1,
+};
 
 static struct qp_watch *watch_of(struct watch *watch)
 {
@@ -34,13 +41,25 @@ static void announce_end(struct qp *qp)
 	qp->announced_end = true;
 }
 
-static void follow_conn(struct qp *qp)
+/*
+ * A program that looks at its CQ and then at its events may be preempted in between. If the peer's
+ * last message and its close both come then, it learns of the close first, and libfabric for one
+ * crashes. So the close is no news while that message is unread, up to a limit.
+ */
+static bool holds_end_back(struct qp *qp)
 {
-	struct conn *const conn = &qp->conn;
+	if (qp->conn.cause.reason != IWCM_REASON_PEER_CLOSED || qp->by_hand || qp->news.ended ||
+	    qp->discarding || cq_polled(qp->verbs.recv_cq) >= qp->last_receive)
+		return false;
+	if (qp->end_is_news_ns == 0)
+		qp->end_is_news_ns = clock_after_ms(UNREAD_PATIENCE_MS);
+	return clock_now_ns() < qp->end_is_news_ns;
+}
 
-	if (qp->watch &&
-	    progress_update(&qp->watch->watch, conn_poll_events(conn), conn_deadline(conn)) != 0)
-		conn_abort(conn);
+static void announce_changes(struct qp *qp)
+{
+	const struct conn *const conn = &qp->conn;
+
 	if (qp->attr.qp_state == IBV_QPS_RTR && conn->stream.heard_peer && !qp->announced_peer) {
 		announce(qp, IBV_EVENT_COMM_EST);
 		qp->announced_peer = true;
@@ -54,30 +73,42 @@ static void follow_conn(struct qp *qp)
 }
 
 /* Returns whether there were any. An end stays the news, even once a reset has cleared the QP. */
-static bool gather_news(struct qp *qp)
+static bool gather_news(struct qp *qp, bool hold_end)
 {
 	const struct conn_news before = qp->news;
 
 	if (before.ended)
 		return false;
 	qp->news = conn_news(&qp->conn);
+	qp->news.ended &= !hold_end;
 	return qp->news.ended || qp->news.heard_peer != before.heard_peer ||
 	       qp->news.cause.reason != before.cause.reason;
+}
+
+/* Returns whether there are news. */
+static bool follow_conn(struct qp *qp)
+{
+	struct conn *const conn = &qp->conn;
+	const bool hold_end = qp->watch && holds_end_back(qp);
+	const uint64_t deadline =
+		MIN(conn_deadline(conn), hold_end ? clock_after_ms(UNREAD_RECHECK_MS) : NEVER);
+
+	if (qp->watch && progress_update(&qp->watch->watch, conn_poll_events(conn), deadline) != 0)
+		conn_abort(conn);
+	announce_changes(qp);
+	return gather_news(qp, hold_end);
 }
 
 static void leave_quietly(struct qp *qp)
 {
 	follow_conn(qp);
-	gather_news(qp);
 	qp->has_news = false;
 	lock_release(&qp->lock);
 }
 
 void qp_leave(struct qp *qp)
 {
-	follow_conn(qp);
-
-	qp_observer *const observer = gather_news(qp) || qp->has_news ? qp->claim.observer : NULL;
+	qp_observer *const observer = follow_conn(qp) || qp->has_news ? qp->claim.observer : NULL;
 	const uint32_t cookie = qp->claim.cookie;
 
 	qp->has_news = false;
@@ -89,7 +120,8 @@ void qp_leave(struct qp *qp)
 void qp_drop_conn(struct qp *qp)
 {
 	conn_abort(&qp->conn);
-	gather_news(qp);
+	gather_news(qp, false);
+	qp->end_is_news_ns = 0;
 	qp->news.gone = qp->has_news = true;
 	if (qp->watch)
 		progress_retire(&qp->watch->watch);

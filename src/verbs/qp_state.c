@@ -163,6 +163,7 @@ static int connect_by_hand(struct qp *qp, const struct ibv_qp_attr *attr, int ma
 	lock_release(&qp->lock);
 	if (!ready)
 		return EINVAL;
+	pd_forgive_regions(qp->verbs.pd);
 
 	const int error = -by_hand_connect(qp, attr->dest_qp_num);
 	lock_take(&qp->lock);

@@ -20,16 +20,20 @@ finish() {
 }
 trap finish EXIT
 
-# check NAME COMMAND...: one test, in a subshell that stops at its first failure.
+# check NAME COMMAND...: one test, in a subshell that stops at its first failure. It has to pass
+# $TEST_REPEAT times in a row, and is left out unless its name matches $TEST_ONLY.
 check() {
-	local name=$1 status
+	local name=$1 status=0 round
 	shift
-	(
-		set -e
-		trap stop_jobs EXIT
-		"$@"
-	) >"$scratch/output" 2>&1
-	status=$?
+	[[ $name =~ ${TEST_ONLY-} ]] || return 0
+	for ((round = 0; round < ${TEST_REPEAT:-1} && status == 0; round++)); do
+		(
+			set -e
+			trap stop_jobs EXIT
+			"$@"
+		) >"$scratch/output" 2>&1
+		status=$?
+	done
 	tests_run=$((tests_run + 1))
 	if ((status == 0)); then
 		echo "ok $tests_run - $name"
@@ -64,7 +68,7 @@ start_daemon() {
 
 # The words that run a stock program on the device. A sanitizer's runtime has to be preloaded first.
 set_run() {
-	run=("${wrapper[@]}" timeout 120 env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0
+	run=("${wrapper[@]}" timeout "${TEST_TIMEOUT:-120}" env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0
 		iwcmctl run --)
 }
 set_run
@@ -78,16 +82,48 @@ find_port() {
 
 # pair SERVER CLIENT: both must exit with 0. Each is a string of words that "-p PORT" is added to.
 pair() {
-	local server client pid
-	read -ra server <<<"$1"
-	read -ra client <<<"$2"
-	"${run[@]}" "${server[@]}" -p 0 &
-	pid=$!
+	local words
+	read -ra words <<<"$1"
+	"${run[@]}" "${words[@]}" -p 0 &
+	server=$!
 	await find_port
-	"${run[@]}" "${client[@]}" -p "$port"
-	wait "$pid"
+	call "$2 -p PORT"
+	wait "$server"
 }
 
 need_ipv6() {
 	grep -qs '^0\{31\}1 ' /proc/net/if_inet6 || skip "no IPv6 loopback"
+}
+
+# Sets $port to one that is free, and below those that the kernel hands out.
+pick_port() {
+	port=$((10000 + RANDOM % 20000))
+	[[ -z $("${wrapper[@]}" ss -Htan "sport = :$port") ]] || pick_port
+}
+
+is_listening() {
+	[[ $("${wrapper[@]}" ss -Hltn "sport = :$port") ]]
+}
+
+# serve WORDS: starts a server that cannot take port 0, with PORT in its words replaced. Sets $server.
+serve() {
+	local words
+	pick_port
+	read -ra words <<<"${1//PORT/$port}"
+	"${run[@]}" "${words[@]}" &
+	server=$!
+	await is_listening
+}
+
+call() {
+	local words
+	read -ra words <<<"${1//PORT/$port}"
+	"${run[@]}" "${words[@]}"
+}
+
+# pair_on_port SERVER CLIENT: like pair, for such a server.
+pair_on_port() {
+	serve "$1"
+	call "$2"
+	wait "$server"
 }

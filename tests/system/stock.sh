@@ -1,28 +1,7 @@
 #!/bin/bash
-# Debian's unmodified programs on a copy of the installed tree, without privilege, and with no daemon
-# started by hand.
-# shellcheck source=tests/support/tap.sh
-. "$TEST_SRCDIR/tests/support/tap.sh"
-
-cp -a "$TEST_STAGE" "$scratch/stage"
-PATH=$scratch/stage$TEST_BINDIR:$PATH
-export XDG_RUNTIME_DIR=$scratch/home XDG_CONFIG_HOME=$scratch/home
-unset IWCM_SOCKET
-mkdir -p "$scratch/home/iwcm"
-printf '[timeouts]\nidle = 1s\n' >"$scratch/home/iwcm/iwcmd.conf"
-chmod -R go-rwx "$scratch/home"
-chmod -R a+rX "$scratch/stage"
-chmod a+rx "$scratch"
-if ((EUID == 0)); then
-	chown -R nobody "$scratch/home"
-	wrapper=(setpriv --reuid nobody --regid nogroup --clear-groups)
-	set_run
-fi
-cd "$scratch" || exit
-
-clean_up() {
-	await test ! -e "$scratch/home/iwcm/iwcmd.sock"
-}
+# rdma-core's own programs, and our examples.
+# shellcheck source=tests/support/unprivileged.sh
+. "$TEST_SRCDIR/tests/support/unprivileged.sh"
 
 pair_over_ipv6() {
 	need_ipv6
@@ -82,6 +61,40 @@ rping_terminated() {
 	wait
 }
 
+# The server stays, and takes one client after another.
+rping_persistent() {
+	serve "rping -s -P -a 127.0.0.1 -p PORT -V"
+	for _ in 1 2 3; do
+		call "rping -c -a 127.0.0.1 -p PORT -C 10 -V -v" >pings
+		[[ $(grep -c '^ping data: rdma-ping-' pings) == 10 ]]
+	done
+}
+
+# Each end holds three descriptors for a connection. Its server never exits.
+cmtime_under_a_low_limit() {
+	(($(ulimit -Hn) >= 16000)) || skip "the hard limit on descriptors is under 16,000"
+	ulimit -Sn 1024
+	serve "cmtime -b 127.0.0.1 -p PORT"
+	call "cmtime -s 127.0.0.1 -p PORT -c 5000" >timings 2>&1
+	cat timings
+	grep '^disconnect' timings
+	! grep -iE 'error|fail' timings
+}
+
+# rstream_pair PROGRAM OPTIONS
+rstream_pair() {
+	pair_on_port "$1 -p PORT $2" "$1 -s 127.0.0.1 -p PORT $2" >rates
+	[[ $(grep -c '^custom ' rates) == 2 ]]
+}
+
+# pingpong PROGRAM OPTIONS
+pingpong() {
+	pair_on_port "$1 -p PORT $2" "$1 -p PORT $2 127.0.0.1" >rates
+	cat rates
+	[[ $(grep -c '^1000 iters in' rates) == 2 ]]
+	! grep 'invalid data' rates
+}
+
 examples() {
 	local name flags pid libdir=$scratch/stage$TEST_LIBDIR
 	read -ra flags < <(PKG_CONFIG_SYSROOT_DIR=$scratch/stage PKG_CONFIG_LIBDIR=$libdir/pkgconfig \
@@ -114,10 +127,23 @@ check "rping over IPv6" rping_over_ipv6
 check "rping -S 65000 over IPv6" rping_over_ipv6 "-S 65000"
 check "rping with its own QP" rping_pair 127.0.0.1 -q
 check "rping, 40 times over" rping_exits_cleanly
+check "rping -P" rping_persistent
 check "ucmatose" pair "ucmatose" "ucmatose -s 127.0.0.1"
 check "ucmatose, 50 connections, migrating" pair "ucmatose -c 50 -m" "ucmatose -s 127.0.0.1 -c 50 -m"
 check "ucmatose over IPv6" pair_over_ipv6 "ucmatose -b ::1" "ucmatose -s ::1"
 check "rdma_server and rdma_client" pair "rdma_server" "rdma_client -s 127.0.0.1"
+check "cmtime -c 5000 with a soft limit of 1,024 descriptors" cmtime_under_a_low_limit
+for program in rstream riostream; do
+	for options in "-T v" "-T v -T b" "-T v -T n"; do
+		check "$program $options" rstream_pair $program "-S 70000 -C 20 -I 5 $options"
+	done
+done
+for options in -c "-c -N" "-c -e -g 0" "-s 1000000 -r 4"; do
+	check "ibv_rc_pingpong $options" pingpong ibv_rc_pingpong "$options"
+done
+for options in -c "-c -e -q 64"; do
+	check "ibv_srq_pingpong $options" pingpong ibv_srq_pingpong "$options"
+done
 check "run -v explains a fault to rping" rping_under_a_fault
 check "run -v explains a Terminate to rping" rping_terminated
 check "run -v explains a Reply that is too long for rdma_cm" rping_given_too_much

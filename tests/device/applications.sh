@@ -1,0 +1,53 @@
+#!/bin/bash
+# qperf, fio and libfabric.
+# shellcheck source=tests/support/unprivileged.sh
+. "$TEST_SRCDIR/tests/support/unprivileged.sh"
+
+# qperf_test TEST USE-RDMA-CM
+qperf_test() {
+	serve "qperf -lp PORT"
+	call "qperf 127.0.0.1 -lp PORT -t 1 -cm $2 $1" | tee results
+	grep -E '^ +(bw|latency|msg_rate) += +[0-9.]*[1-9]' results
+}
+
+fio_test() {
+	local job="fio --name=job --ioengine=rdma --port=PORT --bs=64k --size=32m --iodepth=16"
+	serve "$job --rw=read --output=/dev/null"
+	call "$job --rw=write --hostname=127.0.0.1 --verb=$1 --output-format=json" | sed -n '/^{/,$p' >results
+	wait "$server"
+	jq -e '.jobs[0] | .error == 0 and .write.io_kbytes == 32768' results
+}
+
+# libfabric leaves loopback interfaces out, so this needs a network of its own with another.
+fi_pingpong_test() {
+	local holder
+	"${wrapper[@]}" unshare -rn true || skip "no network namespace can be made"
+	"${run[@]}" true # the daemon stays outside
+	"${wrapper[@]}" unshare -rn sh -c 'ip link set lo up && ip link add name v0 type veth peer name v1 &&
+		ip address add 198.51.100.1/24 dev v0 && ip link set v0 up && ip link set v1 up && exec sleep 120' &
+	holder=$!
+	await grep -qx sleep "/proc/$holder/comm"
+	export IWCM_SOCKET=$XDG_RUNTIME_DIR/iwcm/iwcmd.sock
+	"${wrapper[@]}" iwcmctl monitor >/dev/null &
+	wrapper+=(nsenter -t "$holder" -U -n --preserve-credentials)
+	set_run
+	serve "fi_pingpong -p verbs -e $1 -c -I 20 -B PORT"
+	call "fi_pingpong -p verbs -e $1 -c -I 20 -P PORT 198.51.100.1" | tee results
+	wait "$server"
+	grep -E '^1m +20 +=20 ' results
+}
+
+for test in bw bi_bw lat rdma_{read,write}_{bw,lat} rdma_write_poll_lat {compare_swap,fetch_add}_mr; do
+	check "qperf rc_$test" qperf_test "rc_$test" 0
+	check "qperf -cm1 rc_$test" qperf_test "rc_$test" 1
+done
+for test in ver_rc_{compare_swap,fetch_add}; do
+	check "qperf $test" qperf_test "$test" 0
+	check "qperf -cm1 $test" qperf_test "$test" 1
+done
+for verb in write read send; do
+	check "fio verb=$verb" fio_test $verb
+done
+for endpoint in msg rdm; do
+	check "fi_pingpong -e $endpoint" fi_pingpong_test $endpoint
+done

@@ -1,0 +1,34 @@
+#!/bin/bash
+# perftest: each program through rdma_cm (-R) and connected by hand.
+# shellcheck source=tests/support/unprivileged.sh
+. "$TEST_SRCDIR/tests/support/unprivileged.sh"
+
+# perftest PROGRAM [OPTION]...: the client must print a result for all the iterations.
+perftest() {
+	local words="$* -F -p PORT"
+	serve "$words"
+	call "$words 127.0.0.1" | tee results
+	wait "$server"
+	grep -E '^ *[0-9]+ +[0-9]+000 +[0-9.]+ ' results
+}
+
+try() {
+	check "$*" perftest "$@"
+}
+
+for way in -R ""; do
+	for verb in send write read atomic; do
+		try "ib_${verb}_lat" $way
+		try "ib_${verb}_bw" $way
+		try "ib_${verb}_bw" $way -b
+		try "ib_${verb}_bw" $way -q 4
+	done
+	# perftest has no events for Writes.
+	for verb in send read atomic; do
+		try "ib_${verb}_lat" $way -e
+		try "ib_${verb}_bw" $way -e
+	done
+	try ib_send_lat $way --use-srq
+	try ib_send_bw $way --use-srq -q 4
+	try ib_atomic_bw $way -A CMP_AND_SWAP
+done
