@@ -9,6 +9,9 @@
  * An id goes by a handle that is private to its link. The client picks even handles, so it need not
  * wait for an answer; the daemon picks odd ones for incoming connections. The daemon forgets an id
  * as soon as it is CLOSED.
+ *
+ * A daemon keeps nothing for its successor. A client that links again sends RESUME, takes its
+ * leases again, and sends a RESTORE for each listener and established connection.
  */
 #ifndef IWCM_ABI_H
 #define IWCM_ABI_H
@@ -44,6 +47,8 @@ enum iwcm_abi_op {
 	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number wanted, or 0; the reply is the one
 	                   given */
 	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
+	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
+	IWCM_ABI_RESTORE, /* iwcm_abi_restore and, unless it is connected by hand, the TCP socket */
 };
 
 enum iwcm_abi_header_flags {
@@ -99,6 +104,18 @@ struct iwcm_abi_connect {
 struct iwcm_abi_connect_qp {
 	uint32_t qp_num;
 	uint32_t peer_qp_num;
+};
+
+enum iwcm_abi_restore_flags {
+	IWCM_ABI_WAS_DISCONNECTED = 1 << 0, /* it has had that event */
+};
+
+struct iwcm_abi_restore {
+	struct iwcm_id_info info; /* as it was last told, with age_ns brought up to date */
+	struct iwcm_abi_listen listen;
+	uint64_t cookie; /* the SO_COOKIE of the socket that is meant */
+	uint32_t flags;  /* enum iwcm_abi_restore_flags */
+	uint32_t reserved;
 };
 
 struct iwcm_abi_disconnect {

@@ -5,7 +5,12 @@
  * The calls follow rdma_cm. Unless noted they return 0, or -1 with errno set, and keep no pointer
  * to their arguments. Any thread may make any call at any time, except iwcm_close(). An id is a
  * number that its channel never reuses, so a stale one is harmless: it gives ENOENT. Events need no
- * acknowledgement. Once the daemon is gone, calls that need it give ENOTCONN.
+ * acknowledgement.
+ *
+ * A channel outlives its daemon. iwcm_get_event(), and any call that needs a daemon, links to the
+ * next one and hands it the listeners, leases and established connections, provided that the
+ * program still has their sockets open. Until then such calls give ENOTCONN, but connections can be
+ * closed as ever. Handshakes and TLS connections end, with IWCM_REASON_DAEMON_LOST.
  */
 #ifndef IWCM_IWCM_H
 #define IWCM_IWCM_H
@@ -86,8 +91,8 @@ int iwcm_fd(const struct iwcm_channel *channel);
 
 /*
  * Takes the next event, waiting up to timeout_ms, or for ever if that is negative. Fails with
- * EAGAIN if none came, or EINTR. When the daemon is lost each id in use gets its last events, which
- * say so; after those comes ENOTCONN.
+ * EAGAIN if none came, or EINTR; with ENOTCONN if the daemon is lost and the channel has nothing
+ * that it would hand to the next.
  */
 int iwcm_get_event(struct iwcm_channel *channel, struct iwcm_event *event, int timeout_ms);
 
@@ -127,7 +132,7 @@ int iwcm_connect(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr
  * Accepts a request; param may be NULL. ESTABLISHED with the socket follows, or CONNECT_ERROR. If
  * an RTR from param->rtr_set was agreed, HANDOFF brings the socket, and ESTABLISHED waits for
  * iwcm_notify(). Fails with EMSGSIZE, and leaves the request pending, if the private data does not
- * fit the Reply; with ECONNRESET if the peer has gone.
+ * fit the Reply; with ECONNRESET if the peer or the daemon has gone.
  */
 int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn_param *param);
 

@@ -54,6 +54,8 @@ enum cm_input_kind {
 	CM_IN_TIMEOUT,
 	CM_IN_BACKLOG_ROOM,
 	CM_IN_LISTENER_GONE,
+	/* From an owner whose connection an earlier daemon made */
+	CM_IN_RESTORE,
 	CM_INPUT_COUNT,
 };
 
@@ -64,9 +66,10 @@ struct cm_input {
 	bool from_peer;          /* the reason is the peer's own, which it has told us */
 	bool abandoned;          /* DISCONNECT: the owner has stopped reading */
 	int error;               /* TCP_ERROR: an errno */
-	const struct iwcm_abi_params *params; /* CONNECT, ACCEPT and REJECT */
-	const struct iwcm_fault *fault;       /* CONNECT: what is to go wrong, or NULL */
-	const struct mpa_frame *frame;        /* FRAME */
+	const struct iwcm_abi_params *params;   /* CONNECT, ACCEPT and REJECT */
+	const struct iwcm_fault *fault;         /* CONNECT: what is to go wrong, or NULL */
+	const struct mpa_frame *frame;          /* FRAME */
+	const struct iwcm_abi_restore *earlier; /* RESTORE */
 };
 
 /* The host does these in this order, and then raises the event. */
@@ -139,6 +142,7 @@ struct cm_node {
 	bool relayed;    /* the host carries its bytes through TLS, and nothing may go round that */
 	bool turned_down;  /* we sent a Reject */
 	bool established;  /* ESTABLISHED was raised */
+	bool restored;     /* by an earlier daemon */
 	bool disconnected; /* DISCONNECTED was raised */
 
 	struct cm_qp_key qp; /* the host sets client */
@@ -169,6 +173,7 @@ struct cm_node {
 	bool extensions;      /* its owner set IWCM_CONN_EXTENSIONS */
 	bool peer_extensions; /* and so did its partner's */
 	bool dialling;        /* it is in cm->dialling */
+	bool single;          /* it is in cm->singles */
 	struct cm_tuple tuple;
 	UT_hash_handle by_tuple;
 };
@@ -188,6 +193,7 @@ struct cm {
 	const struct cm_settings *settings;
 	const struct cm_host *host;
 	struct cm_node *dialling; /* active nodes that a listener of ours may yet accept */
+	struct cm_node *singles;  /* restored nodes whose partner may yet be restored too */
 	struct cm_node *qps;      /* the local QP table */
 };
 
@@ -195,6 +201,9 @@ struct cm {
 void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog);
 void cm_init_active(struct cm_node *node, struct cm *cm);
 void cm_init_child(struct cm_node *node, struct cm_node *listener);
+
+/* The same for a connection that an earlier daemon made. It waits for RESTORE. */
+void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role);
 
 /* The same for a QP that is connected by hand. It waits for TCP_CONNECTED: the host has a socket.
  */
@@ -220,5 +229,8 @@ void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple);
 
 /* Links a new child to the active node that dialled tuple, if that is one of ours. */
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple);
+
+/* Links a restored node to its other end, now or when that is restored. */
+void cm_partner_rejoin(struct cm_node *node, const struct cm_tuple *tuple);
 
 #endif

@@ -35,6 +35,12 @@ void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num)
 	node->qp.number = qp_num;
 }
 
+void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role)
+{
+	init(node, cm, role);
+	node->owned = true;
+}
+
 void cm_init_child(struct cm_node *node, struct cm_node *listener)
 {
 	init(node, listener->cm, IWCM_ROLE_PASSIVE);

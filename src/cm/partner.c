@@ -36,8 +36,32 @@ void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 	active->loopback = child->loopback = true;
 }
 
+static void stop_being_single(struct cm_node *node)
+{
+	if (node->single)
+		HASH_DELETE(by_tuple, node->cm->singles, node);
+	node->single = false;
+}
+
+void cm_partner_rejoin(struct cm_node *node, const struct cm_tuple *tuple)
+{
+	struct cm_node *other;
+
+	HASH_FIND(by_tuple, node->cm->singles, tuple, sizeof(*tuple), other);
+	if (!other) {
+		node->tuple = *tuple;
+		HASH_ADD(by_tuple, node->cm->singles, tuple, sizeof(*tuple), node);
+		node->single = HASH_ADDED(node->by_tuple);
+	} else if (other->role != node->role) {
+		stop_being_single(other);
+		other->partner = node;
+		node->partner = other;
+	}
+}
+
 void cm_partner_unlink(struct cm_node *node)
 {
+	stop_being_single(node);
 	if (node->partner)
 		node->partner->partner = NULL;
 	node->partner = NULL;

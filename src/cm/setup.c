@@ -94,8 +94,39 @@ enum iwcm_state cm_already_established(struct cm_step *step)
 
 enum iwcm_state cm_meet_peer(struct cm_step *step)
 {
+	step->node->loopback = true;
 	hand_off(step);
 	return cm_establish(step);
+}
+
+/* However far its close has come, the socket will tell. */
+enum iwcm_state cm_restore(struct cm_step *step)
+{
+	struct cm_node *const node = step->node;
+	const struct iwcm_id_info *const info = &step->input->earlier->info;
+	const struct iwcm_abi_params qp = { .qp_num = info->qp_num, .device = info->device };
+
+	if (node->role == IWCM_ROLE_BY_HAND)
+		node->qp.number = info->qp_num;
+	else
+		step->refusal = -cm_qp_claim(node, &qp);
+	if (step->refusal)
+		return node->state;
+	node->agreement = (struct mpa_agreement){
+		.revision = info->agreement.revision,
+		.crc = info->agreement.crc,
+		.send_markers = info->agreement.send_markers,
+		.receive_markers = info->agreement.receive_markers,
+		.rtr = info->agreement.rtr & IWCM_RTR_ALL,
+		.ird = info->agreement.ird,
+		.ord = info->agreement.ord,
+	};
+	node->cause = info->cause;
+	node->loopback = info->partner != 0;
+	node->peer_extensions = info->agreement.peer_extensions;
+	node->disconnected = step->input->earlier->flags & IWCM_ABI_WAS_DISCONNECTED;
+	node->agreed = node->handed_off = node->established = node->restored = true;
+	return IWCM_STATE_TSA;
 }
 
 /* The initiator */

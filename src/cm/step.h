@@ -23,7 +23,7 @@ int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
 /* setup.c */
 cm_transition cm_listen, cm_connect, cm_redial, cm_send_request, cm_dial_failed, cm_take_reply,
 	cm_no_reply, cm_await_request, cm_take_request, cm_announce, cm_accept, cm_reject,
-	cm_reject_unanswered, cm_establish, cm_already_established, cm_meet_peer;
+	cm_reject_unanswered, cm_establish, cm_already_established, cm_meet_peer, cm_restore;
 
 /* teardown.c */
 cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orphan, cm_forget,

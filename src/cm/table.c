@@ -18,6 +18,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_DESTROY]		= cm_abandon,
 		[CM_IN_TCP_ACCEPTED]	= cm_await_request,
 		[CM_IN_TIMEOUT]		= cm_redial,
+		[CM_IN_RESTORE]		= cm_restore,
 	},
 	[IWCM_STATE_LISTENING] = {
 		[CM_IN_ABORT]		= cm_fail,
@@ -161,6 +162,7 @@ static cm_transition *const by_hand[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_DESTROY]		= cm_abandon,
 		[CM_IN_TCP_CONNECTED]	= cm_meet_peer,
 		[CM_IN_TCP_ERROR]	= cm_fail,
+		[CM_IN_RESTORE]		= cm_restore,
 	},
 	[IWCM_STATE_TSA] = {
 		[CM_IN_DISCONNECT]	= cm_finish,

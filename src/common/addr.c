@@ -103,6 +103,15 @@ int socket_option(int fd, int option)
 	return value;
 }
 
+uint64_t socket_cookie(int fd)
+{
+	uint64_t cookie = 0;
+	socklen_t len = sizeof(cookie);
+
+	getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &len);
+	return cookie;
+}
+
 uint64_t socket_netns(int fd)
 {
 	uint64_t cookie = 0;

@@ -36,6 +36,9 @@ union iwcm_addr addr_of_peer(int fd);
 /* An int at SOL_SOCKET; 0 on failure. */
 int socket_option(int fd, int option);
 
+/* Names a socket, whichever descriptor it is behind. 0 if fd is no socket. */
+uint64_t socket_cookie(int fd);
+
 /* Names the network namespace that a socket was made in. */
 uint64_t socket_netns(int fd);
 

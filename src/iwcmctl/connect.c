@@ -8,6 +8,8 @@
 
 static enum exit_status status_of(const struct iwcm_event *last)
 {
+	if (last->reason == IWCM_REASON_DAEMON_LOST)
+		return EXIT_NO_DAEMON;
 	if (last->type == IWCM_EVENT_DISCONNECTED)
 		return last->status == 0 ? EXIT_OK : EXIT_FAILED;
 	if (last->reason == IWCM_REASON_REJECTED)

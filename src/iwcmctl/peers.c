@@ -146,6 +146,4 @@ void peers_next_event(struct peers *peers, struct iwcm_event *event)
 		add_own_findings(peers, peer, event);
 	if (!peers->has_more_addresses || !found_nobody(event))
 		output_for(peers->options)->event(iwcm_event_name(event->type), event);
-	if (event->reason == IWCM_REASON_DAEMON_LOST)
-		errx(EXIT_NO_DAEMON, "lost the daemon");
 }

@@ -24,7 +24,7 @@ struct iwcm_conn_param peers_conn_param(const struct options *options);
 
 /*
  * Serves the connections until there is an event to show, prints that, and returns it.
- * Exits if the daemon is lost.
+ * Exits if the daemon is lost, and nothing is left to wait for.
  */
 void peers_next_event(struct peers *peers, struct iwcm_event *event);
 

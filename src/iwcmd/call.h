@@ -19,6 +19,7 @@ struct call {
 		struct iwcm_abi_disconnect disconnect;
 		struct iwcm_abi_number number;
 		struct iwcm_abi_end end;
+		struct iwcm_abi_restore restore;
 		struct iwcm_fault fault;
 	} body;
 	size_t body_len;
@@ -49,11 +50,23 @@ bool call_has_new_handle(const struct call *call);
 /* Makes call->id, with a socket or -1. Takes that over in any case. */
 int call_make_id(struct call *call, int fd);
 
+/* Makes call->id from the TCP socket that came with the call. */
+int call_adopt_socket(struct call *call);
+
+/* Makes a listener of call->id, or frees it. */
+int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms);
+
 /* Returns error. If no reply will tell the client of that, an event does. */
 int call_report_connect(const struct call *call, enum iwcm_role role, int error);
 
 /* call_by_hand.c: QPs that are connected by their numbers. */
 call_handler call_lease, call_connect_qp;
+
+/* Has a restored id and its peer, if that is back too, list each other. */
+void rejoin_by_hand(struct id *id);
+
+/* call_restore.c: what a client hands back after a restart. */
+call_handler call_resume, call_restore;
 
 /* call_inspect.c: all the ids that a client may see. */
 call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,

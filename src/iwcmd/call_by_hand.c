@@ -18,14 +18,37 @@ int call_lease(struct call *call)
 	return error;
 }
 
-/* The id that waits for its peer under this QP number, or NULL. */
-static struct id *waiting_as(const struct daemon *daemon, uint32_t qp_num)
+/* The id that has this QP number and is in this state, or NULL. */
+static struct id *known_as(const struct daemon *daemon, uint32_t qp_num, enum iwcm_state state)
 {
 	const struct lease *const lease = lease_of(daemon, qp_num);
 	struct id *const id =
 		lease ? id_by_number(daemon, lease->askers[qp_num - lease->first]) : NULL;
 
-	return id && id->node.state == IWCM_STATE_INITED ? id : NULL;
+	return id && id->node.state == state ? id : NULL;
+}
+
+/* Enters the id under its number, and returns the id in its state that names it in turn, or NULL.
+ */
+static struct id *enter(const struct id *id, struct lease *lease)
+{
+	const uint32_t qp_num = id->node.qp.number;
+	struct id *const peer = known_as(id->daemon, id->peer_qp_num, id->node.state);
+
+	lease->askers[qp_num - lease->first] = id->number;
+	return peer && peer->peer_qp_num == qp_num && peer->owner.uid == id->owner.uid ? peer
+	                                                                               : NULL;
+}
+
+void rejoin_by_hand(struct id *id)
+{
+	struct lease *const lease = lease_of(id->daemon, id->node.qp.number);
+	struct id *const peer = lease && lease->link == id->link ? enter(id, lease) : NULL;
+
+	if (peer) {
+		peer->partner_number = id->number;
+		id->partner_number = peer->number;
+	}
 }
 
 /* We keep no copy, so that each end sees the other's close as soon as it happens. */
@@ -62,7 +85,7 @@ static int connect_qp(struct call *call)
 	if (!call_has_new_handle(call) || !lease || lease->link != call->link ||
 	    body->peer_qp_num == body->qp_num)
 		return -EINVAL;
-	if (waiting_as(daemon, body->qp_num))
+	if (known_as(daemon, body->qp_num, IWCM_STATE_INITED))
 		return -EADDRINUSE;
 
 	const int error = call_make_id(call, -1);
@@ -70,12 +93,11 @@ static int connect_qp(struct call *call)
 		return error;
 
 	struct id *const id = call->id;
-	struct id *const peer = waiting_as(daemon, body->peer_qp_num);
-
 	cm_init_by_hand(&id->node, &daemon->cm, body->qp_num);
 	id->peer_qp_num = body->peer_qp_num;
-	lease->askers[body->qp_num - lease->first] = id->number;
-	if (peer && peer->peer_qp_num == body->qp_num && peer->owner.uid == id->owner.uid)
+
+	struct id *const peer = enter(id, lease);
+	if (peer)
 		join(peer, id);
 	return 0;
 }

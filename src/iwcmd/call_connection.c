@@ -31,13 +31,10 @@ int call_make_id(struct call *call, int fd)
 	return -ENOMEM;
 }
 
-/* Makes call->id from the socket that came with the call. */
-static int adopt_socket(struct call *call)
+int call_adopt_socket(struct call *call)
 {
 	const int fd = call->fd;
 
-	if (!call_has_new_handle(call))
-		return -EINVAL;
 	if (fd < 0)
 		return -EMFILE;
 
@@ -59,22 +56,25 @@ static int open_port(const struct id *id)
 	return listen(id->fd, SOMAXCONN) == 0 ? 0 : -errno;
 }
 
-int call_listen(struct call *call)
+int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms)
 {
-	int error = adopt_socket(call);
-
-	if (error)
-		return error;
-
 	struct id *const id = call->id;
-	error = open_port(id);
+	const int error = open_port(id);
+
 	if (error) {
 		id_free(id);
 		return error;
 	}
-	id->report_drops = call->body.listen.flags & IWCM_ABI_REPORT_DROPS;
-	cm_init_listener(&id->node, &id->daemon->cm, call->body.listen.backlog);
+	id->report_drops = terms->flags & IWCM_ABI_REPORT_DROPS;
+	cm_init_listener(&id->node, &id->daemon->cm, terms->backlog);
 	return id_dispatch(id, &(struct cm_input){ .kind = CM_IN_LISTEN });
+}
+
+int call_listen(struct call *call)
+{
+	const int error = call_has_new_handle(call) ? call_adopt_socket(call) : -EINVAL;
+
+	return error ? error : call_start_listener(call, &call->body.listen);
 }
 
 static bool params_are_valid(const struct iwcm_abi_params *params)
@@ -126,8 +126,9 @@ static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 int call_connect(struct call *call)
 {
 	const struct iwcm_abi_connect *const body = &call->body.connect;
-	const bool valid = params_are_valid(&body->params) && addr_len(&body->remote) != 0;
-	int error = valid ? adopt_socket(call) : -EINVAL;
+	const bool valid = call_has_new_handle(call) && params_are_valid(&body->params) &&
+	                   addr_len(&body->remote) != 0;
+	int error = valid ? call_adopt_socket(call) : -EINVAL;
 
 	if (!error)
 		error = start_connect(call->id, body);

@@ -188,6 +188,14 @@ struct id *id_by_handle(const struct link *link, uint64_t handle)
 	return id;
 }
 
+void id_note_partner(struct id *id)
+{
+	if (!id->node.partner)
+		return;
+	id->partner_number = id_of(id->node.partner)->number;
+	id_of(id->node.partner)->partner_number = id->number;
+}
+
 int id_dispatch(struct id *id, const struct cm_input *input)
 {
 	return cm_dispatch(&id->node, input, clock_now_ns());

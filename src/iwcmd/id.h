@@ -60,6 +60,9 @@ struct id *id_by_handle(const struct link *link, uint64_t handle);
 /* cm_dispatch() at the present time. The id may be gone afterwards. */
 int id_dispatch(struct id *id, const struct cm_input *input);
 
+/* Has the id and its node's partner, if it has one, list each other. */
+void id_note_partner(struct id *id);
+
 /* The socket on which MPA is spoken, and which the owner gets. */
 int id_stream(const struct id *id);
 

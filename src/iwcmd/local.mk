@@ -4,6 +4,7 @@ iwcmd_SOURCES = \
 	src/iwcmd/call_by_hand.c \
 	src/iwcmd/call_connection.c \
 	src/iwcmd/call_inspect.c \
+	src/iwcmd/call_restore.c \
 	src/iwcmd/commands.c \
 	src/iwcmd/commands.h \
 	src/iwcmd/daemon.c \

@@ -77,7 +77,7 @@ static void record_transition(struct id *id, enum iwcm_state from)
 	log_debug("id %" PRIu64 ": %s -> %s", id->number, iwcm_state_name(from),
 	          iwcm_state_name(state));
 	add_transition(&id->history, state, age_ns);
-	if (state != IWCM_STATE_TSA)
+	if (state != IWCM_STATE_TSA || id->node.restored)
 		return;
 	count_outcome(id, IWCM_OUTCOME_ESTABLISHED);
 	if (id->node.role == IWCM_ROLE_ACTIVE)

@@ -66,12 +66,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 
 	const struct cm_tuple tuple = tcp_tuple(child->netns, &child->remote, &child->local);
 	cm_partner_find(&child->node, &tuple);
-	if (child->node.partner) {
-		struct id *const partner = CONTAINER_OF(child->node.partner, struct id, node);
-
-		partner->partner_number = child->number;
-		child->partner_number = partner->number;
-	}
+	id_note_partner(child);
 	feed_connection(child, CM_IN_TCP_ACCEPTED);
 }
 

@@ -1,24 +1,35 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The calls for QPs that are connected by their numbers. */
 #include <errno.h>
+#include <stdlib.h>
 
 #include "libiwcm/channel.h"
 
-int iwcm_lease_qp_numbers(struct iwcm_channel *channel, uint32_t *first)
+static int lease(struct iwcm_channel *channel, uint32_t *first)
 {
 	struct iwcm_abi_number body = { *first };
 	const struct command command = { IWCM_ABI_LEASE, 0, &body, sizeof(body), NULL };
 	struct reply reply = { .body = &body, .room = sizeof(body) };
+	uint32_t *const leases =
+		reallocarray(channel->leases, channel->lease_count + 1, sizeof(*leases));
 
-	lock_take(&channel->lock);
+	if (!leases)
+		return -ENOMEM;
+	channel->leases = leases;
 
 	const int error = channel_call(channel, &command, &reply);
 	if (!error)
-		*first = (uint32_t)body.number;
-	return channel_leave(channel, error);
+		*first = leases[channel->lease_count++] = (uint32_t)body.number;
+	return error;
 }
 
-static int connect_qp(const struct iwcm_channel *channel, struct client_id *id,
+int iwcm_lease_qp_numbers(struct iwcm_channel *channel, uint32_t *first)
+{
+	lock_take(&channel->lock);
+	return channel_leave(channel, lease(channel, first));
+}
+
+static int connect_qp(struct iwcm_channel *channel, struct client_id *id,
                       const struct iwcm_abi_connect_qp *body)
 {
 	const struct command command = { IWCM_ABI_CONNECT_QP, id->handle, body, sizeof(*body),
@@ -27,8 +38,9 @@ static int connect_qp(const struct iwcm_channel *channel, struct client_id *id,
 	if (id->phase != PHASE_IDLE || id->fd >= 0)
 		return -EINVAL;
 
-	const int error = channel_call(channel, &command, NULL);
-	if (error)
+	/* It waits for as long as it takes, so it can wait for the next daemon too. */
+	const int error = channel_tell(channel, &command, NULL);
+	if (error && error != -ENOTCONN)
 		return error;
 	id->phase = PHASE_CONNECTING;
 	id->info.role = IWCM_ROLE_BY_HAND;

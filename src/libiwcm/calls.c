@@ -7,7 +7,9 @@
 #include <string.h>
 
 #include "common/addr.h"
-#include "common/util.h"
+#include "common/clock.h"
+#include "libiwcm/lent.h"
+#include "libiwcm/outage.h"
 #include "libiwcm/socket.h"
 
 enum {
@@ -46,9 +48,10 @@ int iwcm_destroy_id(struct iwcm_channel *channel, iwcm_id id)
 
 	if (!found)
 		return channel_leave(channel, -ENOENT);
-	if (found->phase != PHASE_IDLE && found->phase != PHASE_ENDED)
-		channel_call(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = id },
-		             NULL);
+	if (found->phase != PHASE_IDLE && found->phase != PHASE_ENDED &&
+	    channel_tell(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = id },
+	                 NULL) != 0)
+		lent_close(found, IWCM_CLOSE_GRACEFUL);
 	channel_free_id(channel, found);
 	return channel_leave(channel, 0);
 }
@@ -95,7 +98,7 @@ int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *a
 	return channel_leave(channel, found ? bind_id(found, address, bound) : -ENOENT);
 }
 
-static int listen_id(const struct iwcm_channel *channel, struct client_id *id, int backlog)
+static int listen_id(struct iwcm_channel *channel, struct client_id *id, int backlog)
 {
 	const struct iwcm_abi_listen body = {
 		.backlog = (uint32_t)MAX(backlog, 0),
@@ -116,6 +119,8 @@ static int listen_id(const struct iwcm_channel *channel, struct client_id *id, i
 		return error;
 	}
 	id->phase = PHASE_LISTENING;
+	id->listen = body;
+	id->born_ns = clock_now_ns();
 	id->info.role = IWCM_ROLE_LISTENER;
 	id->info.local = addr_of_socket(id->fd);
 	return 0;
@@ -162,8 +167,9 @@ static int call_with_qp(struct iwcm_channel *channel, struct client_id *id,
 {
 	const struct qp_key qp = { params->device, params->qp_num };
 	struct reply reply = { 0 };
-	const int error =
-		channel_call(channel, command, channel_find_qp(channel, qp) ? &reply : NULL);
+	struct reply *const wanted = channel_find_qp(channel, qp) ? &reply : NULL;
+	const int error = command->op == IWCM_ABI_CONNECT ? channel_call(channel, command, wanted)
+	                                                  : channel_tell(channel, command, wanted);
 
 	if (!error)
 		channel_set_qp(channel, id, qp);
@@ -219,7 +225,8 @@ static int answer(struct iwcm_channel *channel, struct client_id *id, enum iwcm_
 		error = call_with_qp(channel, id, &command, &body);
 	if (!error)
 		id->phase = op == IWCM_ABI_ACCEPT ? PHASE_CONNECTING : PHASE_ENDED;
-	return error == -ENOENT ? -ECONNRESET : error; /* its last event is on the way */
+	/* Its last event is on the way. */
+	return error == -ENOENT || error == -ENOTCONN ? -ECONNRESET : error;
 }
 
 int iwcm_accept(struct iwcm_channel *channel, iwcm_id id, const struct iwcm_conn_param *param)
@@ -240,22 +247,23 @@ int iwcm_reject(struct iwcm_channel *channel, iwcm_id id, const void *private_da
 	                     found ? answer(channel, found, IWCM_ABI_REJECT, &param) : -ENOENT);
 }
 
-static int notify(const struct iwcm_channel *channel, struct client_id *id,
-                  enum iwcm_notify_event event)
+static int notify(struct iwcm_channel *channel, struct client_id *id, enum iwcm_notify_event event)
 {
 	const struct iwcm_abi_notify body = { event };
 	const struct command command = { IWCM_ABI_NOTIFY, id->handle, &body,
-		                         channel->version == 1 ? 0 : sizeof(body), NULL };
+		                         channel->link.version == 1 ? 0 : sizeof(body), NULL };
 	const bool established = id->phase == PHASE_NOTIFIED || id->phase == PHASE_CONNECTED;
 
-	if (event == IWCM_NOTIFY_PATH_MIG && established && channel->version > 1)
+	if (event == IWCM_NOTIFY_PATH_MIG && established && channel->link.version > 1)
 		return channel_call(channel, &command, &(struct reply){ 0 });
 	if (event != IWCM_NOTIFY_COMM_EST)
 		return -EINVAL;
 	if (id->phase != PHASE_AWAITING_RTR)
 		return established ? -EISCONN : -EINVAL;
 	id->phase = PHASE_NOTIFIED;
-	return channel_call(channel, &command, NULL);
+
+	const int error = channel_tell(channel, &command, NULL);
+	return error == -ENOTCONN ? 0 : error; /* then ESTABLISHED is of our own making */
 }
 
 int iwcm_notify_qp(struct iwcm_channel *channel, uint32_t device, uint32_t qp_num,
@@ -274,8 +282,8 @@ int iwcm_notify(struct iwcm_channel *channel, iwcm_id id, enum iwcm_notify_event
 	return channel_leave(channel, found ? notify(channel, found, event) : -ENOENT);
 }
 
-static int disconnect(const struct iwcm_channel *channel, const struct client_id *id,
-                      enum iwcm_close_mode mode, const struct iwcm_cause *cause)
+static int disconnect(struct iwcm_channel *channel, struct client_id *id, enum iwcm_close_mode mode,
+                      const struct iwcm_cause *cause)
 {
 	const struct iwcm_abi_disconnect body = {
 		.mode = (uint8_t)mode,
@@ -288,13 +296,22 @@ static int disconnect(const struct iwcm_channel *channel, const struct client_id
 	if (mode > IWCM_CLOSE_ABANDONED || id->phase == PHASE_IDLE ||
 	    id->phase == PHASE_LISTENING || id->phase == PHASE_REQUESTED)
 		return -EINVAL;
-	return id->phase == PHASE_ENDED ? 0 : channel_call(channel, &command, NULL);
+	if (id->phase == PHASE_ENDED)
+		return 0;
+	id->closed = true;
+	id->close = body;
+
+	const int error = channel_tell(channel, &command, NULL);
+	if (error != -ENOTCONN)
+		return error;
+	outage_close(channel, id);
+	return 0;
 }
 
 int iwcm_disconnect_ex(struct iwcm_channel *channel, iwcm_id id, enum iwcm_close_mode mode,
                        const struct iwcm_cause *cause)
 {
-	const struct client_id *const found = enter(channel, id);
+	struct client_id *const found = enter(channel, id);
 
 	return channel_leave(channel, found ? disconnect(channel, found, mode, cause) : -ENOENT);
 }

@@ -8,47 +8,42 @@
 #include <unistd.h>
 
 #include "common/descriptor.h"
-#include "common/packet.h"
 #include "common/util.h"
+#include "libiwcm/outage.h"
+#include "libiwcm/relink.h"
 
-static int link_error(ssize_t error)
+static int notice_loss(struct iwcm_channel *channel, int result)
 {
-	if (error == 0 || error == -EPIPE || error == -ECONNRESET)
+	if (result == -ENOTCONN && channel->link.state == UPLINK_UP)
+		outage_begin(channel);
+	return result;
+}
+
+int channel_tell(struct iwcm_channel *channel, const struct command *command, struct reply *reply)
+{
+	if (channel->link.state != UPLINK_UP)
 		return -ENOTCONN;
-	return error == -EAGAIN ? -ETIMEDOUT : (int)error;
+	return notice_loss(channel, uplink_call(&channel->link, command, reply));
 }
 
-static int await_reply(const struct iwcm_channel *channel, struct reply *reply)
+static int try_send(struct iwcm_channel *channel, const struct command *command, bool wants_reply)
 {
-	struct iwcm_abi_header header;
-	const struct iovec parts[] = { { &header, sizeof(header) }, { reply->body, reply->room } };
-	const ssize_t len =
-		packet_receive(channel->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
-
-	if (len <= 0)
-		return link_error(len);
-	if ((size_t)len < sizeof(header))
-		return -EPROTO;
-	reply->len = MIN((size_t)len - sizeof(header), reply->room);
-	return header.status;
+	if (channel->link.state != UPLINK_UP)
+		return -ENOTCONN;
+	return notice_loss(channel, uplink_send(&channel->link, command, wants_reply));
 }
 
-int channel_call(const struct iwcm_channel *channel, const struct command *command,
-                 struct reply *reply)
+int channel_call(struct iwcm_channel *channel, const struct command *command, struct reply *reply)
 {
-	struct iwcm_abi_header header = {
-		.op = (uint16_t)command->op,
-		.flags = reply ? IWCM_ABI_WANT_REPLY : 0,
-		.handle = command->handle,
-	};
-	const struct iovec parts[] = { { &header, sizeof(header) },
-		                       { (void *)command->body, command->body_len } };
-	const int error = packet_send(channel->command_fd, parts, ARRAY_LEN(parts),
-	                              command->fd ? *command->fd : -1, 0);
+	int error = try_send(channel, command, reply);
 
-	if (error)
-		return link_error(error);
-	return reply ? await_reply(channel, reply) : 0;
+	if (error == -ENOTCONN) {
+		relink_now(channel);
+		error = try_send(channel, command, reply);
+	}
+	if (error || !reply)
+		return error;
+	return notice_loss(channel, uplink_await_reply(&channel->link, reply));
 }
 
 struct client_id *channel_add_id(struct iwcm_channel *channel, iwcm_id handle, void *context)
@@ -59,9 +54,11 @@ struct client_id *channel_add_id(struct iwcm_channel *channel, iwcm_id handle, v
 		return NULL;
 	id->handle = handle;
 	id->context = context;
-	id->fd = -1;
+	id->fd = id->lent_fd = -1;
 	for (size_t i = 0; i < OPTION_COUNT; i++)
 		id->options[i] = OPTION_UNSET;
+	if (handle % 2 == 1)
+		channel->last_child_handle = handle;
 	HASH_ADD(hh, channel->ids, handle, sizeof(handle), id);
 	if (HASH_ADDED(id->hh))
 		return id;
@@ -120,6 +117,7 @@ void channel_free_id(struct iwcm_channel *channel, struct client_id *id)
 
 int channel_leave(struct iwcm_channel *channel, int result)
 {
+	uplink_set_alarm(&channel->link, outage_deadline(channel));
 	lock_release(&channel->lock);
 	if (result == 0)
 		return 0;

@@ -6,9 +6,11 @@
 #include <iwcm/abi.h>
 #include <iwcm/iwcm.h>
 #include <stdbool.h>
+#include <sys/queue.h>
 
 #include "common/hash.h"
 #include "common/lock.h"
+#include "libiwcm/uplink.h"
 
 enum {
 	OPTION_COUNT = IWCM_OPTION_REPORT_DROPS + 1,
@@ -42,39 +44,47 @@ struct client_id {
 	uint16_t private_data_limit; /* of the answer to its request */
 	struct iwcm_id_info info;    /* from its latest event */
 	struct qp_key qp;
+
+	/* What the next daemon will need to be told. */
+	uint64_t born_ns;
+	struct iwcm_abi_listen listen;
+	bool closed; /* by its owner */
+	struct iwcm_abi_disconnect close;
+	uint64_t cookie; /* of the socket that the owner was given */
+	int lent_fd;     /* where that was last seen: see lent.h */
+
 	UT_hash_handle hh;
 	UT_hash_handle by_qp;
+	UT_hash_handle by_cookie;
 };
 
 struct iwcm_channel {
 	struct lock lock;
-	int command_fd;
-	int event_fd;
+	struct uplink link;
 	pid_t pid;
-	uint32_t version;
 	struct client_id *ids;
 	struct client_id *qps; /* the ids that may hold a QP: only then can a claim be refused */
 	iwcm_id last_handle;
+	iwcm_id last_child_handle;
+	STAILQ_HEAD(, held_event) held; /* events that go ahead of the daemon's */
+
+	uint32_t *leases; /* the first number of each */
+	size_t lease_count;
+	bool is_monitor;
+
+	bool may_start; /* the daemon is the user's own, and ours to start again */
+	uint64_t next_start_ns;
+	uint64_t next_round_ns; /* of an outage */
 };
 
-struct command {
-	enum iwcm_abi_op op;
-	iwcm_id handle;
-	const void *body;
-	size_t body_len;
-	const int *fd; /* NULL if none goes along */
-};
+/*
+ * Sends a command, on a new link if the old one is lost. Unless reply is NULL, waits for that and
+ * returns its status. Any id's phase may have moved on afterwards, but none is freed.
+ */
+int channel_call(struct iwcm_channel *channel, const struct command *command, struct reply *reply);
 
-struct reply {
-	void *body;
-	size_t room;
-	size_t len;
-	int fd;
-};
-
-/* Sends a command. Unless reply is NULL, waits for that and returns its status. */
-int channel_call(const struct iwcm_channel *channel, const struct command *command,
-                 struct reply *reply);
+/* The same for a command that only the present daemon could make sense of. */
+int channel_tell(struct iwcm_channel *channel, const struct command *command, struct reply *reply);
 
 /* Both return NULL on failure. */
 struct client_id *channel_add_id(struct iwcm_channel *channel, iwcm_id handle, void *context);

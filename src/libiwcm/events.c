@@ -1,14 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Events from the daemon, and those that stand in for them when it is gone. */
+#include "libiwcm/events.h"
+
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "common/addr.h"
 #include "common/clock.h"
+#include "common/descriptor.h"
 #include "common/packet.h"
+#include "libiwcm/outage.h"
+#include "libiwcm/relink.h"
 #include "libiwcm/socket.h"
+
+struct held_event {
+	STAILQ_ENTRY(held_event) next;
+	struct iwcm_event event;
+};
 
 static enum phase phase_after(enum iwcm_event_type type)
 {
@@ -49,6 +60,11 @@ static void publish(struct iwcm_channel *channel, struct client_id *id,
 	id->phase = phase_after(event->type);
 	id->info = from->info;
 	id->private_data_limit = from->private_data_limit;
+	if (fd >= 0) {
+		id->born_ns = clock_now_ns() - from->info.age_ns;
+		id->cookie = socket_cookie(fd);
+		id->lent_fd = fd;
+	}
 	id_socket_close(id);
 	if (id->phase == PHASE_ENDED)
 		channel_set_qp(channel, id, (struct qp_key){ 0 });
@@ -56,7 +72,8 @@ static void publish(struct iwcm_channel *channel, struct client_id *id,
 
 static void destroy_in_daemon(const struct iwcm_channel *channel, iwcm_id handle)
 {
-	channel_call(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = handle }, NULL);
+	uplink_call(&channel->link, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = handle },
+	            NULL);
 }
 
 /* The id that an event is for, made now if it is a request; or NULL if nobody wants it any more. */
@@ -67,6 +84,8 @@ static struct client_id *addressee(struct iwcm_channel *channel, const struct iw
 
 	if (event->type != IWCM_EVENT_CONNECT_REQUEST)
 		return id && id->phase != PHASE_ENDED ? id : NULL;
+	if (channel->link.state != UPLINK_UP)
+		return NULL;
 	if (id)
 		id = channel_add_id(channel, event->handle, id->context);
 	if (!id)
@@ -74,52 +93,18 @@ static struct client_id *addressee(struct iwcm_channel *channel, const struct iw
 	return id;
 }
 
-static void make_failure(struct iwcm_abi_event *event, enum iwcm_event_type type,
-                         enum iwcm_reason reason, int error)
-{
-	event->type = (uint16_t)type;
-	event->info.state = IWCM_STATE_CLOSED;
-	event->info.cause = (struct iwcm_cause){ .status = -error, .reason = (uint8_t)reason };
-}
-
-/* Brings an id one event closer to its end. Returns 0, or -ENOTCONN when all have ended. */
-static int mourn(struct iwcm_channel *channel, struct iwcm_event *event)
-{
-	struct client_id *id = channel->ids;
-
-	while (id && (id->phase == PHASE_IDLE || id->phase == PHASE_ENDED))
-		id = id->hh.next;
-	if (!id)
-		return -ENOTCONN;
-
-	struct iwcm_abi_event last = { .handle = id->handle,
-		                       .peer_ird = IWCM_DEPTH_UNSTATED,
-		                       .peer_ord = IWCM_DEPTH_UNSTATED,
-		                       .info = id->info };
-	enum iwcm_event_type type = IWCM_EVENT_CONNECT_ERROR;
-
-	if (id->phase == PHASE_CONNECTED)
-		type = IWCM_EVENT_DISCONNECTED;
-	else if (id->phase == PHASE_DISCONNECTED)
-		type = IWCM_EVENT_TIMEWAIT_EXIT;
-	make_failure(&last, type, IWCM_REASON_DAEMON_LOST, ENOTCONN);
-	publish(channel, id, &last, -1, event);
-	return 0;
-}
-
-static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
+/* Returns -ENOTCONN at the end of the daemon's events. */
+static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 {
 	for (;;) {
 		struct iwcm_abi_event received;
 		const struct iovec packet = { &received, sizeof(received) };
 		int fd;
 		const ssize_t len =
-			packet_receive(channel->event_fd, &packet, 1, &fd, MSG_DONTWAIT);
+			packet_receive(channel->link.event_fd, &packet, 1, &fd, MSG_DONTWAIT);
 
-		if (len == 0)
-			return mourn(channel, event);
-		if (len < 0 && len != -ECONNRESET)
-			return (int)len;
+		if (len <= 0 && len != -ECONNRESET)
+			return len == 0 ? -ENOTCONN : (int)len;
 		if (len == sizeof(received) && received.type == IWCM_EVENT_MONITOR) {
 			publish(channel, NULL, &received, -1, event);
 			return 0;
@@ -134,18 +119,107 @@ static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
 		}
 		if ((received.flags & IWCM_ABI_EVENT_HAS_SOCKET) && fd < 0) {
 			destroy_in_daemon(channel, id->handle);
-			make_failure(&received, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_SYSTEM_ERROR,
-			             EMFILE);
+			received.type = IWCM_EVENT_CONNECT_ERROR;
+			received.info.state = IWCM_STATE_CLOSED;
+			received.info.cause =
+				(struct iwcm_cause){ .status = -EMFILE,
+				                     .reason = IWCM_REASON_SYSTEM_ERROR };
 		}
 		publish(channel, id, &received, fd, event);
 		return 0;
 	}
 }
 
+void events_salvage(struct iwcm_channel *channel)
+{
+	struct held_event *held;
+
+	while ((held = malloc(sizeof(*held))) && receive(channel, &held->event) == 0) {
+		held->event.fd = descriptor_keep(held->event.fd);
+		STAILQ_INSERT_TAIL(&channel->held, held, next);
+	}
+	free(held);
+}
+
+bool events_raise(struct iwcm_channel *channel, struct client_id *id, enum iwcm_event_type type,
+                  enum iwcm_state state, struct iwcm_cause cause)
+{
+	struct held_event *const held = malloc(sizeof(*held));
+	struct iwcm_abi_event made = { .handle = id->handle,
+		                       .type = (uint16_t)type,
+		                       .peer_ird = IWCM_DEPTH_UNSTATED,
+		                       .peer_ord = IWCM_DEPTH_UNSTATED,
+		                       .info = id->info };
+
+	if (!held)
+		return false;
+	made.info.state = (uint8_t)state;
+	made.info.cause = cause;
+	publish(channel, id, &made, -1, &held->event);
+	STAILQ_INSERT_TAIL(&channel->held, held, next);
+	return true;
+}
+
+static void pop_held(struct iwcm_channel *channel, struct iwcm_event *event)
+{
+	struct held_event *const held = STAILQ_FIRST(&channel->held);
+
+	STAILQ_REMOVE_HEAD(&channel->held, next);
+	*event = held->event;
+	free(held);
+}
+
+void events_free(struct iwcm_channel *channel)
+{
+	struct iwcm_event event;
+
+	while (!STAILQ_EMPTY(&channel->held)) {
+		pop_held(channel, &event);
+		if (event.fd >= 0)
+			descriptor_close(event.fd);
+	}
+}
+
+/* Its id may have been destroyed since, or given another context. */
+static bool take_held(struct iwcm_channel *channel, struct iwcm_event *event)
+{
+	while (!STAILQ_EMPTY(&channel->held)) {
+		pop_held(channel, event);
+
+		const struct client_id *const id =
+			channel_find_id(channel, event->id ? event->id : event->listen_id);
+		if (id)
+			event->context = id->context;
+		if (id || event->type == IWCM_EVENT_MONITOR)
+			return true;
+		if (event->fd >= 0)
+			descriptor_close(event->fd);
+	}
+	return false;
+}
+
+static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
+{
+	if (take_held(channel, event))
+		return 0;
+	if (channel->link.state == UPLINK_UP) {
+		const int error = receive(channel, event);
+
+		if (error != -ENOTCONN)
+			return error;
+		outage_begin(channel);
+	}
+	if (outage_has_stakes(channel))
+		relink_when_due(channel);
+	if (take_held(channel, event))
+		return 0;
+	return channel->link.state == UPLINK_UP || outage_has_stakes(channel) ? -EAGAIN : -ENOTCONN;
+}
+
 int iwcm_get_event(struct iwcm_channel *channel, struct iwcm_event *event, int timeout_ms)
 {
 	const uint64_t deadline = timeout_ms < 0 ? NEVER : clock_after_ms((uint64_t)timeout_ms);
-	struct pollfd readable = { .fd = channel->event_fd, .events = POLLIN };
+	struct pollfd readable = { .fd = channel->link.poll_fd, .events = POLLIN };
 
 	for (;;) {
 		lock_take(&channel->lock);

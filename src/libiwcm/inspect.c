@@ -43,11 +43,13 @@ static bool has_address(const struct ifaddrs *interface, const union iwcm_addr *
 }
 
 /* The daemon may have no network to look at, so this is the client's job. */
-static void name_interfaces(const struct iwcm_channel *channel, struct iwcm_id_info *ids,
-                            size_t count)
+static void name_interfaces(struct iwcm_channel *channel, struct iwcm_id_info *ids, size_t count)
 {
-	const uint64_t netns = socket_netns(channel->command_fd);
 	struct ifaddrs *all;
+
+	lock_take(&channel->lock);
+	const uint64_t netns = channel->link.netns;
+	lock_release(&channel->lock);
 
 	if (count == 0 || getifaddrs(&all) != 0)
 		return;
@@ -94,7 +96,12 @@ int iwcm_end_id(struct iwcm_channel *channel, uint64_t number, enum iwcm_close_m
 
 int iwcm_monitor(struct iwcm_channel *channel)
 {
-	return result_of(ask(channel, IWCM_ABI_MONITOR, NULL, 0, NULL, 0));
+	lock_take(&channel->lock);
+
+	const int error = channel_call(channel, &(struct command){ .op = IWCM_ABI_MONITOR },
+	                               &(struct reply){ 0 });
+	channel->is_monitor |= !error;
+	return channel_leave(channel, error);
 }
 
 int iwcm_get_stats(struct iwcm_channel *channel, struct iwcm_stats *stats)

@@ -5,12 +5,21 @@ libclient_la_SOURCES = \
 	src/libiwcm/channel.c \
 	src/libiwcm/channel.h \
 	src/libiwcm/events.c \
+	src/libiwcm/events.h \
 	src/libiwcm/inspect.c \
+	src/libiwcm/lent.c \
+	src/libiwcm/lent.h \
 	src/libiwcm/locate.c \
 	src/libiwcm/locate.h \
 	src/libiwcm/open.c \
+	src/libiwcm/outage.c \
+	src/libiwcm/outage.h \
+	src/libiwcm/relink.c \
+	src/libiwcm/relink.h \
 	src/libiwcm/socket.c \
-	src/libiwcm/socket.h
+	src/libiwcm/socket.h \
+	src/libiwcm/uplink.c \
+	src/libiwcm/uplink.h
 
 lib_LTLIBRARIES += libiwcm.la
 libiwcm_la_SOURCES =

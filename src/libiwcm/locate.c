@@ -42,7 +42,7 @@ int own_socket_path(char path[PATH_MAX], bool make_directory)
 }
 
 /* The daemon gets nothing of the caller's but its environment and, until it detaches, stderr. */
-static int spawn(pid_t *pid, char *const arguments[])
+static int spawn(pid_t *pid, char *const arguments[], bool may_complain)
 {
 	posix_spawnattr_t attributes;
 	posix_spawn_file_actions_t files;
@@ -57,7 +57,7 @@ static int spawn(pid_t *pid, char *const arguments[])
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fd != STDERR_FILENO || fcntl(fd, F_GETFD) != 0)
+		if (fd != STDERR_FILENO || !may_complain || fcntl(fd, F_GETFD) != 0)
 			posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
 	}
 
@@ -74,13 +74,13 @@ const char *own_daemon_program(void)
 	return program && *program ? program : SBINDIR "/iwcmd";
 }
 
-int own_daemon_start(const char *socket_path)
+int own_daemon_start(const char *socket_path, bool may_complain)
 {
 	char *const arguments[] = { (char *)own_daemon_program(), "--on-demand", "-s",
 		                    (char *)socket_path, NULL };
 	int status = 0; /* stands if the application has reaped the child for us */
 	pid_t pid;
-	const int error = spawn(&pid, arguments);
+	const int error = spawn(&pid, arguments, may_complain);
 
 	if (error)
 		return error;

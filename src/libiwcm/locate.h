@@ -13,6 +13,6 @@ int own_socket_path(char path[PATH_MAX], bool make_directory);
 const char *own_daemon_program(void);
 
 /* Runs iwcmd for that socket, and returns once some daemon has claimed it. */
-int own_daemon_start(const char *socket_path);
+int own_daemon_start(const char *socket_path, bool may_complain);
 
 #endif

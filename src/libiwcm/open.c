@@ -6,19 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "common/descriptor.h"
-#include "common/packet.h"
-#include "libiwcm/channel.h"
+#include "libiwcm/events.h"
 #include "libiwcm/locate.h"
 
 enum {
 	ERROR_TEXT_LEN = 256,
-	PATIENCE_S = 5,
-	RETRY_PAUSE_MS = 10,
 };
 
 static _Thread_local char open_error[ERROR_TEXT_LEN];
@@ -39,73 +34,31 @@ __attribute__((format(printf, 2, 3))) static int explain(int error, const char *
 	return error;
 }
 
-static void set_timeouts(int fd, time_t seconds)
+static int link_to(struct iwcm_channel *channel, const char *path)
 {
-	const struct timeval timeout = { .tv_sec = seconds };
+	struct uplink *const link = &channel->link;
+	int error = uplink_aim(link, path);
 
-	setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &timeout, sizeof(timeout));
-	setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &timeout, sizeof(timeout));
-}
-
-static int greet(struct iwcm_channel *channel, const struct sockaddr_un *address)
-{
-	struct iwcm_abi_versions versions = { IWCM_ABI_MIN_VERSION, IWCM_ABI_MAX_VERSION };
-	const struct command hello = { IWCM_ABI_HELLO, 0, &versions, sizeof(versions), NULL };
-	struct reply reply = { .body = &versions, .room = sizeof(versions) };
-
-	set_timeouts(channel->command_fd, PATIENCE_S);
-	if (connect(channel->command_fd, (const struct sockaddr *)address, sizeof(*address)) != 0)
-		return errno == EAGAIN ? -ETIMEDOUT : -errno;
-
-	const int error = channel_call(channel, &hello, &reply);
+	if (!error)
+		error = uplink_dial(link);
+	if (!error)
+		error = uplink_await_greeting(link, clock_after_ms(UPLINK_PATIENCE_MS));
+	if (!error)
+		return 0;
+	link->daemon_uid = UPLINK_NOBODY;
 	if (error == -EPROTONOSUPPORT)
 		return explain(
 			error,
 			"the daemon at %s speaks ABI versions %u to %u, and this program %d to %d",
-			address->sun_path, versions.min, versions.max, IWCM_ABI_MIN_VERSION,
+			path, link->offered.min, link->offered.max, IWCM_ABI_MIN_VERSION,
 			IWCM_ABI_MAX_VERSION);
-	if (error)
-		return error == -ENOTCONN ? -ECONNREFUSED : error;
-	set_timeouts(channel->command_fd, 0);
-	channel->version = MIN(versions.max, (uint32_t)IWCM_ABI_MAX_VERSION);
-	channel->event_fd = descriptor_keep(reply.fd);
-	return reply.fd < 0 ? -EMFILE : 0;
-}
-
-static int try_link(struct iwcm_channel *channel, const char *path)
-{
-	struct sockaddr_un address;
-	int error = packet_address(&address, path);
-
-	if (error)
-		return error;
-	channel->command_fd = descriptor_keep(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0));
-	if (channel->command_fd < 0)
-		return -errno;
-	error = greet(channel, &address);
-	if (error)
-		descriptor_close(channel->command_fd);
-	return error;
-}
-
-static int link_to(struct iwcm_channel *channel, const char *path)
-{
-	const int error = try_link(channel, path);
-
-	if (!error || error == -EPROTONOSUPPORT)
-		return error;
 	return explain(error, "no daemon answers at %s: %s", path, strerror(-error));
-}
-
-static bool nobody_there(int error)
-{
-	return error == -ENOENT || error == -ECONNREFUSED;
 }
 
 /* It may take several tries: another daemon can be just starting there, or just leaving. */
 static int link_to_own(struct iwcm_channel *channel, bool may_start)
 {
-	const uint64_t give_up = clock_now_ns() + PATIENCE_S * NS_PER_S;
+	const uint64_t give_up = clock_after_ms(UPLINK_PATIENCE_MS);
 	char path[PATH_MAX];
 	int error = own_socket_path(path, may_start);
 
@@ -115,15 +68,16 @@ static int link_to_own(struct iwcm_channel *channel, bool may_start)
 		return explain(error, "cannot use %s: %s", path,
 		               error == -EPERM ? "that directory is not yours alone"
 		                               : strerror(-error));
+	channel->may_start = may_start;
 	error = link_to(channel, path);
 	while (may_start && nobody_there(error) && clock_now_ns() < give_up) {
-		error = own_daemon_start(path);
+		error = own_daemon_start(path, true);
 		if (error)
 			return explain(error, "cannot start %s: %s", own_daemon_program(),
 			               error == -ECONNREFUSED ? "it failed" : strerror(-error));
 		error = link_to(channel, path);
 		if (nobody_there(error))
-			poll(NULL, 0, RETRY_PAUSE_MS);
+			poll(NULL, 0, UPLINK_RETRY_MS);
 	}
 	return error;
 }
@@ -153,10 +107,18 @@ struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags)
 	}
 	lock_init(&channel->lock);
 	channel->pid = getpid();
+	STAILQ_INIT(&channel->held);
 	lock_take(&channel->lock);
 
-	const int error = find_daemon(channel, socket_path, flags);
-	if (channel_leave(channel, error) == 0)
+	int error = uplink_init(&channel->link);
+	if (error)
+		explain(error, "cannot make a channel: %s", strerror(-error));
+	else
+		error = find_daemon(channel, socket_path, flags);
+	if (error)
+		uplink_destroy(&channel->link);
+	lock_release(&channel->lock);
+	if (!error)
 		return channel;
 	free(channel);
 	errno = -error;
@@ -167,14 +129,15 @@ void iwcm_close(struct iwcm_channel *channel)
 {
 	if (!channel)
 		return;
-	descriptor_close(channel->command_fd);
-	descriptor_close(channel->event_fd);
+	uplink_destroy(&channel->link);
+	events_free(channel);
 	while (channel->ids)
 		channel_free_id(channel, channel->ids);
+	free(channel->leases);
 	free(channel);
 }
 
 int iwcm_fd(const struct iwcm_channel *channel)
 {
-	return channel->event_fd;
+	return channel->link.poll_fd;
 }

@@ -311,6 +311,18 @@ START_TEST(a_reload_changes_the_certificate_of_new_connections)
 	raw_expect(ends[1], "01");
 }
 
+START_TEST(a_connection_ends_with_the_daemon)
+{
+	start_one_host("left", "");
+	start_far_daemon(DEFAULTS);
+	connect_pair(&active, &passive);
+	daemon_stop();
+	expect_end(client, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
+	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_DAEMON_LOST, ENOTCONN);
+	expect(server, IWCM_EVENT_TIMEWAIT_EXIT);
+	raw_expect_reset(passive.fd);
+}
+
 START_TEST(a_subject_stays_text)
 {
 	char number[32];
@@ -436,6 +448,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, only_the_listed_users_get_the_certificate);
 	tcase_add_test(tests, a_listener_of_an_unlisted_user_gets_no_tls_peer);
 	tcase_add_test(tests, a_reload_changes_the_certificate_of_new_connections);
+	tcase_add_test(tests, a_connection_ends_with_the_daemon);
 	tcase_add_test(tests, a_subject_stays_text);
 	tcase_add_test(tests, a_stalled_reader_stops_the_writer_whose_data_outlives_it);
 	tcase_add_test(tests, handshakes_and_data_do_not_starve_each_other);

@@ -398,24 +398,6 @@ START_TEST(a_port_is_exclusive_yet_free_again_at_once)
 	connect_pair(&active, &passive);
 }
 
-START_TEST(each_id_hears_once_of_a_lost_daemon)
-{
-	struct iwcm_event active;
-	struct iwcm_event passive;
-
-	start(DEFAULTS);
-	listen_on(AF_INET, 0);
-	connect_pair(&active, &passive);
-	daemon_kill();
-	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_DAEMON_LOST, ENOTCONN);
-	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_DAEMON_LOST, ENOTCONN);
-	expect(server, IWCM_EVENT_TIMEWAIT_EXIT);
-	assert_fails(iwcm_get_event(server, &(struct iwcm_event){ 0 }, -1), ENOTCONN);
-	raw_send(active.fd, "01");
-	raw_expect(passive.fd, "01");
-	daemon_start(DEFAULTS); /* over the stale socket */
-}
-
 enum {
 	THREADS = 4,
 	DIALS = 100,
@@ -568,7 +550,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, requests_past_the_backlog_wait);
 	tcase_add_test(tests, what_a_dead_owner_sent_still_arrives);
 	tcase_add_test(tests, a_port_is_exclusive_yet_free_again_at_once);
-	tcase_add_test(tests, each_id_hears_once_of_a_lost_daemon);
 	tcase_add_test(tests, threads_share_a_channel);
 	tcase_add_test(tests, a_bad_command_leaves_the_link_usable);
 	tcase_add_test(tests, a_client_of_version_1_establishes_with_a_bare_command);

@@ -54,6 +54,7 @@ static int feed(struct cm_node *to, enum cm_input_kind kind, bool rejected)
 		.error = kind == CM_IN_TCP_ERROR ? ECONNRESET : 0,
 		.params = &params,
 		.frame = &frame,
+		.earlier = &(struct iwcm_abi_restore){ .flags = 0 },
 	};
 
 	return cm_dispatch(to, &input, 0);
@@ -77,43 +78,43 @@ static const struct {
 	enum cm_input_kind way[8];
 	const char *cells;
 } rows[CM_STATE_COUNT - 1] = {
-	/*        from the owner          | from the socket           | timer, listener */
+	/*        from the owner          | from the socket           | timer... | restore */
 	[IWCM_STATE_INITED] = { IWCM_ROLE_ACTIVE, { END },
-		"L  S  .  .  .  Xc Xc X     E  .  .  .  .  .  .  .  .     Xu .  ." },
+		"L  S  .  .  .  Xc Xc X     E  .  .  .  .  .  .  .  .     Xu .  .        T" },
 	[IWCM_STATE_LISTENING] = { IWCM_ROLE_LISTENER, { CM_IN_LISTEN, END },
-		".  .  .  .  .  .  Xc X     .  .  .  .  .  .  .  .  Xc    .  .  ." },
+		".  .  .  .  .  .  Xc X     .  .  .  .  .  .  .  .  Xc    .  .  .        ." },
 	[IWCM_STATE_SYN_SENT] = { IWCM_ROLE_ACTIVE, { CM_IN_CONNECT, END },
-		".  .  .  .  .  Xc Xc X     .  Q  .  .  .  .  .  .  Xr    Xu .  ." },
+		".  .  .  .  .  Xc Xc X     .  Q  .  .  .  .  .  .  Xr    Xu .  .        ." },
 	[IWCM_STATE_ESTABLISHED] = { IWCM_ROLE_PASSIVE, { CM_IN_TCP_ACCEPTED, END },
-		".  .  .  .  .  .  Xc .     .  .  Rq Xc .  .  Xc .  Xc    Xc .  X" },
+		".  .  .  .  .  .  Xc .     .  .  Rq Xc .  .  Xc .  Xc    Xc .  X        ." },
 	[IWCM_STATE_MPAREQ_SENT] = { IWCM_ROLE_ACTIVE, { DIAL, END },
-		".  .  .  .  .  Xc Xc X     .  .  Te Xc .  .  Xr .  Xr    Xu .  ." },
+		".  .  .  .  .  Xc Xc X     .  .  Te Xc .  .  Xr .  Xr    Xu .  .        ." },
 	[IWCM_STATE_MPAREQ_RCVD] = { IWCM_ROLE_PASSIVE, { REQUESTED, END },
-		".  .  Ah 1  .  .  Xc 1     .  .  .  Xc .  .  Xc .  Xc    Xc Rq D" },
+		".  .  Ah 1  .  .  Xc 1     .  .  .  Xc .  .  Xc .  Xc    Xc Rq D        ." },
 	[IWCM_STATE_MPAREJ_RCVD] = { IWCM_ROLE_ACTIVE, { CONNECTED, END },
-		".  .  .  .  .  .  X  .     .  .  .  .  .  .  X  X  X     X  .  ." },
+		".  .  .  .  .  .  X  .     .  .  .  .  .  .  X  X  X     X  .  .        ." },
 	[IWCM_STATE_ACCEPTING] = { IWCM_ROLE_PASSIVE, { REQUESTED, CM_IN_ACCEPT, END },
-		".  .  .  .  Te 1c Xc 1     .  .  .  .  1c .  .  .  Xc    Xc .  ." },
+		".  .  .  .  Te 1c Xc 1     .  .  .  .  1c .  .  .  Xc    Xc .  .        ." },
 	[IWCM_STATE_TSA] = { IWCM_ROLE_ACTIVE, { CONNECTED, END },
-		".  .  .  .  .  1  Zd 1     .  .  .  .  1  .  Wd Zd Zd    Zd .  ." },
+		".  .  .  .  .  1  Zd 1     .  .  .  .  1  .  Wd Zd Zd    Zd .  .        ." },
 	[IWCM_STATE_FIN_WAIT1] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_DISCONNECT, END },
-		".  .  .  .  .  1  Zd 1     .  .  .  .  1  2  Cd Zd Zd    Zd .  ." },
+		".  .  .  .  .  1  Zd 1     .  .  .  .  1  2  Cd Zd Zd    Zd .  .        ." },
 	[IWCM_STATE_FIN_WAIT2] = { IWCM_ROLE_ACTIVE,
 		{ CONNECTED, CM_IN_DISCONNECT, CM_IN_FIN_ACKED, END },
-		".  .  .  .  .  2  Zd 2     .  .  .  .  2  .  Zd Zd Zd    Zd .  ." },
+		".  .  .  .  .  2  Zd 2     .  .  .  .  2  .  Zd Zd Zd    Zd .  .        ." },
 	[IWCM_STATE_CLOSE_WAIT] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_PEER_FIN, END },
-		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     K  .  ." },
+		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     K  .  .        ." },
 	[IWCM_STATE_LAST_ACK] = { IWCM_ROLE_ACTIVE,
 		{ CONNECTED, CM_IN_PEER_FIN, CM_IN_DISCONNECT, END },
-		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     Z  .  ." },
+		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     Z  .  .        ." },
 	[IWCM_STATE_CLOSING] = { IWCM_ROLE_ACTIVE,
 		{ CONNECTED, CM_IN_DISCONNECT, CM_IN_PEER_FIN, END },
-		".  .  .  .  .  C  Z  C     .  .  .  .  C  .  .  Z  Z     Z  .  ." },
+		".  .  .  .  .  C  Z  C     .  .  .  .  C  .  .  Z  Z     Z  .  .        ." },
 	[IWCM_STATE_TIME_WAIT] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_TCP_CLOSED, END },
-		".  .  .  .  .  Z  .  X     .  .  .  .  Z  .  .  .  .     Xt .  ." },
+		".  .  .  .  .  Z  .  X     .  .  .  .  Z  .  .  .  .     Xt .  .        ." },
 	[IWCM_STATE_LISTENER_DESTROYED] = { IWCM_ROLE_PASSIVE,
 		{ REQUESTED, CM_IN_LISTENER_GONE, END },
-		".  .  Xc X  .  .  .  X     .  .  .  .  .  .  .  .  .     Xc .  ." },
+		".  .  Xc X  .  .  .  X     .  .  .  .  .  .  .  .  .     Xc .  .        ." },
 };
 /* clang-format on */
 
