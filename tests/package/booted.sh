@@ -34,7 +34,7 @@ has() {
 
 # listed COUNT JQ-CONDITION
 listed() {
-	iwcmctl list --json | jq -e "map(select($2)) | length == $1"
+	iwcmctl list --json | jq -e "map(select($2)) | length == $1" >/dev/null
 }
 
 logged() {
@@ -164,14 +164,20 @@ hang() {
 	await logged --grep 'Watchdog timeout'
 }
 
+has_restarted() {
+	(($(property NRestarts) >= $1))
+}
+
 recovers_from_a_bad_start() {
+	local opened
+	opened=$(property InvocationID iwcmd.socket)
 	cp "$config" "$scratch/config"
 	echo 'nonsense' >>"$config"
 	if systemctl restart iwcmd.service; then return 1; fi
-	await logged --grep 'repeated too quickly'
+	await has_restarted 2
 	cp "$scratch/config" "$config"
-	systemctl reset-failed 'iwcmd.*'
-	systemctl start iwcmd.service
+	await has ActiveState active
+	has InvocationID "$opened" iwcmd.socket
 	iwcmctl list
 }
 
@@ -244,7 +250,7 @@ traced "the watchdog is fed" watchdog_spares_an_idle_daemon
 traced "rping survives kill -9" survives systemctl kill --signal KILL iwcmd.service
 traced "rping survives an upgrade" survives dpkg --install "$package"
 traced "rping survives a hang, which the watchdog ends" survives hang
-traced "it can be started again after a bad file" recovers_from_a_bad_start
+traced "it starts by itself once a bad file is mended" recovers_from_a_bad_start
 traced "rping runs over TLS, and a reload renews the certificate" tls_works_and_is_renewed
 traced "the user units run rping, with the user's settings" user_units_work
 traced "purging leaves nothing" purge_leaves_nothing
