@@ -19,12 +19,11 @@ CHECK_TESTS = \
 	tests/system/inspect.test \
 	tests/system/library.test \
 	tests/system/programs.test \
-	tests/system/scale.test \
-	tests/system/verbs.test
+	tests/system/scale.test
 
 # EXTRA_TESTS=tests/interop/siw.sh adds the tests against siw.
 TESTS = $(CHECK_TESTS) $(SCRIPT_TESTS) $(EXTRA_TESTS)
-check_PROGRAMS = $(CHECK_TESTS) tests/interop/reject
+check_PROGRAMS = $(CHECK_TESTS) tests/interop/reject tests/interop/states
 check_LTLIBRARIES = libtest.la
 check_DATA = stage
 
@@ -49,9 +48,8 @@ tests_system_programs_test_SOURCES = tests/system/programs.c
 tests_system_endings_test_SOURCES = tests/system/endings.c
 tests_system_inspect_test_SOURCES = tests/system/inspect.c
 tests_system_scale_test_SOURCES = tests/system/scale.c
-tests_system_verbs_test_SOURCES = tests/system/verbs.c
-tests_system_verbs_test_LDADD = $(LDADD) $(RDMACM_LIBS)
 tests_interop_reject_LDADD = $(RDMACM_LIBS)
+tests_interop_states_LDADD = $(RDMACM_LIBS)
 
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(TEST_LOG_DRIVER)

@@ -63,7 +63,7 @@ static struct channel *channel_of(struct ibv_comp_channel *channel)
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
-	struct channel *const channel = malloc(sizeof(*channel));
+	struct channel *const channel = calloc(1, sizeof(*channel));
 
 	if (!channel)
 		return NULL;

@@ -69,6 +69,12 @@ static int get_event(struct ucma_call *call)
 	return 0;
 }
 
+/* There is no multicast in the TCP port space. */
+static int refuse_multicast(struct ucma_call *call)
+{
+	return -EINVAL;
+}
+
 #define ABSENT SIZE_MAX
 #define AT(field) (offsetof(struct ucma_call, in.field) - offsetof(struct ucma_call, in))
 #define OUT(field) sizeof(((struct ucma_call *)NULL)->out.field)
@@ -98,6 +104,8 @@ static const struct command {
 	COMMAND(NOTIFY)        = { ucma_notify, AT(notify.id), ABSENT, 0 },
 	COMMAND(INIT_QP_ATTR)  = { ucma_init_qp_attr, AT(qp_attr.id), AT(qp_attr.response),
 				   OUT(qp_attr) },
+	COMMAND(JOIN_IP_MCAST) = { refuse_multicast, ABSENT, ABSENT, 0 },
+	COMMAND(JOIN_MCAST)    = { refuse_multicast, ABSENT, ABSENT, 0 },
 #undef COMMAND
 };
 /* clang-format on */

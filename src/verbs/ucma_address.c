@@ -16,7 +16,7 @@ enum {
 
 static int bind_to(struct ucma_id *id, const union iwcm_addr *address)
 {
-	int error = link_add(&id->link);
+	int error = ucma_link_add(id);
 
 	if (!error)
 		error = ucma_result(
@@ -63,7 +63,7 @@ static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 /* A port taken before the connect would soon run out, under all the sockets in TIME_WAIT. */
 static int bind_source(struct ucma_id *id, const union iwcm_addr *source)
 {
-	const int error = link_add(&id->link);
+	const int error = ucma_link_add(id);
 
 	if (error)
 		return error;
@@ -137,12 +137,32 @@ static int option_value(const struct rdma_ucm_set_option *option, size_t len)
 	return len == sizeof(uint8_t) ? *(const uint8_t *)value : *(const int *)value != 0;
 }
 
-static int pass_option(struct ucma_id *id, enum iwcm_option option, int value)
+/* A socket takes these only before its bind, so a bound id gets a new one at the same address. */
+static int set_bind_option(struct ucma_id *id, enum iwcm_option option, int value)
 {
-	const int error = value < 0 ? value : link_add(&id->link);
+	const union iwcm_addr local = id->local;
 
-	return error ? error
-	             : ucma_result(iwcm_set_option(link_channel(), id->link.handle, option, value));
+	if (value < 0 || value == id->options[option])
+		return MIN(value, 0);
+	id->options[option] = value;
+	if (id->state != UCMA_IDLE && id->state != UCMA_BOUND)
+		return 0;
+	link_remove(&id->link);
+	if (id->state == UCMA_IDLE)
+		return 0;
+	id->state = UCMA_IDLE;
+	return bind_to(id, &local);
+}
+
+/* Once a connection is under way it has no effect, as in Linux. */
+static int set_tos(struct ucma_id *id, int value)
+{
+	if (value < 0)
+		return value;
+	id->options[IWCM_OPTION_TOS] = value;
+	if (id->link.handle)
+		iwcm_set_option(link_channel(), id->link.handle, IWCM_OPTION_TOS, value);
+	return 0;
 }
 
 int ucma_set_option(struct ucma_call *call)
@@ -150,17 +170,21 @@ int ucma_set_option(struct ucma_call *call)
 	const struct rdma_ucm_set_option *const option = &call->in.option;
 	struct ucma_id *const id = call->id;
 	const int byte = option_value(option, sizeof(uint8_t));
+	const int flag = option_value(option, sizeof(int));
 
 	if (option->level != RDMA_OPTION_ID)
 		return -ENOSYS;
 	switch (option->optname) {
 	case RDMA_OPTION_ID_TOS:
-		/* A passive id's socket has its listener's. */
-		return id->passive ? MIN(byte, 0) : pass_option(id, IWCM_OPTION_TOS, byte);
+		return set_tos(id, byte);
 	case RDMA_OPTION_ID_REUSEADDR:
-		return pass_option(id, IWCM_OPTION_REUSEADDR, option_value(option, sizeof(int)));
+		if (id->state != UCMA_IDLE && (!flag || id->state == UCMA_LISTENING))
+			return -EINVAL;
+		return set_bind_option(id, IWCM_OPTION_REUSEADDR, flag);
 	case RDMA_OPTION_ID_AFONLY:
-		return pass_option(id, IWCM_OPTION_V6ONLY, option_value(option, sizeof(int)));
+		if (id->state != UCMA_IDLE && id->state != UCMA_BOUND)
+			return -EINVAL;
+		return set_bind_option(id, IWCM_OPTION_V6ONLY, flag);
 	case RDMA_OPTION_ID_ACK_TIMEOUT:
 		if (byte >= 0)
 			id->ack_timeout = byte;

@@ -10,7 +10,7 @@ int ucma_listen(struct ucma_call *call)
 	struct ucma_call wildcard = { .id = id, .in.bind.addr.sin6_family = AF_INET };
 	int error = id->state == UCMA_IDLE ? ucma_bind(&wildcard) : 0;
 
-	if (error || id->state == UCMA_LISTENING)
+	if (error)
 		return error;
 	if (id->state != UCMA_BOUND)
 		return -EINVAL;
@@ -60,14 +60,14 @@ static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_para
 
 int ucma_connect(struct ucma_call *call)
 {
-	const int error = call->id->state == UCMA_HAS_ROUTE ? link_add(&call->id->link) : -EINVAL;
+	const int error = call->id->state == UCMA_HAS_ROUTE ? ucma_link_add(call->id) : -EINVAL;
 
 	return error ? error : connect_or_accept(call->id, &call->in.connect.conn_param);
 }
 
 static int check_pending(const struct ucma_id *id)
 {
-	if (!id->passive || id->uid)
+	if (!id->passive || id->answered)
 		return -EINVAL;
 	return id->state == UCMA_REQUESTED && id->link.handle ? 0 : -ECONNRESET;
 }
@@ -77,15 +77,19 @@ int ucma_accept(struct ucma_call *call)
 	struct ucma_id *const id = call->id;
 
 	/* librdmacm's answer to CONNECT_RESPONSE. On iWARP there is nothing left to do. */
-	if (!id->passive)
-		return id->state == UCMA_CONNECTED || id->state == UCMA_CLOSED ? 0 : -EINVAL;
+	if (id->response_due) {
+		id->response_due = false;
+		return 0;
+	}
 
 	int error = check_pending(id);
 	if (!error)
 		error = connect_or_accept(id, &call->in.accept.conn_param);
-	if (!error)
-		id->uid = call->in.accept.uid;
-	return error;
+	if (error)
+		return error;
+	id->uid = call->in.accept.uid;
+	id->answered = true;
+	return 0;
 }
 
 int ucma_reject(struct ucma_call *call)
@@ -97,16 +101,18 @@ int ucma_reject(struct ucma_call *call)
 	if (!error)
 		error = ucma_result(iwcm_reject(link_channel(), id->link.handle, in->private_data,
 		                                in->private_data_len));
-	if (!error)
-		id->state = UCMA_FAILED;
-	return error;
+	if (error)
+		return error;
+	id->state = UCMA_FAILED;
+	id->answered = true;
+	return 0;
 }
 
 int ucma_disconnect(struct ucma_call *call)
 {
 	struct ucma_id *const id = call->id;
 
-	if (id->state == UCMA_CLOSED || id->state == UCMA_FAILED)
+	if (id->state == UCMA_CLOSED || id->state == UCMA_FAILED || id->state == UCMA_REQUESTED)
 		return 0;
 	if (id->state != UCMA_CONNECTING && id->state != UCMA_CONNECTED)
 		return -EINVAL;
@@ -119,8 +125,11 @@ int ucma_notify(struct ucma_call *call)
 {
 	const uint32_t event = call->in.notify.event;
 
-	if (!call->id->link.handle || (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG))
+	if (call->id->state < UCMA_LISTENING ||
+	    (event != IBV_EVENT_COMM_EST && event != IBV_EVENT_PATH_MIG))
 		return -EINVAL;
+	if (call->id->state != UCMA_CONNECTED || !call->id->link.handle)
+		return 0;
 	return ucma_result(iwcm_notify(link_channel(), call->id->link.handle,
 	                               event == IBV_EVENT_COMM_EST ? IWCM_NOTIFY_COMM_EST
 	                                                           : IWCM_NOTIFY_PATH_MIG));
@@ -131,7 +140,7 @@ int ucma_init_qp_attr(struct ucma_call *call)
 	struct ib_uverbs_qp_attr *const out = &call->out.qp_attr;
 	const uint32_t state = call->in.qp_attr.qp_state;
 
-	if (addr_is_wildcard(&call->id->local) ||
+	if (addr_is_wildcard(&call->id->local) || call->id->state == UCMA_LISTENING ||
 	    (state != IBV_QPS_INIT && state != IBV_QPS_RTR && state != IBV_QPS_RTS))
 		return -EINVAL;
 	out->qp_attr_mask = IBV_QP_STATE | IBV_QP_ACCESS_FLAGS | IBV_QP_PORT;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/descriptor.h"
+#include "common/util.h"
 #include "verbs/bell.h"
 
 static struct ucma_channel *ucma_channels;
@@ -61,6 +62,8 @@ struct ucma_id *ucma_id_new(struct ucma_channel *channel)
 	id->number = last_number;
 	id->channel = channel;
 	id->ack_timeout = -1;
+	for (size_t i = 0; i < ARRAY_LEN(id->options); i++)
+		id->options[i] = -1;
 	HASH_ADD(hh, ucma_ids, number, sizeof(id->number), id);
 	if (!HASH_ADDED(id->hh)) {
 		free(id);

@@ -62,7 +62,10 @@ struct ucma_id {
 	bool passive;
 	union iwcm_addr local;
 	union iwcm_addr remote;
-	int ack_timeout; /* or -1 */
+	int ack_timeout;                        /* or -1 */
+	int options[IWCM_OPTION_REUSEADDR + 1]; /* by enum iwcm_option; each may be -1 */
+	bool response_due;                      /* librdmacm has yet to answer CONNECT_RESPONSE */
+	bool answered;                          /* a request that we have accepted or rejected */
 
 	struct link_user link;
 	bool peer_extensions; /* of a request */

@@ -175,6 +175,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		/* librdmacm makes ESTABLISHED of CONNECT_RESPONSE, unless the QP is the program's.
 		 */
 		id->state = UCMA_CONNECTED;
+		id->response_due = !id->passive;
 		raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
 		break;
 	case IWCM_EVENT_REJECTED:
@@ -224,4 +225,18 @@ struct ucma_id *ucma_create(struct ucma_channel *channel)
 		id->link =
 			(struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
 	return id;
+}
+
+int ucma_link_add(struct ucma_id *id)
+{
+	if (id->link.handle)
+		return 0;
+
+	const int error = link_add(&id->link);
+	for (size_t i = 0; !error && i < ARRAY_LEN(id->options); i++) {
+		if (id->options[i] >= 0)
+			iwcm_set_option(link_channel(), id->link.handle, (enum iwcm_option)i,
+			                id->options[i]);
+	}
+	return error;
 }

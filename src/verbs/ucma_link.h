@@ -11,6 +11,9 @@
 /* Returns an id that has no handle yet, or NULL. */
 struct ucma_id *ucma_create(struct ucma_channel *channel);
 
+/* Gives it a handle and passes its options on, unless it has one. 0 or a negative errno. */
+int ucma_link_add(struct ucma_id *id);
+
 /* Destroys an id here and in the daemon, with its events and the requests among them. */
 void ucma_destroy(struct ucma_id *id);
 

@@ -20,17 +20,10 @@ fio_test() {
 
 # libfabric leaves loopback interfaces out, so this needs a network of its own with another.
 fi_pingpong_test() {
-	local holder
-	"${wrapper[@]}" unshare -rn true || skip "no network namespace can be made"
-	"${run[@]}" true # the daemon stays outside
-	"${wrapper[@]}" unshare -rn sh -c 'ip link set lo up && ip link add name v0 type veth peer name v1 &&
-		ip address add 198.51.100.1/24 dev v0 && ip link set v0 up && ip link set v1 up && exec sleep 120' &
-	holder=$!
-	await grep -qx sleep "/proc/$holder/comm"
-	export IWCM_SOCKET=$XDG_RUNTIME_DIR/iwcm/iwcmd.sock
-	"${wrapper[@]}" iwcmctl monitor >/dev/null &
-	wrapper+=(nsenter -t "$holder" -U -n --preserve-credentials)
-	set_run
+	make_host
+	enter_host "$host"
+	"${wrapper[@]}" sh -ec 'ip link add name v0 type veth peer name v1
+		ip address add 198.51.100.1/24 dev v0; ip link set v0 up; ip link set v1 up'
 	serve "fi_pingpong -p verbs -e $1 -c -I 20 -B PORT"
 	call "fi_pingpong -p verbs -e $1 -c -I 20 -P PORT 198.51.100.1" | tee results
 	wait "$server"

@@ -77,6 +77,30 @@ ucmatose_test() {
 	"$1" "ucmatose -C 20" "ucmatose -C 20 -s"
 }
 
+# perftest_test ROLE VERB
+perftest_test() {
+	local words="ib_$2_bw -R -F -n 200 -s 8192"
+	"$1" "$words" "$words" >"$scratch/rates"
+	grep -E '^ *8192 +200 +[0-9.]+ ' "$scratch/rates"
+}
+
+rstream_test() {
+	local words="rstream -S 30000 -C 10 -I 2 -T v"
+	"$1" "$words" "$words -s" >"$scratch/rates"
+	[[ $(grep -c '^custom ' "$scratch/rates") == 2 ]]
+}
+
+# That kernel has an rdma_cm device, which librdmacm must not find while it runs on ours.
+we_run_beside_the_kernel_s_rdma() {
+	local share
+	share=$("$peer" share)
+	cp -a "$TEST_STAGE" "$share/stage"
+	guest env XDG_RUNTIME_DIR=/dev/shm "$share/stage$TEST_BINDIR/iwcmctl" run -- sh -c "
+		rping -s -a 127.0.0.1 -p $port -C 1 &
+		until ss -Hltn 'sport = :$port' | grep -q .; do sleep 0.1; done
+		rping -c -a 127.0.0.1 -p $port -C 1 -v && wait \$!" | grep '^ping data'
+}
+
 siw_rejects() {
 	local status=0
 	guest "$reject" listen "$siw" "$port" "from siw" >"$scratch/theirs" &
@@ -108,6 +132,11 @@ for role in we_connect we_listen; do
 	for mode in default "crc p2p" v1; do
 		check "ucmatose, $role, siw $mode" in_mode "$mode" ucmatose_test $role
 	done
+	for verb in send write read; do
+		check "ib_${verb}_bw -R, $role" in_mode default perftest_test $role $verb
+	done
+	check "rstream, $role" in_mode default rstream_test $role
 done
 check "siw rejects us, with private data" in_mode default siw_rejects
 check "we reject siw, with private data" in_mode default we_reject
+check "rping on our device, in the guest" in_mode default we_run_beside_the_kernel_s_rdma

@@ -23,3 +23,23 @@ cd "$scratch" || exit
 clean_up() {
 	await test ! -e "$scratch/home/iwcm/iwcmd.sock"
 }
+
+# Sets $host to a process that holds a new network namespace. Those of one test can reach each other.
+make_host() {
+	local options=-n
+	[[ ${host-} ]] || options=-rn
+	"${wrapper[@]}" unshare $options true || skip "no network namespace can be made"
+	"${wrapper[@]}" unshare $options sh -c 'ip link set lo up && exec sleep 600' &
+	host=$!
+	await grep -qx sleep "/proc/$host/comm"
+}
+
+# From now on programs run in that namespace, with a daemon of its own.
+enter_host() {
+	outside=${outside-${wrapper[*]}}
+	read -ra wrapper <<<"$outside nsenter -t $1 -U -n --preserve-credentials"
+	set_run
+	export IWCM_SOCKET=$XDG_RUNTIME_DIR/host.$1
+	[[ -e $IWCM_SOCKET ]] || "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" &
+	await iwcmctl list >/dev/null 2>&1
+}

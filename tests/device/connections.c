@@ -1,172 +1,20 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The device, through the stock libibverbs and librdmacm, with the preload that iwcmctl run sets.
- */
+/* Connections made by the stock librdmacm: their data, their errors and their ends. */
 #include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
-#include <rdma/rdma_cma.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
-#include "common/addr.h"
 #include "common/clock.h"
-#include "support/rig.h"
-
-enum {
-	LEN = 8 << 20, /* more than the sockets can hold */
-	ALL_ACCESS = IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ,
-};
+#include "support/device.h"
 
 #define HELLO "00174143 00000000 00000000 00000001 00000000 68656c6c 6f000000"
 #define HELLO_CRC "b990b10c"
 #define TERMINATE "4147 00000000 00000002 00000001 00000000"
-
-struct end {
-	struct rdma_event_channel *events;
-	struct rdma_cm_id *id;
-	struct ibv_comp_channel *channel;
-	struct ibv_cq *cq;
-	struct ibv_mr *mr;
-	uint8_t *memory;
-};
-
-static struct end client;
-static struct end server;
-static struct rdma_cm_id *listener;
-static union iwcm_addr address;
-
-/* Returns a copy, whose private data lasts until the next call. */
-static struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type)
-{
-	static uint8_t data[UINT8_MAX];
-	struct rdma_cm_event *event;
-
-	ck_assert_int_eq(poll(&(struct pollfd){ end->events->fd, POLLIN, 0 }, 1, PATIENCE_MS), 1);
-	ck_assert_int_eq(rdma_get_cm_event(end->events, &event), 0);
-	ck_assert_str_eq(rdma_event_str(event->event), rdma_event_str(type));
-
-	struct rdma_cm_event copy = *event;
-	if (copy.param.conn.private_data_len > 0)
-		copy.param.conn.private_data = memcpy(data, copy.param.conn.private_data,
-		                                      copy.param.conn.private_data_len);
-	rdma_ack_cm_event(event);
-	return copy;
-}
-
-static void equip(struct end *end)
-{
-	end->channel = ibv_create_comp_channel(end->id->verbs);
-	end->cq = ibv_create_cq(end->id->verbs, 4, end, end->channel, 0);
-
-	struct ibv_qp_init_attr attr = { .send_cq = end->cq,
-		                         .recv_cq = end->cq,
-		                         .cap = { 8, 8, 1, 1, 16 },
-		                         .qp_type = IBV_QPT_RC,
-		                         .sq_sig_all = 1 };
-	ck_assert_int_eq(rdma_create_qp(end->id, NULL, &attr), 0);
-	end->memory = calloc(1, LEN);
-	end->mr = ibv_reg_mr(end->id->pd, end->memory, LEN, ALL_ACCESS);
-	ck_assert_ptr_nonnull(end->mr);
-}
-
-static void start_server(const char *const settings[])
-{
-	daemon_start(settings);
-	address = loopback(AF_INET);
-	server.events = rdma_create_event_channel();
-	ck_assert_ptr_nonnull(server.events);
-	ck_assert_int_eq(rdma_create_id(server.events, &listener, NULL, RDMA_PS_TCP), 0);
-	ck_assert_int_eq(rdma_bind_addr(listener, &address.sa), 0);
-	ck_assert_int_eq(rdma_listen(listener, 1), 0);
-	addr_set_port(&address, ntohs(rdma_get_src_port(listener)));
-}
-
-static void dial(struct rdma_conn_param *param)
-{
-	client.events = rdma_create_event_channel();
-	ck_assert_int_eq(rdma_create_id(client.events, &client.id, NULL, RDMA_PS_TCP), 0);
-	ck_assert_int_eq(rdma_resolve_addr(client.id, NULL, &address.sa, 1000), 0);
-	expect(&client, RDMA_CM_EVENT_ADDR_RESOLVED);
-	ck_assert_int_eq(rdma_resolve_route(client.id, 1000), 0);
-	expect(&client, RDMA_CM_EVENT_ROUTE_RESOLVED);
-	equip(&client);
-	ck_assert_int_eq(rdma_connect(client.id, param), 0);
-}
-
-static void accept_next(void)
-{
-	server.id = expect(&server, RDMA_CM_EVENT_CONNECT_REQUEST).id;
-	equip(&server);
-	ck_assert_int_eq(rdma_accept(server.id, NULL), 0);
-	expect(&server, RDMA_CM_EVENT_ESTABLISHED);
-}
-
-static void connect_pair(const char *const settings[])
-{
-	start_server(settings);
-	dial(NULL);
-	accept_next();
-	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
-}
-
-/* A bare initiator of revision 1 with CRC, so there is no RTR. */
-static int connect_raw(const char *const settings[])
-{
-	start_server(settings);
-
-	const int fd = raw_connect(&address);
-	raw_send(fd, REQUEST_KEY "40 01 0000");
-	accept_next();
-	raw_expect(fd, REPLY_KEY "40 01 0000");
-	return fd;
-}
-
-static void post_receive(const struct end *end, uint32_t len)
-{
-	struct ibv_sge sge = { (uintptr_t)end->memory, len, end->mr->lkey };
-	struct ibv_recv_wr wr = { .sg_list = &sge, .num_sge = 1 };
-	struct ibv_recv_wr *bad;
-
-	ck_assert_int_eq(ibv_post_recv(end->id->qp, &wr, &bad), 0);
-}
-
-static void post_send(const struct end *end, enum ibv_wr_opcode opcode, uint32_t len,
-                      const struct ibv_mr *remote)
-{
-	struct ibv_sge sge = { (uintptr_t)end->memory, len, end->mr->lkey };
-	struct ibv_send_wr wr = { .sg_list = &sge, .num_sge = 1, .opcode = opcode };
-	struct ibv_send_wr *bad;
-
-	if (remote) {
-		wr.wr.rdma.remote_addr = (uintptr_t)remote->addr;
-		wr.wr.rdma.rkey = remote->rkey;
-	}
-	ck_assert_int_eq(ibv_post_send(end->id->qp, &wr, &bad), 0);
-}
-
-static struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status)
-{
-	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
-	struct ibv_wc wc;
-	int count;
-
-	while ((count = ibv_poll_cq(end->cq, 1, &wc)) == 0 && clock_now_ns() < deadline)
-		sched_yield();
-	ck_assert_int_eq(count, 1);
-	ck_assert_str_eq(ibv_wc_status_str(wc.status), ibv_wc_status_str(status));
-	return wc;
-}
-
-static void fill(uint8_t *memory, unsigned int seed)
-{
-	for (size_t i = 0; i < LEN; i++)
-		memory[i] = (uint8_t)((i + seed) % 251 + 1);
-}
 
 static const char *const profiles[] = {
 	"mpa.rtr=read",   "mpa.rtr=write", "mpa.rtr=send",    "mpa.rtr=none",
@@ -406,27 +254,6 @@ START_TEST(a_connection_outlives_the_daemon)
 	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
 }
 
-START_TEST(a_forked_child_connects_by_itself)
-{
-	int status;
-
-	connect_pair(DEFAULTS);
-
-	const struct end first = server;
-	const pid_t child = check_fork();
-	if (child == 0) {
-		dial(NULL);
-		expect(&client, RDMA_CM_EVENT_ESTABLISHED);
-		_exit(0);
-	}
-	accept_next();
-	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
-	ck_assert(waitpid(child, &status, 0) == child && status == 0);
-	post_send(&client, IBV_WR_RDMA_READ, 1, first.mr);
-	expect_completion(&client, IBV_WC_SUCCESS);
-	server = first;
-}
-
 START_TEST(a_close_first_finishes_what_was_posted)
 {
 	start_server(DEFAULTS);
@@ -470,41 +297,6 @@ START_TEST(a_disconnect_cancels_a_connect)
 	dial(NULL);
 	ck_assert_int_eq(rdma_disconnect(client.id), 0);
 	ck_assert_int_eq(expect(&client, RDMA_CM_EVENT_CONNECT_ERROR).status, -ECONNABORTED);
-}
-
-START_TEST(a_reused_descriptor_is_no_channel)
-{
-	const int null = open("/dev/null", O_WRONLY);
-	const int fd = rdma_create_event_channel()->fd;
-
-	if (_i == 0)
-		dup2(null, fd);
-	else if (_i == 1)
-		dup3(null, fd, 0);
-	else if (_i == 2)
-		close_range((unsigned int)fd, (unsigned int)fd, 0);
-	else
-		closefrom(fd);
-	if (_i >= 2)
-		ck_assert_int_eq(fcntl(null, F_DUPFD, fd), fd);
-	ck_assert_int_eq(write(fd, "x", 1), 1);
-}
-
-static int close_channel(void *unused)
-{
-	return close(server.events->fd);
-}
-
-START_TEST(a_child_that_shares_our_memory_closes_only_its_descriptor)
-{
-	static char stack[1 << 16] __attribute__((aligned(16)));
-
-	start_server(DEFAULTS);
-	ck_assert_int_gt(
-		clone(close_channel, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL),
-		0);
-	dial(NULL);
-	accept_next();
 }
 
 START_TEST(memory_must_allow_the_access_asked_for)
@@ -551,23 +343,49 @@ START_TEST(a_qp_can_be_used_again_after_timewait_exit)
 	expect_completion(&client, IBV_WC_SUCCESS);
 }
 
-/* These tests leave their objects to the exit, as verbs programs often do. */
-static void restart_preloaded(void)
+START_TEST(options_still_take_effect_after_the_bind)
 {
-	const char *const preload = getenv("TEST_PRELOAD");
-	const char *const current = getenv("LD_PRELOAD");
+	struct rdma_cm_id *ids[2];
+	int on = 1;
 
-	if (!preload || (current && strcmp(current, preload) == 0))
-		return;
-	setenv("LD_PRELOAD", preload, true);
-	setenv("ASAN_OPTIONS", "detect_leaks=0", true);
-	execl("/proc/self/exe", "verbs.test", NULL);
+	daemon_start(DEFAULTS);
+	address = loopback(AF_INET);
+	for (size_t i = 0; i < 2; i++)
+		rdma_create_id(NULL, &ids[i], NULL, RDMA_PS_TCP);
+	rdma_set_option(ids[1], RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &on, sizeof(on));
+	ck_assert_int_eq(rdma_bind_addr(ids[0], &address.sa), 0);
+	address.in = ids[0]->route.addr.src_sin;
+	ck_assert(rdma_bind_addr(ids[1], &address.sa) == -1 && errno == EADDRINUSE);
+	ck_assert_int_eq(
+		rdma_set_option(ids[0], RDMA_OPTION_ID, RDMA_OPTION_ID_REUSEADDR, &on, sizeof(on)),
+		0);
+	ck_assert_int_eq(rdma_bind_addr(ids[1], &address.sa), 0);
+}
+
+START_TEST(a_close_is_no_news_before_its_last_message_is_polled)
+{
+	connect_pair(DEFAULTS);
+	post_receive(&server, 1);
+	post_send(&client, IBV_WR_SEND, 1, NULL);
+
+	const uint64_t start_ns = clock_now_ns();
+	rdma_disconnect(client.id);
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+	ck_assert_uint_ge(clock_now_ns() - start_ns, 100 * NS_PER_MS);
+}
+
+START_TEST(a_domain_keeps_its_regions)
+{
+	struct ibv_pd *const pd = open_domain();
+	struct ibv_mr *const mr = ibv_reg_mr(pd, &address, 1, 0);
+
+	ck_assert_int_eq(ibv_dealloc_pd(pd), EBUSY);
+	ck_assert(ibv_dereg_mr(mr) == 0 && ibv_dealloc_pd(pd) == 0);
 }
 
 void add_tests(TCase *tests)
 {
-	restart_preloaded();
-	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
+	use_device(tests);
 	add_table_test(tests, large_messages_arrive_whole, profiles);
 	tcase_add_test(tests, a_read_of_changing_memory_keeps_its_crc);
 	tcase_add_test(tests, private_data_and_depths_cross_over);
@@ -583,13 +401,13 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, an_overflow_is_reported);
 	tcase_add_test(tests, objects_go_in_order_even_under_traffic);
 	tcase_add_test(tests, a_connection_outlives_the_daemon);
-	tcase_add_test(tests, a_forked_child_connects_by_itself);
 	tcase_add_test(tests, a_close_first_finishes_what_was_posted);
 	tcase_add_test(tests, a_destroyed_qp_leaves_the_close_to_the_daemon);
 	tcase_add_test(tests, a_disconnect_cancels_a_connect);
-	tcase_add_loop_test(tests, a_reused_descriptor_is_no_channel, 0, 4);
-	tcase_add_test(tests, a_child_that_shares_our_memory_closes_only_its_descriptor);
 	tcase_add_test(tests, memory_must_allow_the_access_asked_for);
+	tcase_add_test(tests, options_still_take_effect_after_the_bind);
+	tcase_add_test(tests, a_close_is_no_news_before_its_last_message_is_polled);
+	tcase_add_test(tests, a_domain_keeps_its_regions);
 	tcase_add_test(tests, notify_reaches_the_daemon);
 	tcase_add_test(tests, a_qp_can_be_used_again_after_timewait_exit);
 }

@@ -1,0 +1,99 @@
+#!/bin/bash
+# What the preload does to programs, and what it must not.
+# shellcheck source=tests/support/unprivileged.sh
+. "$TEST_SRCDIR/tests/support/unprivileged.sh"
+
+functions_of() {
+	nm -D --defined-only "$1" | awk '$2 == "T" { sub(/@.*/, ""); print $3 }' | sort -u
+}
+
+# The stock functions that take none of our objects: words and rates, sysfs, fork, and the interface
+# of providers. Those about DMA handles, buffers and counters take objects that we never make.
+left_to_stock='_str$|rate|^ibv_copy_|sysfs|fork|^ibv_cmd_|^_*verbs_|ioctl|^ibv_register_driver$'
+left_to_stock+='|^ibv_(dealloc_dmah|free_buf|.*_dmabuf_fd|(destroy|inc|read|set)_.*comp_cntr)$'
+
+exports_cover_the_stock_library() {
+	functions_of "$(pkg-config --variable=libdir libibverbs)/libibverbs.so.1" | grep -vE "$left_to_stock" >theirs
+	grep -qx ibv_create_qp theirs
+	functions_of "$scratch/stage$TEST_LIBDIR/iwcm/libiwcm-verbs.so" | comm -13 - theirs | tee missing
+	[[ ! -s missing ]]
+}
+
+# behaves_the_same COMMAND...
+behaves_the_same() {
+	"${wrapper[@]}" timeout 60 "$@" >without 2>&1
+	"${run[@]}" "$@" >with 2>&1
+	diff without with
+}
+
+a_shell_is_untouched() {
+	# shellcheck disable=SC2016
+	behaves_the_same bash -c 'ls /proc/$$/fd; grep -E "^(Threads|Sig[BIC])" /proc/$$/status
+		ulimit -n; exec 1030>&1; echo a >&1030; (exit 3); echo $?'
+}
+
+make_is_untouched() {
+	printf 'all: a b\n\t@echo $^\na b:\n\t@true\n' >Makefile
+	chmod a+r Makefile
+	behaves_the_same env -u MAKEFLAGS make -j2
+}
+
+python_is_untouched() {
+	behaves_the_same /usr/bin/python3 -c 'import ctypes, os, ssl, subprocess
+os.closerange(3, 5000)
+print(len(os.listdir("/proc/self/task")), subprocess.check_output("echo a", shell=True))
+print("verbs.so.1" in open("/proc/self/maps").read())'
+}
+
+# libc takes the RUNPATH from whoever calls dlopen.
+dlopen_still_knows_its_caller() {
+	[[ -z $TEST_SANITIZER ]] || skip "the sanitizer's own dlopen hides the caller"
+	mkdir -p plugins
+	cc -shared -x c /dev/null -o plugins/libplugin.so
+	cc -x c - -Wl,-rpath,"$PWD/plugins" -o host <<<'#include <dlfcn.h>
+		int main(void) { return !dlopen("libplugin.so", RTLD_NOW); }'
+	chmod -R a+rx plugins host
+	"${run[@]}" ./host
+}
+
+ctypes_finds_the_device() {
+	"${run[@]}" /usr/bin/python3 -c 'import ctypes
+count = ctypes.c_int()
+ctypes.CDLL("libibverbs.so.1").ibv_get_device_list(ctypes.byref(count))
+exit(count.value != 1)'
+}
+
+# run_warns WORDS CHMOD-MODE [CC-OPTION]
+run_warns() {
+	rm -f program
+	cc -x c - "${@:3}" -o program <<<'int main(void) { return 0; }'
+	chmod "$2" program
+	PATH=$PWD:$PATH "${run[@]}" program 2>said
+	cat said
+	if [[ $1 ]]; then grep "warning: .*/program $1, so it will not see the device" said; else [[ ! -s said ]]; fi
+}
+
+run_warns_of_setuid() {
+	((EUID == 0)) || skip "a second user needs root"
+	run_warns "gains privileges when it starts" 4755
+}
+
+# The expected lines were recorded on siw, which ignores rdma_notify. We do as its manual page says.
+states_are_as_in_linux() {
+	cp "$OLDPWD/tests/interop/states" .
+	"${run[@]}" ./states 127.0.0.1 >ours
+	sed -E 's/^(connected|accepter) call_notify ok/\1 call_notify EISCONN/' \
+		"$TEST_SRCDIR/tests/data/siw/rdma_cm-states.txt" | diff - ours
+}
+
+check "we export every stock function that takes one of our objects" exports_cover_the_stock_library
+check "a shell is untouched" a_shell_is_untouched
+check "make is untouched" make_is_untouched
+check "python is untouched" python_is_untouched
+check "dlopen still knows its caller" dlopen_still_knows_its_caller
+check "ctypes finds the device" ctypes_finds_the_device
+check "run warns of a static program" run_warns "is linked statically" 755 -static
+check "run warns of a static PIE" run_warns "is linked statically" 755 -static-pie
+check "run warns of a setuid program" run_warns_of_setuid
+check "run says nothing of an ordinary one" run_warns "" 755
+check "each rdma_cm call in each state does as in Linux" states_are_as_in_linux

@@ -1,0 +1,26 @@
+#!/bin/bash
+# rdma-core's own Python suite. pyverbs.expected names the cases that must pass, and those that fail
+# for want of a feature. All others must skip or pass.
+# shellcheck source=tests/support/unprivileged.sh
+. "$TEST_SRCDIR/tests/support/unprivileged.sh"
+
+suite=/usr/share/doc/rdma-core/tests
+expected=$TEST_SRCDIR/tests/device/pyverbs.expected
+
+# Its rdma_cm cases always use port 7471.
+run_suite() {
+	[[ -f $suite/__init__.py ]] || skip "$suite is not installed"
+	"${run[@]}" /usr/bin/python3 - "$suite" <"$TEST_SRCDIR/tests/device/pyverbs_runner.py" >verdicts
+	cut -d' ' -f1 verdicts | sort | uniq -c
+	diff <(awk '$1 == "fail" { print $2 }' "$expected") <(awk '$1 == "fail" { print $2 }' verdicts)
+}
+
+has_passed() {
+	[[ -f verdicts ]] || skip "the suite has not run"
+	grep -x "pass $1" verdicts
+}
+
+check "no case fails but for what we lack" run_suite
+while read -r verdict name _; do
+	[[ $verdict != pass ]] || check "$name" has_passed "$name"
+done <"$expected"
