@@ -22,8 +22,8 @@ between() {
 }
 
 for verb in send write read atomic; do
-	words="ib_${verb}_bw -R -F -p PORT"
-	check "ib_${verb}_bw -R" between "$words" "$words" '^ *[0-9]+ +[0-9]+000 +[0-9.]+ '
+	program="ib_${verb}_bw -R -F -p PORT"
+	check "ib_${verb}_bw -R" between "$program" "$program" '^ *[0-9]+ +[0-9]+000 +[0-9.]+ '
 done
-words="rstream -p PORT -S 70000 -C 20 -I 5 -T v"
-check "rstream" between "$words" "$words -s" '^custom '
+program="rstream -p PORT -S 70000 -C 20 -I 5 -T v"
+check "rstream" between "$program" "$program -s" '^custom '

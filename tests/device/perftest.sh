@@ -5,9 +5,9 @@
 
 # perftest PROGRAM [OPTION]...: the client must print a result for all the iterations.
 perftest() {
-	local words="$* -F -p PORT"
-	serve "$words"
-	call "$words 127.0.0.1" | tee results
+	local program="$* -F -p PORT"
+	serve "$program"
+	call "$program 127.0.0.1" | tee results
 	wait "$server"
 	grep -E '^ *[0-9]+ +[0-9]+000 +[0-9.]+ ' results
 }

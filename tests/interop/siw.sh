@@ -79,14 +79,14 @@ ucmatose_test() {
 
 # perftest_test ROLE VERB
 perftest_test() {
-	local words="ib_$2_bw -R -F -n 200 -s 8192"
-	"$1" "$words" "$words" >"$scratch/rates"
+	local program="ib_$2_bw -R -F -n 200 -s 8192"
+	"$1" "$program" "$program" >"$scratch/rates"
 	grep -E '^ *8192 +200 +[0-9.]+ ' "$scratch/rates"
 }
 
 rstream_test() {
-	local words="rstream -S 30000 -C 10 -I 2 -T v"
-	"$1" "$words" "$words -s" >"$scratch/rates"
+	local program="rstream -S 30000 -C 10 -I 2 -T v"
+	"$1" "$program" "$program -s" >"$scratch/rates"
 	[[ $(grep -c '^custom ' "$scratch/rates") == 2 ]]
 }
 
