@@ -17,6 +17,7 @@ enum {
 struct link {
 	struct watch watch;
 	struct iwcm_channel *channel;
+	bool resting; /* the daemon is gone, and we have nothing to hand to the next */
 };
 
 struct lock link_lock = LOCK_INITIALIZER;
@@ -27,6 +28,9 @@ static LIST_HEAD(, link_user) users;
 
 struct iwcm_channel *link_channel(void)
 {
+	/* Whatever the caller does with it may link again. */
+	if (current->resting)
+		current->resting = progress_update(&current->watch, POLLIN, NEVER) != 0;
 	return current->channel;
 }
 
@@ -35,7 +39,7 @@ unsigned int link_generation(void)
 	return generation;
 }
 
-/* Established connections go on without the daemon. The next user that needs one links anew. */
+/* The next user that needs a link makes a new one. */
 static void forget_link(void)
 {
 	while (!LIST_EMPTY(&users)) {
@@ -62,8 +66,9 @@ static void on_readable(struct watch *watch)
 			event.fd = descriptor_keep(event.fd);
 			user->on_event(user, &event);
 		} else if (errno == ENOTCONN) {
-			progress_retire(watch);
-			forget_link();
+			progress_update(watch, 0, NEVER);
+			current->resting = true;
+			break;
 		} else {
 			break;
 		}

@@ -15,7 +15,7 @@
 struct link_user {
 	void (*on_event)(struct link_user *user, const struct iwcm_event *event);
 	void (*on_link_lost)(struct link_user *user); /* may be NULL; the handle is already 0 */
-	iwcm_id handle; /* 0 until it needs the daemon, and after the daemon is lost */
+	iwcm_id handle; /* 0 until it needs the daemon, and again in a forked child */
 	LIST_ENTRY(link_user) siblings;
 };
 
@@ -27,7 +27,7 @@ int link_open(void);
 /* Good after link_open(), and whenever some user has a handle. */
 struct iwcm_channel *link_channel(void);
 
-/* Changes with each new link. */
+/* Changes with each new link, as in a forked child. A link outlasts a restart of the daemon. */
 unsigned int link_generation(void);
 
 /* Gives the user a new id unless it has one. Returns 0 or a negative errno. */

@@ -12,7 +12,7 @@ void qp_number_take_back(struct qp *qp);
 /* NULL if there is none. */
 struct qp *qp_by_number(uint32_t number);
 
-/* Links if need be, and has a new daemon lease us the same blocks. 0 or a negative errno. */
+/* Links if need be, and leases the same blocks on a new link. 0 or a negative errno. */
 int qp_numbers_renew(void);
 
 #endif

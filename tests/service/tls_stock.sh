@@ -32,10 +32,6 @@ start_tls_host() {
 		-o tls.certificate="$scratch/$1.pem" -o tls.key="$scratch/$1.key"
 }
 
-is_listening() {
-	[[ $(ss -Hltn "sport = $port") ]]
-}
-
 # between_hosts SERVER CLIENT: as pair, with a daemon each.
 between_hosts() {
 	local server client pid
