@@ -77,16 +77,18 @@ ucmatose_test() {
 	"$1" "ucmatose -C 20" "ucmatose -C 20 -s"
 }
 
+set -o pipefail
+
 # perftest_test ROLE VERB
 perftest_test() {
 	local program="ib_$2_bw -R -F -n 200 -s 8192"
-	"$1" "$program" "$program" >"$scratch/rates"
+	"$1" "$program" "$program" | tee "$scratch/rates"
 	grep -E '^ *8192 +200 +[0-9.]+ ' "$scratch/rates"
 }
 
 rstream_test() {
 	local program="rstream -S 30000 -C 10 -I 2 -T v"
-	"$1" "$program" "$program -s" >"$scratch/rates"
+	"$1" "$program" "$program -s" | tee "$scratch/rates"
 	[[ $(grep -c '^custom ' "$scratch/rates") == 2 ]]
 }
 
