@@ -9,7 +9,8 @@ config=/etc/iwcmd.conf
 uid=$(id -u tester)
 wrapper=(setpriv --reuid tester --regid tester --clear-groups
 	env HOME=/home/tester XDG_RUNTIME_DIR="/run/user/$uid")
-set_run
+# Not the usual two minutes: in a slow guest an upgrade takes longer. QEMU has the time limit.
+run=("${wrapper[@]}" iwcmctl run --)
 
 # traced NAME COMMAND...: a guest is gone by the time that anyone reads of a failure.
 traced() {
@@ -68,7 +69,8 @@ install_opens_the_socket() {
 	has ActiveState inactive
 }
 
-rping_starts_the_service() {
+client_starts_the_service() {
+	await iwcmctl list # a slow guest can take longer over this than one client waits
 	rping_pair
 	has ActiveState active
 	iwcmctl stats --prometheus | grep 'established.* 1$'
@@ -240,7 +242,7 @@ purge_leaves_nothing() {
 }
 
 traced "installing opens the socket, and starts no daemon" install_opens_the_socket
-traced "rping starts the service" rping_starts_the_service
+traced "a client starts the service, and rping runs" client_starts_the_service
 traced "the daemon has no root, capabilities or network" daemon_is_confined
 traced "it knows its clients' names and users" owners_are_known
 traced "rping crosses a veth pair" rping_crosses_namespaces
