@@ -141,6 +141,7 @@ struct cm_node {
 	bool handed_off; /* and so may have the socket */
 	bool relayed;    /* the host carries its bytes through TLS, and nothing may go round that */
 	bool turned_down;  /* we sent a Reject */
+	bool fin_owed;     /* and have yet to send our FIN */
 	bool established;  /* ESTABLISHED was raised */
 	bool restored;     /* by an earlier daemon */
 	bool disconnected; /* DISCONNECTED was raised */

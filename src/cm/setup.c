@@ -15,6 +15,7 @@ static_assert((int)IWCM_RTR_SEND == MPA_RTR_SEND && (int)IWCM_RTR_WRITE == MPA_R
 enum {
 	REFUSED_PATIENCE_MS = 100,
 	REFUSED_PAUSE_MS = 10,
+	REJECT_FIN_DELAY_MS = 200,
 };
 
 static void keep_private_data(struct cm_node *node, const uint8_t *data, uint16_t len)
@@ -331,7 +332,10 @@ enum iwcm_state cm_accept(struct cm_step *step)
 	return IWCM_STATE_ACCEPTING;
 }
 
-/* A FIN and not a reset follows the Reject, since a reset could overtake it. */
+/*
+ * A FIN and not a reset follows the Reject, since a reset could overtake it. Linux's siw can
+ * overlook a Reject that arrives together with the FIN, so a stranger gets a moment to close first.
+ */
 static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params *params,
                               enum iwcm_reason reason)
 {
@@ -340,8 +344,13 @@ static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params
 	if (error)
 		return refuse(step, error);
 	cm_blame(step->node, reason);
-	step->out->todo |= CM_DO_SEND_FIN;
-	return linger(step, IWCM_STATE_FIN_WAIT1);
+	linger(step, IWCM_STATE_FIN_WAIT1);
+	step->node->fin_owed = !step->node->loopback;
+	if (step->node->fin_owed)
+		cm_set_deadline(step, REJECT_FIN_DELAY_MS);
+	else
+		step->out->todo |= CM_DO_SEND_FIN;
+	return IWCM_STATE_FIN_WAIT1;
 }
 
 enum iwcm_state cm_reject(struct cm_step *step)

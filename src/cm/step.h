@@ -28,8 +28,8 @@ cm_transition cm_listen, cm_connect, cm_redial, cm_send_request, cm_dial_failed,
 /* teardown.c */
 cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orphan, cm_forget,
 	cm_close_unready, cm_close_first, cm_close_second, cm_close_again, cm_fin_acked,
-	cm_peer_closed_first, cm_fins_crossed, cm_finish, cm_break, cm_leave_timewait,
-	cm_inject_reset;
+	cm_peer_closed_first, cm_fins_crossed, cm_close_overdue, cm_finish, cm_break,
+	cm_leave_timewait, cm_inject_reset;
 
 /* What the transitions share. */
 void cm_set_deadline(struct cm_step *step, uint32_t ms);

@@ -107,7 +107,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_PEER_FIN]	= cm_fins_crossed,
 		[CM_IN_TCP_CLOSED]	= cm_finish,
 		[CM_IN_TCP_ERROR]	= cm_break,
-		[CM_IN_TIMEOUT]		= cm_break,
+		[CM_IN_TIMEOUT]		= cm_close_overdue,
 	},
 	[IWCM_STATE_FIN_WAIT2] = {
 		[CM_IN_DISCONNECT]	= cm_close_again,

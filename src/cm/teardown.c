@@ -248,7 +248,8 @@ static void raise_disconnected(struct cm_step *step)
 
 bool cm_is_closing(const struct cm_node *node)
 {
-	return node->state >= IWCM_STATE_FIN_WAIT1 && node->state <= IWCM_STATE_CLOSING;
+	return node->state >= IWCM_STATE_FIN_WAIT1 && node->state <= IWCM_STATE_CLOSING &&
+	       !node->fin_owed;
 }
 
 void cm_extend_close(struct cm_node *node, uint64_t now_ns)
@@ -313,8 +314,25 @@ enum iwcm_state cm_peer_closed_first(struct cm_step *step)
 	return IWCM_STATE_CLOSE_WAIT;
 }
 
+static void send_owed_fin(struct cm_step *step)
+{
+	step->node->fin_owed = false;
+	step->out->todo |= CM_DO_SEND_FIN;
+	cm_set_deadline(step, step->node->cm->settings->close_ms);
+}
+
+enum iwcm_state cm_close_overdue(struct cm_step *step)
+{
+	if (!step->node->fin_owed)
+		return cm_break(step);
+	send_owed_fin(step);
+	return IWCM_STATE_FIN_WAIT1;
+}
+
 enum iwcm_state cm_fins_crossed(struct cm_step *step)
 {
+	if (step->node->fin_owed)
+		send_owed_fin(step);
 	raise_disconnected(step);
 	return IWCM_STATE_CLOSING;
 }

@@ -175,6 +175,17 @@ START_TEST(a_closed_node_refuses_every_input)
 	}
 }
 
+START_TEST(a_stranger_gets_the_reject_before_the_fin)
+{
+	reach(IWCM_STATE_MPAREQ_RCVD);
+	feed(&node, CM_IN_REJECT, false);
+	ck_assert_uint_eq(last.todo, CM_DO_SEND);
+	feed(&node, _i ? CM_IN_PEER_FIN : CM_IN_TIMEOUT, false);
+	ck_assert_uint_eq(last.todo, CM_DO_SEND_FIN);
+	feed(&node, CM_IN_TIMEOUT, false);
+	ck_assert_int_eq(node.state, IWCM_STATE_CLOSED);
+}
+
 START_TEST(every_wait_has_a_deadline)
 {
 	reach(_i);
@@ -216,6 +227,7 @@ START_TEST(partners_share_a_tuple_and_a_namespace)
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, a_state_meets_every_input, rows);
+	tcase_add_loop_test(tests, a_stranger_gets_the_reject_before_the_fin, false, true + 1);
 	tcase_add_test(tests, a_closed_node_refuses_every_input);
 	add_table_test(tests, every_wait_has_a_deadline, rows);
 	tcase_add_test(tests, a_refused_connect_is_retried_for_a_while);
