@@ -363,6 +363,13 @@ void conn_abort(struct conn *conn)
 	conn_send(conn);
 }
 
+void conn_overflow(struct conn *conn)
+{
+	conn->stream.overflowed = true;
+	rdmap_terminate(&conn->stream, FAULT_LOCAL, NULL, 0);
+	conn_abort(conn);
+}
+
 short conn_poll_events(const struct conn *conn)
 {
 	if (!conn->transport)

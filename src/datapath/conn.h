@@ -70,6 +70,9 @@ void conn_close(struct conn *conn);
 /* Flushes all work now, and closes at the next FPDU boundary. */
 void conn_abort(struct conn *conn);
 
+/* Terminates it, for a completion that found no room after all. */
+void conn_overflow(struct conn *conn);
+
 /* POLLIN and POLLOUT for conn->transport->fd; with neither, do not poll it at all. */
 short conn_poll_events(const struct conn *conn);
 

@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,19 @@ static void add_preload(const char *library)
 	    setenv("LD_PRELOAD", list, true) != 0)
 		err(EXIT_FAILED, "LD_PRELOAD");
 	free(list);
+}
+
+/* AddressSanitizer refuses to start behind a preload unless it is told that this is all right. */
+static void reassure_sanitizer(void)
+{
+	const char *const before = getenv("ASAN_OPTIONS");
+	char *options;
+
+	if (asprintf(&options, "verify_asan_link_order=0%s%s", before ? ":" : "",
+	             before ? before : "") < 0 ||
+	    setenv("ASAN_OPTIONS", options, true) != 0)
+		err(EXIT_FAILED, "ASAN_OPTIONS");
+	free(options);
 }
 
 /* The program may change its directory before it links. */
@@ -94,12 +108,35 @@ static const char *obstacle_in_elf(int fd)
 	return "is linked statically";
 }
 
+/* Replaces the path of a script with that of its interpreter. */
+static void follow_script(char path[PATH_MAX])
+{
+	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	char start[PATH_MAX] = "";
+
+	if (fd < 0)
+		return;
+	if (pread(fd, start, sizeof(start) - 1, 0) > 2 && strncmp(start, "#!", 2) == 0) {
+		const char *const name = start + 2 + strspn(start + 2, " \t");
+
+		snprintf(path, PATH_MAX, "%.*s", (int)strcspn(name, " \t\n"), name);
+	}
+	close(fd);
+}
+
+/* It has no interpreter either, since it is the interpreter. */
+static bool is_dynamic_loader(const char *path)
+{
+	return fnmatch("ld*.so*", basename(path), 0) == 0;
+}
+
 static void warn_if_out_of_reach(const char *name)
 {
 	char path[PATH_MAX];
 
-	if (!find_program(name, path))
+	if (!find_program(name, path) || is_dynamic_loader(path))
 		return;
+	follow_script(path);
 
 	const int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	const char *const obstacle =
@@ -119,6 +156,7 @@ enum exit_status command_run(const struct options *options)
 	iwcm_close(open_channel(options, true));
 	pass_socket(options);
 	add_preload(library);
+	reassure_sanitizer();
 	if (setenv("IWCM_WARN", "1", true) != 0 ||
 	    (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0))
 		err(EXIT_FAILED, "setenv");

@@ -20,7 +20,7 @@ int region_add(struct region_table *table, uint32_t key, const struct region_spe
 	if (!region)
 		return -ENOMEM;
 	region->spec = *spec;
-	region->peer = NULL;
+	region->last_peer = region->last_use = region->last_use_by_another = 0;
 	region->invalidated = false;
 	region->key = key;
 	table->slots[key % REGION_SLOTS] = region;
@@ -41,15 +41,24 @@ void region_remove(struct region_table *table, uint32_t key)
 	table->count--;
 }
 
-/* Writes only twice in a region's life, so that streams do not fight over its cache line. */
-static void note_peer(struct region *region, const void *peer)
-{
-	const void *before = region->peer;
+static _Atomic uint64_t newest_peer;
 
-	if (!before && atomic_compare_exchange_strong(&region->peer, &before, peer))
-		return;
-	if (before != peer && before != region)
-		region->peer = region;
+uint64_t region_new_peer(void)
+{
+	return ++newest_peer;
+}
+
+static void note_peer(struct region *region, uint64_t peer)
+{
+	const uint64_t now = newest_peer;
+
+	if (region->last_peer != peer) {
+		atomic_store_explicit(&region->last_use_by_another, region->last_use,
+		                      memory_order_relaxed);
+		atomic_store_explicit(&region->last_peer, peer, memory_order_relaxed);
+	}
+	if (region->last_use != now)
+		region->last_use = now;
 }
 
 static enum region_verdict judge(const struct region *region, const struct region_access *access)
@@ -97,7 +106,7 @@ void region_unpin(struct region *region)
 }
 
 bool region_invalidate(const struct region_table *table, const void *domain, uint32_t key,
-                       const void *peer)
+                       uint64_t peer)
 {
 	struct region *const region = table->slots[key % REGION_SLOTS];
 
@@ -105,9 +114,10 @@ bool region_invalidate(const struct region_table *table, const void *domain, uin
 		return false;
 	region->pins++;
 
-	const void *const user = region->peer;
+	const uint64_t other_use =
+		region->last_peer == peer ? region->last_use_by_another : region->last_use;
 	const bool allowed = region->key == key && region->spec.domain == domain &&
-	                     (region->spec.rights & REGION_REMOTE_ALL) && (!user || user == peer) &&
+	                     (region->spec.rights & REGION_REMOTE_ALL) && other_use < peer &&
 	                     !atomic_exchange(&region->invalidated, true);
 	region_unpin(region);
 	return allowed;

@@ -47,7 +47,10 @@ struct region_spec {
 struct region {
 	_Atomic uint32_t key; /* 0 while it is not registered */
 	_Atomic uint32_t pins;
-	const void *_Atomic peer; /* the one that has used it; the region itself once two have */
+	/* A time is the number of the newest peer. */
+	_Atomic uint64_t last_peer;
+	_Atomic uint64_t last_use;
+	_Atomic uint64_t last_use_by_another;
 	atomic_bool invalidated;
 	struct region_spec spec;
 	struct region *next_spare;
@@ -66,7 +69,7 @@ struct region_access {
 	uint64_t address;
 	uint64_t len;
 	enum region_rights right;
-	const void *peer; /* stands for the stream whose peer asks; NULL for our own work */
+	uint64_t peer; /* who asks; 0 for our own work */
 };
 
 /* Returns 0, -ENOMEM, or -EEXIST if this key will not do and the caller should draw another. */
@@ -80,11 +83,14 @@ enum region_verdict region_pin(const struct region_table *table, const struct re
                                struct region **region, uint8_t **memory);
 void region_unpin(struct region *region);
 
+/* A number for the peer of a new stream, higher than all before. */
+uint64_t region_new_peer(void);
+
 /*
  * Takes a key away from all peers, at the word of one. Returns false if peers have no right to it,
- * or if another has used it: RFC 5040 lets no peer invalidate what streams share.
+ * or if another has used it since this one came: RFC 5040 lets no peer invalidate what is shared.
  */
 bool region_invalidate(const struct region_table *table, const void *domain, uint32_t key,
-                       const void *peer);
+                       uint64_t peer);
 
 #endif

@@ -69,7 +69,8 @@ static enum rdmap_fault finish_send(struct rdmap_stream *stream, struct rdmap_re
 	request->rider = kinds[header->opcode].rider;
 	request->tag = request->rider == RDMAP_RIDER_NONE ? 0 : header->stag;
 	if (request->rider == RDMAP_RIDER_INVALIDATE &&
-	    !region_invalidate(stream->config.regions, stream->config.domain, header->stag, stream))
+	    !region_invalidate(stream->config.regions, stream->config.domain, header->stag,
+	                       stream->peer))
 		return FAULT_CANNOT_INVALIDATE;
 	return complete_receive(stream);
 }

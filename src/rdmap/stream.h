@@ -133,6 +133,7 @@ struct rdmap_stream {
 	enum rdmap_fault fault; /* of the Terminate */
 	bool heard_peer;        /* a valid segment has come */
 	bool overflowed;
+	uint64_t peer; /* from region_new_peer() */
 	unsigned int
 		peer_rights; /* enum region_rights: the most that any key gives; may be changed */
 

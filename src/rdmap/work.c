@@ -41,6 +41,7 @@ int rdmap_init(struct rdmap_stream *stream, const struct rdmap_config *config)
 int rdmap_start(struct rdmap_stream *stream, const struct rdmap_terms *terms)
 {
 	stream->terms = *terms;
+	stream->peer = region_new_peer();
 	stream->rtr_due = terms->initiator && terms->rtr != RDMAP_WORK_NONE;
 	/* One more than the IRD, because a peer need not count its Read RTR against it. */
 	return queue_init(&stream->responses, terms->ird + 1, sizeof(struct response));
@@ -160,7 +161,7 @@ enum rdmap_fault target_pin(const struct rdmap_stream *stream, struct target *ta
 		[REGION_OUT_OF_BOUNDS] = { FAULT_TAGGED_BOUNDS, FAULT_READ_BOUNDS },
 	};
 	const struct region_access access = { stream->config.domain, target->key,   target->address,
-		                              target->len,           target->right, stream };
+		                              target->len,           target->right, stream->peer };
 	const enum region_verdict verdict = stream->peer_rights & target->right
 	                                            ? region_pin(stream->config.regions, &access,
 	                                                         &target->region, &target->memory)
@@ -225,8 +226,9 @@ void work_flush(struct rdmap_stream *stream, enum rdmap_ending ending)
 	flush_queue(stream, &stream->sends);
 	flush_queue(stream, &stream->receives);
 	stream->taken = stream->cut = stream->sends.tail;
-	/* Such a peer blames its oldest work for a Terminate, so what came before is answered. */
-	if (!stream->terms.acknowledged || stream->ending != RDMAP_SENT_TERMINATE)
+	/* The peer blames its oldest request for such a Terminate, so those before are answered. */
+	if (stream->ending != RDMAP_SENT_TERMINATE ||
+	    !(stream->terms.acknowledged || fault_is_about_access(stream->fault)))
 		stream->responses.head = stream->responses.tail;
 	stream->reads_out = 0;
 	stream->rtr_due = stream->rtr_read_out = stream->nudge_due = false;

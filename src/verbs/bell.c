@@ -2,8 +2,13 @@
 #include "verbs/bell.h"
 
 #include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <poll.h>
 #include <sys/eventfd.h>
+#include <sys/syscall.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 #include "common/descriptor.h"
 
@@ -27,6 +32,27 @@ void bell_close(int fd)
 {
 	if (is_bell(fd))
 		descriptor_close(fd);
+}
+
+/* dup3() by its number, since our own hook would take the bell for closed. */
+static void replace(int fd)
+{
+	const bool rings = poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) == 1;
+	const int fresh = eventfd(rings, EFD_CLOEXEC | (fcntl(fd, F_GETFL) & O_NONBLOCK));
+
+	if (fresh < 0)
+		return;
+	syscall(SYS_dup3, fresh, fd, O_CLOEXEC);
+	descriptor_close(fresh);
+}
+
+void bells_after_fork(void)
+{
+	for (int fd = descriptor_find(0, INT_MAX); fd >= 0;
+	     fd = descriptor_find((unsigned int)fd + 1, INT_MAX)) {
+		if (is_bell(fd))
+			replace(fd);
+	}
 }
 
 void bell_set(int fd, bool has_events)

@@ -6,15 +6,21 @@
 #include "common/descriptor.h"
 #include "common/util.h"
 #include "verbs/async.h"
+#include "verbs/bell.h"
 #include "verbs/link.h"
 #include "verbs/memory.h"
 #include "verbs/progress.h"
+#include "verbs/qp_number.h"
 
-static struct lock *const locks[] = { &link_lock, &memory_lock, &progress_lock, &async_lock };
+/* With the link's and those of all QPs before them, so that no data is moving. */
+static struct lock *const locks[] = { &memory_lock, &progress_lock, &async_lock };
 static _Atomic pid_t owner;
 
 static void take_locks(void)
 {
+	lock_take(&link_lock);
+	for (struct qp *qp = qp_first(); qp; qp = qp->by_number.next)
+		lock_take(&qp->lock);
 	for (size_t i = 0; i < ARRAY_LEN(locks); i++)
 		lock_take(locks[i]);
 }
@@ -23,13 +29,17 @@ static void release_locks(void)
 {
 	for (size_t i = ARRAY_LEN(locks); i > 0; i--)
 		lock_release(locks[i - 1]);
+	for (struct qp *qp = qp_first(); qp; qp = qp->by_number.next)
+		lock_release(&qp->lock);
+	lock_release(&link_lock);
 }
 
 static void in_child(void)
 {
 	owner = getpid();
-	progress_after_fork();
 	release_locks();
+	bells_after_fork();
+	progress_after_fork();
 }
 
 static void prepare(void)

@@ -162,6 +162,8 @@ HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
 {
 	if (flags != 0 && (unsigned int)flags != CLOSE_RANGE_UNSHARE)
 		return NEXT(close_range)(first, last, flags);
+	if (flags != 0 && NEXT(close_range)(UINT_MAX, UINT_MAX, flags) != 0)
+		return -1;
 
 	const unsigned int rest = close_around_ours(first, last);
 	return rest > first && rest > last ? 0 : NEXT(close_range)(rest, last, flags);

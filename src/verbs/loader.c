@@ -6,7 +6,6 @@
 #include <dlfcn.h>
 #include <libgen.h>
 #include <limits.h>
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <string.h>
@@ -31,7 +30,13 @@ typedef void *dlvsym_call(void *handle, const char *name, const char *version);
 dlopen_call hook_dlopen __asm__("dlopen");
 dlvsym_call hook_dlvsym __asm__("dlvsym");
 
-static void *_Atomic facade;
+static const char *own_path(void)
+{
+	Dl_info info = { .dli_fname = "" };
+
+	dladdr((void *)own_path, &info);
+	return info.dli_fname;
+}
 
 static bool names_libibverbs(const char *file)
 {
@@ -49,19 +54,14 @@ __attribute__((noinline)) static void *open_facade(dlopen_call *next, const char
 	void *const stock = next(file, flags);
 	char self[PATH_MAX];
 	char path[PATH_MAX];
-	Dl_info info;
 
-	if ((!stock && (strchr(file, '/') || (flags & RTLD_NOLOAD))) ||
-	    !dladdr((void *)&facade, &info))
-		return stock;
-	snprintf(self, sizeof(self), "%s", info.dli_fname);
+	if (!stock && (strchr(file, '/') || (flags & RTLD_NOLOAD)))
+		return NULL;
+	snprintf(self, sizeof(self), "%s", own_path());
 	snprintf(path, sizeof(path), "%s/libiwcm-facade.so", dirname(self));
 
 	void *const handle = next(path, (flags & ~RTLD_NOLOAD) | RTLD_NODELETE);
-	if (!handle)
-		return stock;
-	facade = handle;
-	return handle;
+	return handle ? handle : stock;
 }
 
 TRANSPARENT void *hook_dlopen(const char *file, int flags)
@@ -74,11 +74,19 @@ TRANSPARENT void *hook_dlopen(const char *file, int flags)
 }
 
 /* Our functions have no version, so that they can stand in for any. */
+__attribute__((noinline)) static void *find_ours(const char *name, const char *version)
+{
+	if (strncmp(version, "IBVERBS_", strlen("IBVERBS_")) != 0)
+		return NULL;
+	return dlsym(hook_dlopen(own_path(), RTLD_LAZY | RTLD_NOLOAD), name);
+}
+
 TRANSPARENT void *hook_dlvsym(void *handle, const char *name, const char *version)
 {
 	dlvsym_call *const next = (dlvsym_call *)dlsym(RTLD_NEXT, "dlvsym");
+	void *const ours = handle == RTLD_NEXT ? NULL : find_ours(name, version);
 
-	if (handle && handle == facade)
-		return dlsym(handle, name);
+	if (ours)
+		return ours;
 	JUMP_TO next(handle, name, version);
 }

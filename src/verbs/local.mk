@@ -9,6 +9,7 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/builder.h \
 	src/verbs/by_hand.c \
 	src/verbs/by_hand.h \
+	src/verbs/completion.c \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
 	src/verbs/cq_extended.c \

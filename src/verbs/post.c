@@ -1,59 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Work requests in and completions out. Sending happens on the poster's thread. */
+/* Posting work requests. Sending happens on the poster's thread. */
 #include "common/util.h"
-#include "verbs/cq.h"
 #include "verbs/qp.h"
-
-bool qp_complete(void *context, const struct rdmap_completion *completion)
-{
-	static const enum ibv_wc_opcode opcodes[] = {
-		[RDMAP_WORK_SEND] = IBV_WC_SEND,
-		[RDMAP_WORK_WRITE] = IBV_WC_RDMA_WRITE,
-		[RDMAP_WORK_READ] = IBV_WC_RDMA_READ,
-		[RDMAP_WORK_RECEIVE] = IBV_WC_RECV,
-		[RDMAP_WORK_FETCH_ADD] = IBV_WC_FETCH_ADD,
-		[RDMAP_WORK_COMPARE_SWAP] = IBV_WC_COMP_SWAP,
-		[RDMAP_WORK_WRITTEN] = IBV_WC_RECV_RDMA_WITH_IMM,
-	};
-	static const enum ibv_wc_status statuses[] = {
-		[RDMAP_SUCCESS] = IBV_WC_SUCCESS,
-		[RDMAP_FLUSHED] = IBV_WC_WR_FLUSH_ERR,
-		[RDMAP_LOCAL_PROTECTION] = IBV_WC_LOC_PROT_ERR,
-		[RDMAP_LOCAL_LENGTH] = IBV_WC_LOC_LEN_ERR,
-		[RDMAP_LOCAL_OPERATION] = IBV_WC_LOC_QP_OP_ERR,
-		[RDMAP_REMOTE_ACCESS] = IBV_WC_REM_ACCESS_ERR,
-		[RDMAP_REMOTE_INVALID] = IBV_WC_REM_INV_REQ_ERR,
-		[RDMAP_REMOTE_OPERATION] = IBV_WC_REM_OP_ERR,
-		[RDMAP_REMOTE_NOT_READY] = IBV_WC_RNR_RETRY_EXC_ERR,
-		[RDMAP_PEER_MISSING] = IBV_WC_RETRY_EXC_ERR,
-		[RDMAP_BAD_RESPONSE] = IBV_WC_BAD_RESP_ERR,
-	};
-	static const unsigned int flags[] = {
-		[RDMAP_RIDER_IMMEDIATE] = IBV_WC_WITH_IMM,
-		[RDMAP_RIDER_INVALIDATE] = IBV_WC_WITH_INV,
-	};
-	struct qp *const qp = context;
-	const struct ibv_wc wc = {
-		.wr_id = completion->id,
-		.status = statuses[completion->status],
-		.opcode = opcodes[completion->work],
-		.byte_len = completion->len,
-		.qp_num = qp->verbs.qp_num,
-		.wc_flags = flags[completion->rider],
-		.imm_data = completion->rider == RDMAP_RIDER_IMMEDIATE ? htonl(completion->tag)
-		                                                       : completion->tag,
-	};
-
-	if (qp->discarding)
-		return true;
-
-	const bool received = wc.opcode & IBV_WC_RECV;
-	const uint64_t position = cq_push(received ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
-	                                  completion->solicited);
-	if (received && wc.status == IBV_WC_SUCCESS)
-		qp->last_receive = position;
-	return position != 0;
-}
 
 uint64_t qp_copy_sges(struct rdmap_sge *to, const struct ibv_sge *from, int count)
 {
@@ -127,7 +75,7 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	    verbs_by_opcode[wr->opcode].work == RDMAP_WORK_NONE)
 		return EOPNOTSUPP;
 	/* An RNIC has no state between receiving and sending, and perftest counts on that. */
-	if (qp->attr.qp_state != IBV_QPS_RTS && !qp->by_hand && !ended)
+	if (!ended && (!qp->claim.observer || (qp->attr.qp_state != IBV_QPS_RTS && !qp->by_hand)))
 		return EINVAL;
 	/* iWARP has no such message, so only a peer of our own kind can take it. */
 	if (wr->opcode == IBV_WR_SEND_WITH_IMM && !ended && !qp->claim.peer_extensions &&

@@ -27,6 +27,7 @@ void qp_put(struct qp *qp)
 	if (--qp->references > 0)
 		return;
 	free(qp->builder);
+	free(qp->withheld.completions);
 	free(qp);
 }
 

@@ -26,6 +26,12 @@ struct qp_watch {
 	struct qp *qp;
 };
 
+struct withheld {
+	struct rdmap_completion *completions;
+	size_t count;
+	size_t room;
+};
+
 struct qp {
 	union {
 		struct ibv_qp verbs;
@@ -45,6 +51,7 @@ struct qp {
 	bool by_hand;            /* from RTR until it is reset */
 	struct ibv_qp_attr attr; /* what ibv_modify_qp() has set */
 	struct conn conn;
+	struct withheld withheld; /* receives, until the lock is released */
 	struct qp_watch *watch;
 	struct qp_claim claim; /* with an observer while it is claimed */
 	struct conn_news news;
@@ -102,5 +109,6 @@ int qp_reset(struct qp *qp); /* 0 or an errno */
 void qp_close_locked(struct qp *qp);
 void qp_drop_conn(struct qp *qp);
 bool qp_complete(void *context, const struct rdmap_completion *completion);
+void qp_release_completions(struct qp *qp);
 
 #endif

@@ -89,12 +89,16 @@ static bool gather_news(struct qp *qp, bool hold_end)
 static bool follow_conn(struct qp *qp)
 {
 	struct conn *const conn = &qp->conn;
+
+	qp_release_completions(qp);
+
 	const bool hold_end = qp->watch && holds_end_back(qp);
 	const uint64_t deadline =
 		MIN(conn_deadline(conn), hold_end ? clock_after_ms(UNREAD_RECHECK_MS) : NEVER);
 
 	if (qp->watch && progress_update(&qp->watch->watch, conn_poll_events(conn), deadline) != 0)
 		conn_abort(conn);
+	qp_release_completions(qp);
 	announce_changes(qp);
 	return gather_news(qp, hold_end);
 }
@@ -145,12 +149,10 @@ static void on_release(struct watch *watch)
 	free(watch_of(watch));
 }
 
-/* The thread that held the lock, if one did, is not in the child. */
 static void on_disown(struct watch *watch)
 {
 	struct qp *const qp = watch_of(watch)->qp;
 
-	lock_init(&qp->lock);
 	if (!qp->conn.transport)
 		return;
 	descriptor_close(qp->conn.transport->fd);

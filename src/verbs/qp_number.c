@@ -14,6 +14,11 @@ static struct {
 	uint64_t turn;
 } blocks;
 
+struct qp *qp_first(void)
+{
+	return qps;
+}
+
 struct qp *qp_by_number(uint32_t number)
 {
 	struct qp *qp;

@@ -9,7 +9,8 @@
 int qp_number_give(struct qp *qp);
 void qp_number_take_back(struct qp *qp);
 
-/* NULL if there is none. */
+/* Both give NULL if there is none. The others follow the first in by_number. */
+struct qp *qp_first(void);
 struct qp *qp_by_number(uint32_t number);
 
 /* Links if need be, and leases the same blocks on a new link. 0 or a negative errno. */

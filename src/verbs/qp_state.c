@@ -14,6 +14,14 @@ enum {
 	MIN_PATIENCE_MS = 1000, /* finding a peer takes us longer than a card, on a busy machine */
 };
 
+/* What InfiniBand demands, so that what passes here passes there. */
+enum {
+	NEEDED_FOR_RTR = IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+	                 IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	NEEDED_FOR_RTS = IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+	                 IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
+};
+
 static enum ibv_qp_state current_state(const struct qp *qp)
 {
 	if (conn_has_ended(&qp->conn))
@@ -31,7 +39,8 @@ static int change_for_rdma_cm(struct qp *qp, enum ibv_qp_state state)
 	/* It walks an initiator through the others after the connection is already up. */
 	if (qp->conn.transport)
 		return 0;
-	if (conn_has_ended(&qp->conn))
+	if (conn_has_ended(&qp->conn) ||
+	    (qp->attr.qp_state == IBV_QPS_RESET && state != IBV_QPS_INIT))
 		return EINVAL;
 	qp->attr.qp_state = state;
 	return 0;
@@ -41,12 +50,12 @@ static int change_by_hand(struct qp *qp, const struct ibv_qp_attr *attr, int mas
 {
 	const enum ibv_qp_state from = current_state(qp);
 	const enum ibv_qp_state to = attr->qp_state;
+	const bool starts = from == IBV_QPS_RTR && to == IBV_QPS_RTS &&
+	                    (mask & NEEDED_FOR_RTS) == NEEDED_FOR_RTS;
+	const bool stays = (from == IBV_QPS_RTS || from == IBV_QPS_SQD) &&
+	                   (to == IBV_QPS_RTS || to == IBV_QPS_SQD);
 
-	if (to == IBV_QPS_RTR ? from != IBV_QPS_INIT
-	                      : from != IBV_QPS_RTS && from != IBV_QPS_SQD &&
-	                                (from != IBV_QPS_RTR || to != IBV_QPS_RTS))
-		return EINVAL;
-	if (to == IBV_QPS_INIT)
+	if (!starts && !stays)
 		return EINVAL;
 	if (to == IBV_QPS_SQD)
 		rdmap_close_sends(&qp->conn.stream);
@@ -152,8 +161,9 @@ static int connect_by_hand(struct qp *qp, const struct ibv_qp_attr *attr, int ma
 {
 	lock_take(&qp->lock);
 
-	const bool ready = (mask & IBV_QP_STATE) && attr->qp_state == IBV_QPS_RTR &&
-	                   current_state(qp) == IBV_QPS_INIT && !qp->claim.observer;
+	const bool ready = (mask & NEEDED_FOR_RTR) == NEEDED_FOR_RTR &&
+	                   attr->qp_state == IBV_QPS_RTR && current_state(qp) == IBV_QPS_INIT &&
+	                   !qp->claim.observer;
 	if (ready) {
 		remember(&qp->attr, attr, mask);
 		qp->conn.stream.peer_rights = memory_rights(qp->attr.qp_access_flags);

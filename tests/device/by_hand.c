@@ -138,14 +138,14 @@ START_TEST(a_peer_may_exit_on_the_last_message)
 	struct ibv_wc wc;
 
 	daemon_start(DEFAULTS);
-	for (int round = 0; round < 20; round++) {
+	for (int round = 0; round < 60; round++) {
 		const pid_t child = fork_peer(getuid(), 0);
 
 		if (child == 0) {
 			post_receive(&server, 1);
 			while (ibv_poll_cq(server.cq, 1, &wc) == 0)
 				continue;
-			exit(0);
+			_exit(0);
 		}
 		post_send(&client, IBV_WR_SEND, 1, NULL);
 		expect_completion(&client, IBV_WC_SUCCESS);
@@ -244,6 +244,29 @@ START_TEST(a_send_queue_drains_and_goes_on)
 	expect_completion(&client, IBV_WC_SUCCESS);
 }
 
+static int go_to(enum ibv_qp_state state, int mask)
+{
+	return ibv_modify_qp(client.qp,
+	                     &(struct ibv_qp_attr){ .qp_state = state, .dest_qp_num = 1 }, mask);
+}
+
+START_TEST(what_infiniband_refuses_is_refused)
+{
+	daemon_start(DEFAULTS);
+	equip_by_hand(&client, open_domain(), NULL);
+	change_state(&client, IBV_QPS_RTS); /* as librdmacm may, but nothing has claimed it */
+	ck_assert_int_eq(try_post(&client, (struct ibv_send_wr){ 0 }, 0, NULL), EINVAL);
+	change_state(&client, IBV_QPS_RESET);
+	ck_assert_int_eq(go_to(IBV_QPS_RTS, TO_RTS), EINVAL);
+	ck_assert_int_eq(go_to(IBV_QPS_RTR, TO_RTR), EINVAL);
+	change_state(&client, IBV_QPS_INIT);
+	ck_assert_int_eq(go_to(IBV_QPS_RTR, TO_RTR & ~IBV_QP_RQ_PSN), EINVAL);
+	ck_assert_int_eq(go_to(IBV_QPS_RTR, TO_RTR), 0);
+	ck_assert_int_eq(go_to(IBV_QPS_RTS, TO_RTS & ~IBV_QP_SQ_PSN), EINVAL);
+	ck_assert_int_eq(go_to(IBV_QPS_RTS, TO_RTS), 0);
+	ck_assert_int_eq(go_to(IBV_QPS_INIT, IBV_QP_STATE), EINVAL);
+}
+
 START_TEST(another_host_is_refused_in_words)
 {
 	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTR,
@@ -258,9 +281,7 @@ START_TEST(another_host_is_refused_in_words)
 	attr.ah_attr.grh.dgid.raw[14] ^= 1;
 	setenv("IWCM_WARN", "1", true);
 	dup2(fileno(said), STDERR_FILENO);
-	ck_assert_int_eq(
-		ibv_modify_qp(client.qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_DEST_QPN),
-		EOPNOTSUPP);
+	ck_assert_int_eq(ibv_modify_qp(client.qp, &attr, TO_RTR), EOPNOTSUPP);
 	rewind(said);
 	ck_assert(fgets(line, sizeof(line), said) && strstr(line, "another host's"));
 	ck_assert_int_eq(state_of(&client), IBV_QPS_INIT);
@@ -315,6 +336,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_qp_can_be_its_own_peer);
 	tcase_add_test(tests, a_reset_clears_a_qp_for_a_new_start);
 	tcase_add_test(tests, a_send_queue_drains_and_goes_on);
+	tcase_add_test(tests, what_infiniband_refuses_is_refused);
 	tcase_add_test(tests, another_host_is_refused_in_words);
 	tcase_add_test(tests, a_pair_is_listed_and_can_be_ended);
 	tcase_add_test(tests, a_client_speaks_only_for_the_numbers_that_it_has_leased);

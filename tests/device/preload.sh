@@ -63,6 +63,19 @@ ctypes.CDLL("libibverbs.so.1").ibv_get_device_list(ctypes.byref(count))
 exit(count.value != 1)'
 }
 
+a_sanitized_program_sees_the_device() {
+	[[ -z $TEST_SANITIZER ]] || skip "the other build tests this"
+	cc -x c - -fsanitize=address -libverbs -o sanitized <<<'#include <infiniband/verbs.h>
+		int main(void) {
+			struct ibv_device **list = ibv_get_device_list(NULL);
+			int status = ibv_close_device(ibv_open_device(list[0]));
+			ibv_free_device_list(list);
+			return status;
+		}'
+	chmod a+rx sanitized
+	"${run[@]}" ./sanitized
+}
+
 # run_warns WORDS CHMOD-MODE [CC-OPTION]
 run_warns() {
 	rm -f program
@@ -71,6 +84,13 @@ run_warns() {
 	PATH=$PWD:$PATH "${run[@]}" program 2>said
 	cat said
 	if [[ $1 ]]; then grep "warning: .*/program $1, so it will not see the device" said; else [[ ! -s said ]]; fi
+}
+
+run_warns_of_a_static_interpreter() {
+	run_warns "is linked statically" 755 -static
+	echo "#! $PWD/program -x" >script
+	chmod a+rx script
+	"${run[@]}" ./script 2>&1 | grep "program is linked statically"
 }
 
 run_warns_of_setuid() {
@@ -92,7 +112,8 @@ check "make is untouched" make_is_untouched
 check "python is untouched" python_is_untouched
 check "dlopen still knows its caller" dlopen_still_knows_its_caller
 check "ctypes finds the device" ctypes_finds_the_device
-check "run warns of a static program" run_warns "is linked statically" 755 -static
+check "a program with AddressSanitizer sees the device" a_sanitized_program_sees_the_device
+check "run warns of a static program, and of its scripts" run_warns_of_a_static_interpreter
 check "run warns of a static PIE" run_warns "is linked statically" 755 -static-pie
 check "run warns of a setuid program" run_warns_of_setuid
 check "run says nothing of an ordinary one" run_warns "" 755

@@ -4,6 +4,8 @@
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -122,6 +124,52 @@ START_TEST(closing_and_reusing_every_descriptor_harms_neither_side)
 	ck_assert(fstat(file, &status) == 0 && status.st_size == 0);
 }
 
+static _Noreturn void tear_down(void)
+{
+	for (int i = 0; i < 2; i++) {
+		const struct end *const end = i ? &client : &server;
+
+		if (ibv_destroy_qp(end->qp) != 0 || ibv_dereg_mr(end->mr) != 0 ||
+		    ibv_destroy_cq(end->cq) != 0)
+			_exit(1);
+	}
+	_exit(0);
+}
+
+START_TEST(a_child_can_tear_down_what_it_inherited_under_traffic)
+{
+	int status;
+
+	connect_pair_by_hand(DEFAULTS);
+	ibv_req_notify_cq(client.cq, false);
+	read_across();
+	for (int round = 0; round < 40; round++) {
+		post_send(&client, IBV_WR_RDMA_READ, LEN, server.mr);
+		if (check_fork() == 0)
+			tear_down();
+		ck_assert(wait(&status) > 0 && status == 0);
+		expect_completion(&client, IBV_WC_SUCCESS);
+	}
+	ck_assert_int_eq(poll(&(struct pollfd){ client.channel->fd, POLLIN, 0 }, 1, 0), 1);
+}
+
+static void *close_all_of_its_own(void *first)
+{
+	close_range(*(unsigned int *)first, ~0U, CLOSE_RANGE_UNSHARE);
+	return NULL;
+}
+
+START_TEST(a_thread_that_unshares_closes_only_its_own_descriptors)
+{
+	int fd = open("/dev/null", O_RDONLY);
+	pthread_t thread;
+
+	open_domain();
+	pthread_create(&thread, NULL, close_all_of_its_own, &fd);
+	pthread_join(thread, NULL);
+	ck_assert_int_eq(fcntl(fd, F_GETFD), 0);
+}
+
 static size_t thread_count(void)
 {
 	struct dirent **entries;
@@ -158,6 +206,7 @@ START_TEST(a_handle_on_libibverbs_leads_to_us)
 		dlvsym(handle, "ibv_wc_status_str", "IBVERBS_1.1");
 
 	ck_assert_ptr_eq(dlsym(handle, "ibv_get_device_list"), versioned);
+	ck_assert_ptr_eq(dlvsym(RTLD_DEFAULT, "ibv_get_device_list", "IBVERBS_1.1"), versioned);
 	ck_assert_str_eq(versioned(NULL)[0]->name, "iwcm0");
 	ck_assert_str_eq(stock(IBV_WC_SUCCESS), "success");
 	ck_assert(!dlsym(handle, "ibv_no_such_call") && dlerror());
@@ -173,5 +222,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_program_that_is_run_inherits_nothing);
 	tcase_add_loop_test(tests, closing_and_reusing_every_descriptor_harms_neither_side, 0, 4);
 	tcase_add_test(tests, there_is_no_thread_before_the_first_qp_and_it_takes_no_signal);
+	tcase_add_test(tests, a_child_can_tear_down_what_it_inherited_under_traffic);
+	tcase_add_test(tests, a_thread_that_unshares_closes_only_its_own_descriptors);
 	add_table_test(tests, a_handle_on_libibverbs_leads_to_us, library_names);
 }

@@ -216,11 +216,9 @@ void aim(const struct end *end, uint32_t peer_qp_num, uint8_t timeout)
 	ck_assert_int_eq(
 		ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_PORT | IBV_QP_ACCESS_FLAGS), 0);
 	attr.qp_state = IBV_QPS_RTR;
-	ck_assert_int_eq(ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_AV | IBV_QP_DEST_QPN),
-	                 0);
+	ck_assert_int_eq(ibv_modify_qp(end->qp, &attr, TO_RTR), 0);
 	attr.qp_state = IBV_QPS_RTS;
-	ck_assert_int_eq(
-		ibv_modify_qp(end->qp, &attr, IBV_QP_STATE | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT), 0);
+	ck_assert_int_eq(ibv_modify_qp(end->qp, &attr, TO_RTS), 0);
 }
 
 void aim_at_each_other(const struct end *one, const struct end *other)

@@ -461,17 +461,23 @@ START_TEST(an_invalidated_key_opens_nothing)
 
 START_TEST(a_key_that_another_peer_has_used_stays_valid)
 {
-	const struct region_access other = { &responder,         KEY_ALL, BASE, 1,
-		                             REGION_REMOTE_READ, &other };
+	const bool meanwhile = _i;
 	struct region *region;
 	uint8_t *memory;
 
 	start(RDMAP_WORK_NONE);
+
+	const struct region_access other = { &responder,         KEY_ALL,          BASE, 1,
+		                             REGION_REMOTE_READ, region_new_peer() };
 	ck_assert_int_eq(region_pin(&regions, &other, &region, &memory), REGION_GRANTED);
+	if (!meanwhile)
+		responder.stream.peer = region_new_peer();
 	post(&responder, RDMAP_WORK_RECEIVE, 0, 8);
+	inject(&responder, "c140 00000011 0000000000001000 ff", false);
 	inject(&responder, "4144 00000011 00000000 00000001 00000000", false);
-	ck_assert_int_eq(responder.stream.fault, FAULT_CANNOT_INVALIDATE);
-	ck_assert_int_eq(region_pin(&regions, &other, &region, &memory), REGION_GRANTED);
+	assert_done(&responder, 0, RDMAP_WORK_RECEIVE, meanwhile ? RDMAP_FLUSHED : RDMAP_SUCCESS);
+	ck_assert_int_eq(region_pin(&regions, &other, &region, &memory),
+	                 meanwhile ? REGION_GRANTED : REGION_BAD_KEY);
 }
 
 START_TEST(acknowledged_work_waits_for_the_peer_which_names_the_culprit)
@@ -521,7 +527,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, atomics_obey_their_masks, masked);
 	add_table_test(tests, immediate_data_follows_its_write, lengths);
 	tcase_add_test(tests, an_invalidated_key_opens_nothing);
-	tcase_add_test(tests, a_key_that_another_peer_has_used_stays_valid);
+	tcase_add_loop_test(tests, a_key_that_another_peer_has_used_stays_valid, false, true + 1);
 	tcase_add_test(tests, acknowledged_work_waits_for_the_peer_which_names_the_culprit);
 	tcase_add_test(tests, what_was_not_sent_cannot_be_acknowledged);
 }
