@@ -59,7 +59,7 @@ boot_tree() {
 		ExecStart=sh -c 'exec >/dev/ttyS1 2>&1; stty -opost <&1; $2; stty drain -opost <&1'
 	END
 	mkfs.ext4 -q -d "$1" "$1.disk" 3G
-	timeout 900 qemu-system-x86_64 -machine q35,accel=tcg -cpu max,la57=off -smp 2 -m 1G \
+	timeout 1800 qemu-system-x86_64 -machine q35,accel=tcg -cpu max,la57=off -smp 2 -m 1G \
 		-nodefaults -display none -no-reboot -serial "file:$1.console" -serial "file:$3" \
 		-drive "file=$1.disk,format=raw,if=virtio,cache=unsafe" \
 		-kernel "$1"/boot/vmlinuz-* -initrd "$1"/boot/initrd.img-* \
