@@ -195,6 +195,9 @@ static void follow_close(struct id *id, bool has_error)
 		feed_error(id, ECONNRESET);
 		return;
 	}
+	/* The data path may have had the RTR and closed in good order, and not yet said so. */
+	if (id->watching == CM_WATCH_RESET)
+		return;
 	for (size_t i = 0; id && i < ARRAY_LEN(story); i++) {
 		if (story[i].happened)
 			id = feed(id, (struct cm_input){ .kind = story[i].kind });

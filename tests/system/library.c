@@ -121,6 +121,8 @@ START_TEST(with_an_rtr_established_waits_for_notify)
 	close(fd); /* a FIN behind the RTR must not overtake it */
 	raw_expect(handoff.fd, "0a0b");
 	raw_expect_fin(handoff.fd);
+	if (_i)
+		shutdown(handoff.fd, SHUT_WR); /* nor must our own answer to it */
 	await_state(IWCM_STATE_ACCEPTING);
 	ck_assert_int_eq(iwcm_notify(server, handoff.id, IWCM_NOTIFY_COMM_EST), 0);
 	assert_fails(iwcm_notify(server, handoff.id, IWCM_NOTIFY_COMM_EST), EISCONN);
@@ -534,7 +536,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_reject_carries_its_private_data, rejects);
 	tcase_add_test(tests, too_much_private_data_is_never_cut);
 	tcase_add_loop_test(tests, nobody_listens, false, true + 1);
-	tcase_add_test(tests, with_an_rtr_established_waits_for_notify);
+	tcase_add_loop_test(tests, with_an_rtr_established_waits_for_notify, false, true + 1);
 	tcase_add_test(tests, an_rtr_that_never_comes_times_out);
 	add_table_test(tests, a_bad_initiator_ends_only_its_own_connection, bad_initiators);
 	add_table_test(tests, a_bad_responder_gives_one_event, bad_responders);
