@@ -15,6 +15,7 @@ CHECK_TESTS = \
 	tests/unit/mpa_frame.test \
 	tests/unit/rdmap.test \
 	tests/unit/recorded.test \
+	tests/unit/ring.test \
 	tests/system/endings.test \
 	tests/system/inspect.test \
 	tests/system/library.test \
@@ -43,6 +44,7 @@ tests_unit_mpa_fpdu_test_SOURCES = tests/unit/mpa_fpdu.c
 tests_unit_mpa_frame_test_SOURCES = tests/unit/mpa_frame.c
 tests_unit_rdmap_test_SOURCES = tests/unit/rdmap.c
 tests_unit_recorded_test_SOURCES = tests/unit/recorded.c
+tests_unit_ring_test_SOURCES = tests/unit/ring.c
 tests_system_library_test_SOURCES = tests/system/library.c
 tests_system_programs_test_SOURCES = tests/system/programs.c
 tests_system_endings_test_SOURCES = tests/system/endings.c

@@ -104,6 +104,7 @@ struct iwcm_abi_connect {
 struct iwcm_abi_connect_qp {
 	uint32_t qp_num;
 	uint32_t peer_qp_num;
+	uint32_t flags; /* enum iwcm_conn_flags */
 };
 
 enum iwcm_abi_restore_flags {
@@ -139,7 +140,8 @@ struct iwcm_abi_end {
 };
 
 enum iwcm_abi_event_flags {
-	IWCM_ABI_EVENT_HAS_SOCKET = 1 << 0,
+	IWCM_ABI_EVENT_HAS_SOCKET = 1
+	                            << 0, /* and behind it the memory, if the agreement has that */
 };
 
 struct iwcm_abi_event {

@@ -69,7 +69,9 @@ struct iwcm_event {
 	uint16_t peer_ord;
 	uint16_t private_data_len;
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
-	uint8_t reserved[34];
+	uint16_t reserved0;
+	int memory_fd; /* with fd, if info.agreement.memory says so, and yours to close; else -1 */
+	uint8_t reserved[28];
 };
 
 /*
@@ -150,10 +152,11 @@ int iwcm_lease_qp_numbers(struct iwcm_channel *channel, uint32_t *first);
  * Connects a new id "by hand": to the id of the same user, on the same daemon, that names these two
  * numbers the other way round. qp_num must be from one of the channel's leases. The id waits for as
  * long as it takes; then ESTABLISHED brings a UNIX stream socket. Or CONNECT_ERROR comes. The
- * daemon does not watch that socket, so DISCONNECTED only follows a disconnect of this id.
+ * daemon does not watch that socket, so DISCONNECTED only follows a disconnect of this id. Of flags
+ * only IWCM_CONN_SHARED_MEMORY counts.
  */
-int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num,
-                    uint32_t peer_qp_num);
+int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num, uint32_t peer_qp_num,
+                    uint32_t flags);
 
 /*
  * Tells the daemon what the data path saw. COMM_EST on an established id gives EISCONN. PATH_MIG

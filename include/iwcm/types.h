@@ -17,6 +17,7 @@ enum {
 	IWCM_COMM_LEN = 16,
 	IWCM_INTERFACE_LEN = 16,
 	IWCM_QP_LEASE_LEN = 256, /* QP numbers in a lease */
+	IWCM_SHARED_MEMORY_LEN = 1 << 20,
 	IWCM_QP_NUM_LIMIT = 1 << 24,
 };
 
@@ -123,7 +124,17 @@ enum iwcm_conn_flags {
 	IWCM_CONN_EXACT_RTR = 1 << 5, /* offer all of rtr_set */
 	/* The caller's data path takes iwcm's own messages, which no standard has: see iwcm(7). */
 	IWCM_CONN_EXTENSIONS = 1 << 6,
-	IWCM_CONN_ALL_FLAGS = (1 << 7) - 1,
+	/* It can use the device's rings, if a loopback partner can too. The socket then has no
+	 * FPDUs. */
+	IWCM_CONN_SHARED_MEMORY = 1 << 7,
+	IWCM_CONN_ALL_FLAGS = (1 << 8) - 1,
+};
+
+/* Whether the data goes through shared memory, and which of its two ends this is. */
+enum iwcm_memory {
+	IWCM_MEMORY_NONE,
+	IWCM_MEMORY_FIRST,
+	IWCM_MEMORY_SECOND,
 };
 
 enum iwcm_notify_event {
@@ -157,13 +168,14 @@ struct iwcm_agreement {
 	uint16_t ord;
 	uint8_t peer_extensions; /* 1: a loopback partner with IWCM_CONN_EXTENSIONS; set from the
 	                            request on */
-	uint8_t reserved0;
+	uint8_t memory;          /* enum iwcm_memory */
 	uint32_t
 		first_send_wait_ms; /* a responder without RTR waits this long for the first FPDU */
 	uint32_t receive_wait_ms;   /* a Send waits this long for a receive buffer */
 	uint32_t rtr_nudge_ms; /* how often to prod a peer that has not answered a Read RTR; or 0 */
 	uint32_t timewait_ms;
-	uint32_t reserved;
+	uint8_t small_fpdus; /* 1: each is to fit one TCP segment */
+	uint8_t reserved[3];
 };
 
 /* The whole story of a failure or a close. */

@@ -17,12 +17,18 @@ enum {
 	CM_MAX_BACKLOG = 1024,
 };
 
+enum cm_loopback_data {
+	CM_LOOPBACK_SHM,
+	CM_LOOPBACK_TCP,
+};
+
 struct cm_settings {
 	uint32_t revision; /* enum mpa_revision */
 	bool crc;
 	bool markers;
 	bool fallback;
-	uint32_t rtr_set; /* enum mpa_rtr: what an initiator offers */
+	uint32_t loopback_data; /* enum cm_loopback_data */
+	uint32_t rtr_set;       /* enum mpa_rtr: what an initiator offers */
 	uint32_t request_ms;
 	uint32_t reply_ms;
 	uint32_t answer_ms;
@@ -76,10 +82,11 @@ struct cm_input {
 enum cm_action {
 	CM_DO_DISSOLVE = 1 << 0, /* reset the TCP connection, and keep the socket */
 	CM_DO_CONNECT = 1 << 1,
-	CM_DO_SEND = 1 << 2,
-	CM_DO_SEND_FIN = 1 << 3,
-	CM_DO_CLOSE = 1 << 4,
-	CM_DO_HAND_OFF = 1 << 5, /* the socket goes with the event */
+	CM_DO_SHARE = 1 << 2, /* give the node and its partner memory for their hand-offs */
+	CM_DO_SEND = 1 << 3,
+	CM_DO_SEND_FIN = 1 << 4,
+	CM_DO_CLOSE = 1 << 5,
+	CM_DO_HAND_OFF = 1 << 6, /* the socket goes with the event */
 };
 
 struct cm_actions {
@@ -171,6 +178,7 @@ struct cm_node {
 	struct cm_node *partner;
 	enum iwcm_reason partner_reason;
 	bool loopback;        /* it has or had a partner */
+	bool can_share;       /* its owner set IWCM_CONN_SHARED_MEMORY */
 	bool extensions;      /* its owner set IWCM_CONN_EXTENSIONS */
 	bool peer_extensions; /* and so did its partner's */
 	bool dialling;        /* it is in cm->dialling */
@@ -230,6 +238,9 @@ void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple);
 
 /* Links a new child to the active node that dialled tuple, if that is one of ours. */
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple);
+
+/* Whether the data of these two ends goes through shared memory. */
+bool cm_partners_share(const struct cm_node *one, const struct cm_node *other);
 
 /* Links a restored node to its other end, now or when that is restored. */
 void cm_partner_rejoin(struct cm_node *node, const struct cm_tuple *tuple);

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Loopback partners: the two ends of a connection that are both nodes of ours. They talk real TCP
- * like any others. The link only lets each learn why the other failed.
+ * like any others. The link lets each learn why the other failed, and lets their data go round TCP.
  */
 #include "cm/step.h"
 
@@ -34,6 +34,12 @@ void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 	child->partner = active;
 	child->peer_extensions = active->extensions;
 	active->loopback = child->loopback = true;
+}
+
+bool cm_partners_share(const struct cm_node *one, const struct cm_node *other)
+{
+	return one->cm->settings->loopback_data == CM_LOOPBACK_SHM && one->can_share &&
+	       other->can_share && !one->relayed && !other->relayed;
 }
 
 static void stop_being_single(struct cm_node *node)

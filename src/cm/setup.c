@@ -51,6 +51,7 @@ static void take_params(struct cm_node *node, const struct iwcm_abi_params *para
 		.ord = params->ord,
 		.max_ird = params->max_ird,
 	};
+	node->can_share = params->flags & IWCM_CONN_SHARED_MEMORY;
 	node->extensions = params->flags & IWCM_CONN_EXTENSIONS;
 	if (node->partner)
 		node->partner->peer_extensions = node->extensions;
@@ -324,6 +325,9 @@ enum iwcm_state cm_accept(struct cm_step *step)
 
 	if (error)
 		return refuse(step, error);
+	if (node->partner && node->partner->state == IWCM_STATE_MPAREQ_SENT &&
+	    cm_partners_share(node, node->partner))
+		step->out->todo |= CM_DO_SHARE;
 	hand_off(step);
 	if (!(node->agreement.rtr & node->offer.rtr_set))
 		return cm_establish(step);

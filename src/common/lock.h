@@ -7,6 +7,7 @@
 #define COMMON_LOCK_H
 
 #include <pthread.h>
+#include <stdbool.h>
 
 struct lock {
 	pthread_mutex_t mutex;
@@ -30,6 +31,14 @@ static inline void lock_take(struct lock *lock)
 	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &state);
 	pthread_mutex_lock(&lock->mutex);
 	lock->cancel_state = state;
+}
+
+static inline bool lock_try(struct lock *lock)
+{
+	if (pthread_mutex_trylock(&lock->mutex) != 0)
+		return false;
+	pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &lock->cancel_state);
+	return true;
 }
 
 static inline void lock_release(struct lock *lock)

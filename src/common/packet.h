@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Packets on a UNIX socket, each with at most one descriptor. Neither call raises SIGPIPE. */
+/* Packets on a UNIX socket, with descriptors. No call raises SIGPIPE. */
 #ifndef COMMON_PACKET_H
 #define COMMON_PACKET_H
 
@@ -19,5 +19,14 @@ int packet_send(int socket, const struct iovec *parts, size_t count, int fd, int
  * a negative errno. *fd is -1 if none came, or if we are out of descriptors.
  */
 ssize_t packet_receive(int socket, const struct iovec *parts, size_t count, int *fd, int flags);
+
+/* The same with up to two. There is no second without a first. */
+enum {
+	PACKET_MAX_FDS = 2,
+};
+int packet_send_fds(int socket, const struct iovec *parts, size_t count,
+                    const int fds[PACKET_MAX_FDS], int flags);
+ssize_t packet_receive_fds(int socket, const struct iovec *parts, size_t count,
+                           int fds[PACKET_MAX_FDS], int flags);
 
 #endif

@@ -8,9 +8,10 @@
 #include "common/descriptor.h"
 
 enum {
-	BATCH_LEN = 256 * 1024,
+	SEGMENT_EFFORT = 1024, /* in bytes that cost as much */
 	BATCHES_PER_TURN = 8,
 	MAX_NUDGES = 5,
+	LOST_PEER_PATIENCE_MS = 1000, /* in place of for ever */
 };
 
 int conn_init(struct conn *conn, const struct rdmap_config *config)
@@ -37,8 +38,24 @@ static enum rdmap_work rtr_work(enum iwcm_rtr rtr)
 	}
 }
 
-int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement)
+void conn_refuse(const struct conn_handoff *handoff)
 {
+	descriptor_close(handoff->fd);
+	if (handoff->memory_fd >= 0)
+		descriptor_close(handoff->memory_fd);
+}
+
+static struct transport *make_transport(const struct conn_handoff *handoff)
+{
+	if (handoff->memory_fd < 0)
+		return transport_over_socket(handoff->fd, &handoff->agreement);
+	return transport_over_memory(handoff->fd, handoff->memory_fd,
+	                             handoff->agreement.memory == IWCM_MEMORY_FIRST);
+}
+
+int conn_start(struct conn *conn, const struct conn_handoff *handoff)
+{
+	const struct iwcm_agreement *const agreement = &handoff->agreement;
 	const bool by_hand = agreement->role == IWCM_ROLE_BY_HAND;
 	const struct rdmap_terms terms = {
 		.initiator = agreement->role == IWCM_ROLE_ACTIVE,
@@ -50,11 +67,13 @@ int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement
 	};
 
 	if (rdmap_start(&conn->stream, &terms) == 0)
-		conn->transport = transport_over_socket(fd, agreement);
+		conn->transport = make_transport(handoff);
 	if (!conn->transport) {
-		descriptor_close(fd);
+		conn_refuse(handoff);
 		return -ENOMEM;
 	}
+	if (handoff->memory_fd >= 0)
+		descriptor_close(handoff->memory_fd);
 	conn->give_up_ns = NEVER;
 	conn->receive_wait_ns = agreement->receive_wait_ms * NS_PER_MS;
 	/*
@@ -86,6 +105,16 @@ void conn_destroy(struct conn *conn)
 		conn->transport->ops->destroy(conn->transport);
 	conn->transport = NULL;
 	rdmap_destroy(&conn->stream);
+}
+
+void conn_disown(struct conn *conn)
+{
+	if (!conn->transport)
+		return;
+	descriptor_close(conn->transport->fd);
+	conn->transport->fd = -1;
+	conn->sent_all = conn->received_all = true;
+	end_stall(conn);
 }
 
 /* The first reason stands, unless it was only our wish to close, or a reset with a Terminate behind
@@ -181,12 +210,19 @@ static enum transport_status send_batches(struct conn *conn)
 	conn->more_to_send = false;
 	for (int i = 0; status == TRANSPORT_OK; i++) {
 		rdmap_taken(&conn->stream);
+		if (!rdmap_has_output(&conn->stream))
+			break;
+
+		const size_t room = transport->ops->room(transport);
+		if (room == 0)
+			return TRANSPORT_AGAIN;
 		if (i == BATCHES_PER_TURN) {
 			conn->more_to_send = true;
 			break;
 		}
-		if (!rdmap_fill(&conn->stream, &batch, transport->max_segment, BATCH_LEN))
+		if (!rdmap_fill(&conn->stream, &batch, transport->max_segment, room))
 			break;
+		conn->effort += batch.len + batch.segment_count * SEGMENT_EFFORT;
 		status = transport->ops->send(transport, &batch);
 		rdmap_batch_release(&batch);
 	}
@@ -203,9 +239,12 @@ static void check_for_peer(struct conn *conn)
 	if ((conn->transport ? !conn->peer_lost : conn->patience_ns == NEVER) ||
 	    !rdmap_has_sends(&conn->stream))
 		return;
-	if (!conn->peer_lost && conn->give_up_ns == NEVER)
-		conn->give_up_ns = clock_now_ns() + conn->patience_ns;
-	if (!conn->peer_lost && clock_now_ns() < conn->give_up_ns)
+	/* Even one that has gone: programs count on that time to finish with what they have. */
+	if (conn->give_up_ns == NEVER)
+		conn->give_up_ns = conn->patience_ns == NEVER
+		                           ? clock_after_ms(LOST_PEER_PATIENCE_MS)
+		                           : clock_now_ns() + conn->patience_ns;
+	if (clock_now_ns() < conn->give_up_ns)
 		return;
 	rdmap_blame_oldest(&conn->stream, RDMAP_PEER_MISSING);
 	stop(conn, conn->peer_lost ? IWCM_REASON_PEER_CLOSED : IWCM_REASON_NO_PEER_QP);
@@ -233,7 +272,7 @@ static void send_now(struct conn *conn)
 
 void conn_send(struct conn *conn)
 {
-	if (!conn->blocked)
+	if (!conn->blocked || conn->transport->in_memory)
 		send_now(conn);
 }
 
@@ -287,6 +326,7 @@ static void deliver_fetched(struct conn *conn)
 
 		if (status == TRANSPORT_AGAIN)
 			return;
+		conn->effort += segment.iov_len + SEGMENT_EFFORT;
 		if (status != TRANSPORT_OK)
 			rdmap_terminate(&conn->stream,
 			                status == TRANSPORT_BAD_CRC ? FAULT_CRC : FAULT_MARKER,
@@ -332,19 +372,27 @@ static void receive(struct conn *conn)
 	}
 }
 
-void conn_progress(struct conn *conn)
+void conn_spin(struct conn *conn)
 {
 	if (conn->transport)
 		receive(conn);
 	send_now(conn);
 }
 
-void conn_resume(struct conn *conn)
+void conn_progress(struct conn *conn)
+{
+	if (conn->transport && !conn->received_all)
+		conn->transport->ops->attend(conn->transport);
+	conn_spin(conn);
+}
+
+bool conn_resume(struct conn *conn)
 {
 	if (!is_waiting(conn))
-		return;
+		return false;
 	deliver_fetched(conn);
 	conn_send(conn);
+	return true;
 }
 
 void conn_close(struct conn *conn)
@@ -374,8 +422,12 @@ short conn_poll_events(const struct conn *conn)
 {
 	if (!conn->transport)
 		return 0;
-	return (short)((conn->received_all || conn->stalled.iov_base ? 0 : POLLIN) |
-	               (!conn->sent_all && (conn->blocked || conn->more_to_send) ? POLLOUT : 0));
+
+	const int wanted = (conn->received_all || conn->stalled.iov_base ? 0 : POLLIN) |
+	                   (!conn->sent_all && (conn->blocked || conn->more_to_send) ? POLLOUT : 0);
+	/* The daemon tells that a close makes headway by the bytes on the socket, if only bells. */
+	return conn->transport->ops->await(conn->transport, (short)wanted,
+	                                   conn->spinning && !conn->closing);
 }
 
 uint64_t conn_deadline(const struct conn *conn)

@@ -24,6 +24,8 @@ struct conn {
 	unsigned int nudges;
 	bool blocked; /* the transport has no room */
 	bool more_to_send;
+	bool spinning; /* its user calls conn_spin() without waiting for events, and sets this */
+	size_t effort; /* grows with the bytes and segments moved */
 
 	/* While a Send waits for a receive, reading stops: at once, or when the backlog is full. */
 	struct backlog backlog; /* used only by hand, so that answers to our own work get past */
@@ -32,7 +34,7 @@ struct conn {
 	uint64_t receive_wait_ns;
 
 	/* By hand, a peer is missed only once there is work for it. */
-	uint64_t patience_ns; /* for one that has yet to come, or NEVER; its user sets this */
+	uint64_t patience_ns; /* for one that is not there, or NEVER; its user sets this */
 	uint64_t give_up_ns;
 	bool peer_lost;
 
@@ -49,19 +51,33 @@ struct conn_news {
 	struct iwcm_cause cause;
 };
 
-/* Both return 0 or -ENOMEM. conn_start() takes over fd in any case. */
+/* What the daemon hands over. */
+struct conn_handoff {
+	int fd;
+	int memory_fd; /* -1 if the data goes through fd */
+	struct iwcm_agreement agreement;
+};
+
+/* Both return 0 or -ENOMEM. conn_start() takes over the descriptors in any case. */
 int conn_init(struct conn *conn, const struct rdmap_config *config);
-int conn_start(struct conn *conn, int fd, const struct iwcm_agreement *agreement);
+int conn_start(struct conn *conn, const struct conn_handoff *handoff);
+void conn_refuse(const struct conn_handoff *handoff); /* closes them */
 void conn_destroy(struct conn *conn);
+
+/* In a forked child: lets go of what is the parent's, and never touches it again. */
+void conn_disown(struct conn *conn);
 
 /* Does a bounded amount of whatever can be done. */
 void conn_progress(struct conn *conn);
 
+/* The same when its descriptor has had no event. */
+void conn_spin(struct conn *conn);
+
 /* Sends what has been posted, as far as it goes without waiting. */
 void conn_send(struct conn *conn);
 
-/* Goes on after a receive was posted. */
-void conn_resume(struct conn *conn);
+/* Goes on after a receive was posted. Returns false if nothing was waiting for that. */
+bool conn_resume(struct conn *conn);
 
 /* Finishes what has been posted, sends the FIN, and receives until the peer's. May precede the
  * start. */

@@ -4,6 +4,9 @@ libdatapath_la_SOURCES = \
 	src/datapath/backlog.h \
 	src/datapath/conn.c \
 	src/datapath/conn.h \
+	src/datapath/ring.c \
+	src/datapath/ring.h \
+	src/datapath/shared.c \
 	src/datapath/socket.c \
 	src/datapath/transport.h
 

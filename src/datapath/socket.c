@@ -13,6 +13,9 @@
 #include "common/util.h"
 
 enum {
+	BATCH_LEN = 256 * 1024,
+	COPY_UP_TO =
+		512, /* a segment, on average: the kernel takes longer over so many small pieces */
 	FIRST_ROOM = 4 * 1024,
 	MAX_READ_AHEAD = 256 * 1024,
 	WIRE_PIECES = RDMAP_BATCH_PIECES + 2 * RDMAP_BATCH_SEGMENTS,
@@ -34,6 +37,7 @@ struct socket_transport {
 	struct buffer unsent;
 	struct buffer received;
 	size_t wanted_room; /* of received, at the next fetch */
+	bool fits_mss;
 	unsigned int split_batches;
 };
 
@@ -43,36 +47,42 @@ static struct socket_transport *socket_of(struct transport *transport)
 }
 
 /* Moves the contents to the front, and makes the buffer at least this large. */
-static bool buffer_prepare(struct buffer *buffer, size_t room)
+static bool buffer_prepare(struct buffer *buffer, size_t size)
 {
 	if (buffer->start > 0)
 		memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
 	buffer->end -= buffer->start;
 	buffer->start = 0;
-	if (room <= buffer->room)
+	if (size <= buffer->room)
 		return true;
-	room = roundup(room, (size_t)FIRST_ROOM);
+	size = roundup(size, (size_t)FIRST_ROOM);
 
-	uint8_t *const bytes = realloc(buffer->bytes, room);
+	uint8_t *const bytes = realloc(buffer->bytes, size);
 	if (!bytes)
 		return false;
 	buffer->bytes = bytes;
-	buffer->room = room;
+	buffer->room = size;
 	return true;
 }
 
 static void measure_segments(struct socket_transport *self)
 {
-	int mss = UINT16_MAX; /* stands for a socket that is not TCP */
+	int mss = UINT16_MAX; /* stands for large FPDUs, or a socket that is not TCP */
 	socklen_t len = sizeof(mss);
 
-	getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
+	if (self->fits_mss)
+		getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
 	self->base.max_segment = mpa_mulpdu((size_t)mss, self->out.markers);
 }
 
 static enum transport_status status_of_errno(void)
 {
 	return errno == EAGAIN || errno == EINTR ? TRANSPORT_AGAIN : TRANSPORT_BROKEN;
+}
+
+static size_t room(struct transport *transport)
+{
+	return BATCH_LEN;
 }
 
 static enum transport_status flush(struct transport *transport)
@@ -162,7 +172,8 @@ static enum transport_status send_batch(struct transport *transport,
 	    ++self->split_batches % BATCHES_PER_MSS_CHECK == 0)
 		measure_segments(self);
 	/* Bytes that change between the CRC and the send would look like damage to the peer. */
-	if (self->out.markers || (self->out.crc && batch->may_change))
+	if (self->out.markers || (self->out.crc && batch->may_change) ||
+	    batch->len <= batch->segment_count * COPY_UP_TO)
 		return send_copy(self, batch);
 	return send_in_place(self, batch);
 }
@@ -170,6 +181,10 @@ static enum transport_status send_batch(struct transport *transport,
 static void finish(struct transport *transport)
 {
 	shutdown(transport->fd, SHUT_WR);
+}
+
+static void attend(struct transport *transport)
+{
 }
 
 static enum transport_status fetch(struct transport *transport)
@@ -224,6 +239,11 @@ static enum transport_status discard(struct transport *transport)
 	return fetch(transport);
 }
 
+static short await(struct transport *transport, short wanted, bool spinning)
+{
+	return spinning ? 0 : wanted;
+}
+
 static void destroy(struct transport *transport)
 {
 	struct socket_transport *const self = socket_of(transport);
@@ -237,12 +257,15 @@ static void destroy(struct transport *transport)
 struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agreement)
 {
 	static const struct transport_ops ops = {
+		.room = room,
 		.send = send_batch,
 		.flush = flush,
 		.finish = finish,
+		.attend = attend,
 		.fetch = fetch,
 		.next = next,
 		.discard = discard,
+		.await = await,
 		.destroy = destroy,
 	};
 	struct socket_transport *const self = malloc(sizeof(*self));
@@ -254,6 +277,8 @@ struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agr
 		.out = { .crc = agreement->crc, .markers = agreement->send_markers },
 		.in = { .crc = agreement->crc, .markers = agreement->receive_markers },
 		.wanted_room = FIRST_ROOM,
+		/* A peer asks for markers in order to place each TCP segment by itself. */
+		.fits_mss = agreement->small_fpdus || agreement->send_markers,
 	};
 	measure_segments(self);
 	return &self->base;

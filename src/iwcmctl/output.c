@@ -19,6 +19,15 @@ const char *rtr_name(enum iwcm_rtr rtr)
 	return NAME_IN(names, rtr);
 }
 
+const char *transport_name(const struct iwcm_id_info *id)
+{
+	if (id->agreement.role == IWCM_ROLE_LISTENER)
+		return NULL; /* nothing is agreed yet */
+	if (id->agreement.memory != IWCM_MEMORY_NONE)
+		return "shm";
+	return id->role == IWCM_ROLE_BY_HAND ? "unix" : "tcp";
+}
+
 const char *role_name(enum iwcm_role role)
 {
 	static const char *const names[] = { [IWCM_ROLE_LISTENER] = "listener",

@@ -37,6 +37,7 @@ void output_prometheus(const struct iwcm_stats *stats);
 
 /* output.c: the words that the formats share. */
 const char *rtr_name(enum iwcm_rtr rtr);
+const char *transport_name(const struct iwcm_id_info *id);
 const char *role_name(enum iwcm_role role);
 const char *outcome_name(enum iwcm_outcome outcome);
 const char *fault_name(enum iwcm_fault_kind kind);

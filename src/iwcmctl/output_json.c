@@ -40,7 +40,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI so si ss? sb so ss ss? sI ss? sb}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
 		"role", role_name(id->role),
@@ -54,6 +54,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"peer_qp_num", optional_number(id->peer_qp_num),
 		"qp_type", "RC",
 		"age_ms", (json_int_t)(id->age_ns / NS_PER_MS),
+		"transport", transport_name(id),
 		"mpa", agreement_object(&id->agreement),
 		"status", cause->status,
 		"reason", cause->reason ? iwcm_reason_name(cause->reason) : NULL,

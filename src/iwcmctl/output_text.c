@@ -178,6 +178,8 @@ static void print_detail(const struct iwcm_id_detail *detail)
 		putchar('\n');
 	}
 	print_tls(&detail->tls);
+	if (transport_name(id))
+		printf("transport  %s\n", transport_name(id));
 	if (tcp->mss)
 		printf("TCP        sent %" PRIu64 ", received %" PRIu64
 		       ", RTT %u us, MSS %u, path MTU %u, retransmits %u\n",

@@ -37,7 +37,8 @@ static struct peer *add_peer(struct peers *peers, const struct iwcm_event *event
 	agreement.receive_wait_ms = 0; /* none will ever be posted */
 	if (!peer ||
 	    conn_init(&peer->conn, &(struct rdmap_config){ .regions = &no_regions }) != 0 ||
-	    conn_start(&peer->conn, event->fd, &agreement) != 0)
+	    conn_start(&peer->conn,
+	               &(struct conn_handoff){ event->fd, event->memory_fd, agreement }) != 0)
 		errx(EXIT_FAILED, "out of memory");
 	peer->id = event->id;
 	peer->close_ns = NEVER;

@@ -6,6 +6,7 @@
 
 #include "iwcmd/call.h"
 #include "iwcmd/lease.h"
+#include "iwcmd/memory.h"
 
 int call_lease(struct call *call)
 {
@@ -66,6 +67,8 @@ static void join(struct id *first, struct id *second)
 	int ends[2];
 
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0) {
+		if (cm_partners_share(&first->node, &second->node))
+			memory_share(first, second);
 		hand_over(first, second, ends[0]);
 		hand_over(second, first, ends[1]);
 		return;
@@ -95,6 +98,7 @@ static int connect_qp(struct call *call)
 	struct id *const id = call->id;
 	cm_init_by_hand(&id->node, &daemon->cm, body->qp_num);
 	id->peer_qp_num = body->peer_qp_num;
+	id->node.can_share = body->flags & IWCM_CONN_SHARED_MEMORY;
 
 	struct id *const peer = enter(id, lease);
 	if (peer)

@@ -97,7 +97,7 @@ int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 	};
 
 	if (error && !(call->header.flags & IWCM_ABI_WANT_REPLY))
-		link_send_event(call->link, &event, -1);
+		link_send_event(call->link, &event);
 	return error;
 }
 

@@ -91,5 +91,6 @@ int call_restore(struct call *call)
 		call->id->born_ns -= body->info.age_ns;
 	if (body->info.role == IWCM_ROLE_LISTENER)
 		return call_start_listener(call, &body->listen);
+	call->id->memory = body->info.agreement.memory;
 	return restore_connection(call);
 }

@@ -2,6 +2,7 @@
 #include "iwcmd/daemon.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -15,6 +16,10 @@
 #include "iwcmd/service.h"
 #include "iwcmd/tls_policy.h"
 #include "iwcmd/watch.h"
+
+enum {
+	AWAKE_US = 100,
+};
 
 void timer_start(struct event *timer, uint64_t delay_ns)
 {
@@ -180,6 +185,28 @@ static void stop(struct daemon *daemon)
 	close(daemon->watch_fd);
 }
 
+/*
+ * The next step of a connection's set-up usually comes within microseconds, and being woken for it
+ * would cost its sender more than that. So after one we look again for a moment before we sleep.
+ */
+static bool loop(struct daemon *daemon)
+{
+	uint64_t awake_until_ns = 0;
+	int result = 0;
+
+	while (result == 0 && !event_base_got_break(daemon->base)) {
+		const bool awake = clock_now_ns() < awake_until_ns;
+
+		daemon->stepped = false;
+		result = event_base_loop(daemon->base, EVLOOP_ONCE | (awake ? EVLOOP_NONBLOCK : 0));
+		if (daemon->stepped)
+			awake_until_ns = clock_now_ns() + AWAKE_US * NS_PER_US;
+		else if (awake)
+			sched_yield();
+	}
+	return result == 0;
+}
+
 bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
 	daemon->socket_fd = endpoint->fd;
@@ -198,7 +225,7 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 		service_tell_ready("");
 		timer_start(daemon->watchdog_timer, 0);
 		daemon_check_idle(daemon);
-		done = event_base_dispatch(daemon->base) == 0;
+		done = loop(daemon);
 		service_tell_stopping();
 	}
 	if (!done)

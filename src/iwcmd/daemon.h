@@ -29,6 +29,7 @@ struct daemon {
 	bool on_demand;          /* exit when idle */
 	struct event_base *base;
 	struct cm cm;
+	bool stepped; /* some node has, in this pass of the loop */
 
 	struct id *ids; /* by number, and in that order */
 	uint64_t last_number;

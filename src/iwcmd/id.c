@@ -9,6 +9,7 @@
 
 #include "common/addr.h"
 #include "common/clock.h"
+#include "iwcmd/memory.h"
 #include "iwcmd/record.h"
 #include "iwcmd/relay.h"
 #include "iwcmd/secure.h"
@@ -30,6 +31,8 @@ int id_stream(const struct id *id)
 
 static uint64_t headway(const struct id *id)
 {
+	if (id->memory != IWCM_MEMORY_NONE)
+		return tcp_stats(id->fd).bytes_received + tcp_headway(id->fd);
 	return id->relay ? relay_headway(id->relay) : tcp_headway(id->fd);
 }
 
@@ -68,6 +71,7 @@ static int watch(struct id *id, enum cm_interest interest)
 
 static void close_socket(struct id *id)
 {
+	memory_drop(id);
 	if (id->fd < 0)
 		return;
 	secure_stop(id);
@@ -129,6 +133,7 @@ struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
 	id->born_ns = clock_now_ns();
 	id->owner = *owner;
 	id->fd = fd;
+	id->memory_fd = -1;
 	id->local = addr_of_socket(fd);
 	id->netns = socket_netns(fd);
 	id->bound_port = addr_port(&id->local);
@@ -198,6 +203,7 @@ void id_note_partner(struct id *id)
 
 int id_dispatch(struct id *id, const struct cm_input *input)
 {
+	id->daemon->stepped = true;
 	return cm_dispatch(&id->node, input, clock_now_ns());
 }
 
@@ -218,6 +224,8 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 		.receive_wait_ms = id->daemon->config.receive_wait_ms,
 		.rtr_nudge_ms = id->node.loopback ? 0 : id->daemon->config.rtr_nudge_ms,
 		.timewait_ms = id->daemon->config.cm.timewait_ms,
+		.memory = (uint8_t)id->memory,
+		.small_fpdus = id->daemon->config.fpdu_size == FPDU_MSS,
 	};
 }
 
@@ -282,7 +290,7 @@ static int tell_listener(struct id *child, struct iwcm_abi_event *event)
 		return 0;
 	}
 	event->listen_handle = listener->handle;
-	link_send_event(link, event, -1);
+	link_send_event(link, event);
 	return 0;
 }
 
@@ -291,9 +299,10 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 	struct iwcm_abi_event event;
 
 	id_compose_event(id, actions, &event);
-	if (id->link)
-		link_send_event(id->link, &event,
-		                actions->todo & CM_DO_HAND_OFF ? id_stream(id) : -1);
+	if (id->link && (actions->todo & CM_DO_HAND_OFF))
+		link_hand_off(id->link, &event, (int[]){ id_stream(id), id->memory_fd });
+	else if (id->link)
+		link_send_event(id->link, &event);
 	else if (id->node.listener)
 		return tell_listener(id, &event);
 	return 0;
@@ -330,6 +339,8 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 	}
 	if (actions->todo & CM_DO_CONNECT)
 		error = dial(id);
+	if (actions->todo & CM_DO_SHARE)
+		memory_share(id, id_of(id->node.partner));
 	if (actions->todo & CM_DO_SEND)
 		error = tcp_send(id_stream(id), actions->send, actions->send_len);
 	if (actions->todo & CM_DO_SEND_FIN)
@@ -345,6 +356,8 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 
 	const int socket_error = act_on_socket(id, actions);
 	const int event_error = actions->event == IWCM_EVENT_NONE ? 0 : raise_event(id, actions);
+	if (actions->todo & CM_DO_HAND_OFF)
+		memory_drop(id);
 	record_step(id, actions);
 	if (!node->owned)
 		id_detach(id);

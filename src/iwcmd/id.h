@@ -31,6 +31,9 @@ struct id {
 	struct id_queue *line;     /* where its relay waits, if it does */
 	TAILQ_ENTRY(id) in_line;
 
+	enum iwcm_memory memory;
+	int memory_fd; /* until the hand-off; else -1 */
+
 	uint32_t peer_qp_num; /* of one that is connected by hand */
 	uint64_t netns;
 	uint32_t path_migrations;

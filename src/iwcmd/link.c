@@ -8,7 +8,6 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "common/packet.h"
 #include "common/util.h"
 #include "iwcmd/lease.h"
 
@@ -18,7 +17,7 @@ enum {
 
 struct queued_event {
 	STAILQ_ENTRY(queued_event) next;
-	int fd;
+	int fds[PACKET_MAX_FDS];
 	struct iwcm_abi_event event;
 };
 
@@ -27,16 +26,14 @@ const struct owner *link_owner(struct link *link)
 	struct owner *const owner = &link->owner;
 	char path[sizeof("/proc/-2147483648/comm")];
 
-	snprintf(path, sizeof(path), "/proc/%d/comm", owner->pid);
+	if (link->comm_fd < 0) {
+		snprintf(path, sizeof(path), "/proc/%d/comm", owner->pid);
+		link->comm_fd = open(path, O_RDONLY | O_CLOEXEC);
+	}
 
-	const int fd = open(path, O_RDONLY | O_CLOEXEC);
-	if (fd < 0)
-		return owner;
-
-	const ssize_t len = read(fd, owner->comm, sizeof(owner->comm));
+	const ssize_t len = pread(link->comm_fd, owner->comm, sizeof(owner->comm), 0);
 	if (len > 0)
 		owner->comm[len - 1] = '\0'; /* in place of the newline */
-	close(fd);
 	return owner;
 }
 
@@ -53,7 +50,7 @@ void link_open(struct daemon *daemon, int fd, event_callback_fn on_readable)
 	link->daemon = daemon;
 	link->number = ++daemon->last_link_number;
 	link->command_fd = fd;
-	link->event_fd = -1;
+	link->event_fd = link->comm_fd = -1;
 	STAILQ_INIT(&link->queue);
 	LIST_INSERT_HEAD(&daemon->links, link, siblings);
 	link->readable = event_new(daemon->base, fd, EV_READ | EV_PERSIST, on_readable, link);
@@ -71,8 +68,8 @@ static void dequeue(struct link *link)
 
 	STAILQ_REMOVE_HEAD(&link->queue, next);
 	link->queue_len--;
-	if (first->fd >= 0)
-		close(first->fd);
+	for (size_t i = 0; i < PACKET_MAX_FDS && first->fds[i] >= 0; i++)
+		close(first->fds[i]);
 	free(first);
 }
 
@@ -89,6 +86,8 @@ void link_free(struct link *link)
 		event_free(link->writable);
 	if (link->event_fd >= 0)
 		close(link->event_fd);
+	if (link->comm_fd >= 0)
+		close(link->comm_fd);
 	close(link->command_fd);
 	LIST_REMOVE(link, siblings);
 	if (link->is_monitor)
@@ -103,11 +102,12 @@ static void break_link(const struct link *link)
 	shutdown(link->command_fd, SHUT_RDWR);
 }
 
-static int send_now(const struct link *link, const struct iwcm_abi_event *event, int fd)
+static int send_now(const struct link *link, const struct iwcm_abi_event *event,
+                    const int fds[PACKET_MAX_FDS])
 {
 	const struct iovec packet = { (void *)event, sizeof(*event) };
 
-	return packet_send(link->event_fd, &packet, 1, fd, MSG_DONTWAIT);
+	return packet_send_fds(link->event_fd, &packet, 1, fds, MSG_DONTWAIT);
 }
 
 static void on_writable(evutil_socket_t fd, short what, void *context);
@@ -135,7 +135,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 
 	while (!STAILQ_EMPTY(&link->queue)) {
 		const struct queued_event *const first = STAILQ_FIRST(&link->queue);
-		const int error = send_now(link, &first->event, first->fd);
+		const int error = send_now(link, &first->event, first->fds);
 
 		if (error) {
 			retry_later(link, error);
@@ -149,7 +149,7 @@ static void on_writable(evutil_socket_t fd, short what, void *context)
 			                                      .value = link->missed_notes } };
 
 		link->missed_notes = 0;
-		link_send_event(link, &gap, -1);
+		link_send_event(link, &gap);
 	}
 }
 
@@ -170,7 +170,8 @@ int link_open_events(struct link *link)
 	return ends[1];
 }
 
-static void enqueue(struct link *link, const struct iwcm_abi_event *event, int fd)
+static void enqueue(struct link *link, const struct iwcm_abi_event *event,
+                    const int fds[PACKET_MAX_FDS])
 {
 	struct queued_event *const queued = malloc(sizeof(*queued));
 
@@ -179,22 +180,29 @@ static void enqueue(struct link *link, const struct iwcm_abi_event *event, int f
 		return;
 	}
 	/* If the copy fails the event goes without it, and the client fails that one id. */
-	queued->fd = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	queued->fds[0] = fds[0] < 0 ? -1 : fcntl(fds[0], F_DUPFD_CLOEXEC, 0);
+	queued->fds[1] = queued->fds[0] < 0 || fds[1] < 0 ? -1 : fcntl(fds[1], F_DUPFD_CLOEXEC, 0);
 	queued->event = *event;
 	STAILQ_INSERT_TAIL(&link->queue, queued, next);
 	link->queue_len++;
 }
 
-void link_send_event(struct link *link, const struct iwcm_abi_event *event, int fd)
+void link_hand_off(struct link *link, const struct iwcm_abi_event *event,
+                   const int fds[PACKET_MAX_FDS])
 {
 	if (!link_is_backed_up(link)) {
-		const int error = send_now(link, event, fd);
+		const int error = send_now(link, event, fds);
 
 		if (!error)
 			return;
 		retry_later(link, error);
 	}
-	enqueue(link, event, fd);
+	enqueue(link, event, fds);
+}
+
+void link_send_event(struct link *link, const struct iwcm_abi_event *event)
+{
+	link_hand_off(link, event, (int[PACKET_MAX_FDS]){ -1, -1 });
 }
 
 void link_send_note(struct link *link, const struct iwcm_abi_event *event)
@@ -203,7 +211,7 @@ void link_send_note(struct link *link, const struct iwcm_abi_event *event)
 	if (link->missed_notes > 0 || link->queue_len >= MAX_QUEUED_NOTES)
 		link->missed_notes++;
 	else
-		link_send_event(link, event, -1);
+		link_send_event(link, event);
 }
 
 bool link_is_backed_up(const struct link *link)

@@ -3,6 +3,7 @@
 #ifndef IWCMD_LINK_H
 #define IWCMD_LINK_H
 
+#include "common/packet.h"
 #include "iwcmd/daemon.h"
 
 struct owner {
@@ -16,6 +17,7 @@ struct link {
 	LIST_ENTRY(link) siblings;
 	uint64_t number;
 	struct owner owner;
+	int comm_fd;      /* kept open, since every connect and accept reads it; or -1 */
 	uint32_t version; /* 0 until HELLO */
 
 	struct id *ids; /* by handle */
@@ -45,8 +47,12 @@ void link_free(struct link *link);
  */
 int link_open_events(struct link *link);
 
-/* Sends an event, with a copy of fd unless that is -1, or queues it until the client has room. */
-void link_send_event(struct link *link, const struct iwcm_abi_event *event, int fd);
+/* Sends an event, or queues it until the client has room. */
+void link_send_event(struct link *link, const struct iwcm_abi_event *event);
+
+/* The same with copies of a socket and, unless that is -1, of its memory. */
+void link_hand_off(struct link *link, const struct iwcm_abi_event *event,
+                   const int fds[PACKET_MAX_FDS]);
 
 /* The same for a monitor. One that does not keep up loses notes, and is told how many. */
 void link_send_note(struct link *link, const struct iwcm_abi_event *event);

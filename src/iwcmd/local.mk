@@ -22,6 +22,8 @@ iwcmd_SOURCES = \
 	src/iwcmd/log.c \
 	src/iwcmd/log.h \
 	src/iwcmd/main.c \
+	src/iwcmd/memory.c \
+	src/iwcmd/memory.h \
 	src/iwcmd/record.c \
 	src/iwcmd/record.h \
 	src/iwcmd/relay.c \

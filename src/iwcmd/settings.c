@@ -49,7 +49,12 @@ static const struct kind rtr_set = {
 	      { "send", MPA_RTR_SEND }), 0, NULL,
 };
 static const struct kind transport = {
-	"tcp", parse_choice, print_choice, WORDS({ "tcp", LOOPBACK_TCP }), 0, NULL,
+	"shm or tcp", parse_choice, print_choice,
+	WORDS({ "shm", CM_LOOPBACK_SHM }, { "tcp", CM_LOOPBACK_TCP }), 0, NULL,
+};
+static const struct kind fpdu_size = {
+	"large or mss", parse_choice, print_choice,
+	WORDS({ "large", FPDU_LARGE }, { "mss", FPDU_MSS }), 0, NULL,
 };
 static const struct kind level = {
 	"error, info or debug", parse_choice, print_choice,
@@ -74,7 +79,8 @@ static const struct setting settings[] = {
 	{ "data",     "first_send_wait", &kind_delay,    AT(first_send_wait_ms), "250ms" },
 	{ "data",     "receive_wait",    &kind_delay,    AT(receive_wait_ms),    "5s" },
 	{ "data",     "rtr_nudge",       &kind_delay,    AT(rtr_nudge_ms),       "200ms" },
-	{ "loopback", "data",            &transport,     AT(loopback_data),      "tcp" },
+	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
+	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
 	{ "tls",      "ports",           &kind_ports,    AT(tls.ports),          "none" },
 	{ "tls",      "peers",           &kind_prefixes, AT(tls.peers),          "all" },
 	{ "tls",      "certificate",     &kind_path,     AT(tls.certificate),    "none" },

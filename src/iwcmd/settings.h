@@ -15,8 +15,9 @@ enum {
 	MAX_OVERRIDES = 64,
 };
 
-enum loopback_data {
-	LOOPBACK_TCP,
+enum fpdu_size {
+	FPDU_LARGE,
+	FPDU_MSS,
 };
 
 struct tls_settings {
@@ -37,8 +38,8 @@ struct config {
 	uint32_t first_send_wait_ms;
 	uint32_t receive_wait_ms;
 	uint32_t rtr_nudge_ms;
-	uint32_t loopback_data; /* enum loopback_data */
-	uint32_t log_level;     /* enum log_level */
+	uint32_t fpdu_size; /* enum fpdu_size */
+	uint32_t log_level; /* enum log_level */
 };
 
 /* Where the settings come from, at the start and at each reload. */

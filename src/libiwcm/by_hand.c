@@ -44,14 +44,16 @@ static int connect_qp(struct iwcm_channel *channel, struct client_id *id,
 		return error;
 	id->phase = PHASE_CONNECTING;
 	id->info.role = IWCM_ROLE_BY_HAND;
+	id->by_hand_flags = body->flags;
 	id->info.qp_num = body->qp_num;
 	id->info.peer_qp_num = body->peer_qp_num;
 	return 0;
 }
 
-int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num, uint32_t peer_qp_num)
+int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num, uint32_t peer_qp_num,
+                    uint32_t flags)
 {
-	const struct iwcm_abi_connect_qp body = { qp_num, peer_qp_num };
+	const struct iwcm_abi_connect_qp body = { qp_num, peer_qp_num, flags };
 
 	lock_take(&channel->lock);
 

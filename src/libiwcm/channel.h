@@ -48,6 +48,7 @@ struct client_id {
 	/* What the next daemon will need to be told. */
 	uint64_t born_ns;
 	struct iwcm_abi_listen listen;
+	uint32_t by_hand_flags;
 	bool closed; /* by its owner */
 	struct iwcm_abi_disconnect close;
 	uint64_t cookie; /* of the socket that the owner was given */

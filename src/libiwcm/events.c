@@ -45,6 +45,7 @@ static void publish(struct iwcm_channel *channel, struct client_id *id,
 		.status = from->info.cause.status,
 		.reason = from->info.cause.reason,
 		.fd = fd,
+		.memory_fd = -1,
 		.id = from->handle,
 		.listen_id = from->listen_handle,
 		.context = id ? id->context : NULL,
@@ -93,15 +94,29 @@ static struct client_id *addressee(struct iwcm_channel *channel, const struct iw
 	return id;
 }
 
+static void close_both(int fd, int memory_fd)
+{
+	if (fd >= 0)
+		descriptor_close(fd);
+	if (memory_fd >= 0)
+		descriptor_close(memory_fd);
+}
+
+static bool lacks_a_descriptor(const struct iwcm_abi_event *event, const int fds[PACKET_MAX_FDS])
+{
+	return (event->flags & IWCM_ABI_EVENT_HAS_SOCKET) &&
+	       (fds[0] < 0 || (event->info.agreement.memory != IWCM_MEMORY_NONE && fds[1] < 0));
+}
+
 /* Returns -ENOTCONN at the end of the daemon's events. */
 static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 {
 	for (;;) {
 		struct iwcm_abi_event received;
 		const struct iovec packet = { &received, sizeof(received) };
-		int fd;
+		int fds[PACKET_MAX_FDS];
 		const ssize_t len =
-			packet_receive(channel->link.event_fd, &packet, 1, &fd, MSG_DONTWAIT);
+			packet_receive_fds(channel->link.event_fd, &packet, 1, fds, MSG_DONTWAIT);
 
 		if (len <= 0 && len != -ECONNRESET)
 			return len == 0 ? -ENOTCONN : (int)len;
@@ -113,11 +128,12 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 		struct client_id *const id =
 			len == sizeof(received) ? addressee(channel, &received) : NULL;
 		if (!id) {
-			if (fd >= 0)
-				close(fd);
+			close_both(fds[0], fds[1]);
 			continue;
 		}
-		if ((received.flags & IWCM_ABI_EVENT_HAS_SOCKET) && fd < 0) {
+		if (lacks_a_descriptor(&received, fds)) {
+			close_both(fds[0], fds[1]);
+			fds[0] = fds[1] = -1;
 			destroy_in_daemon(channel, id->handle);
 			received.type = IWCM_EVENT_CONNECT_ERROR;
 			received.info.state = IWCM_STATE_CLOSED;
@@ -125,7 +141,8 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 				(struct iwcm_cause){ .status = -EMFILE,
 				                     .reason = IWCM_REASON_SYSTEM_ERROR };
 		}
-		publish(channel, id, &received, fd, event);
+		publish(channel, id, &received, fds[0], event);
+		event->memory_fd = fds[1];
 		return 0;
 	}
 }
@@ -136,6 +153,7 @@ void events_salvage(struct iwcm_channel *channel)
 
 	while ((held = malloc(sizeof(*held))) && receive(channel, &held->event) == 0) {
 		held->event.fd = descriptor_keep(held->event.fd);
+		held->event.memory_fd = descriptor_keep(held->event.memory_fd);
 		STAILQ_INSERT_TAIL(&channel->held, held, next);
 	}
 	free(held);
@@ -175,8 +193,7 @@ void events_free(struct iwcm_channel *channel)
 
 	while (!STAILQ_EMPTY(&channel->held)) {
 		pop_held(channel, &event);
-		if (event.fd >= 0)
-			descriptor_close(event.fd);
+		close_both(event.fd, event.memory_fd);
 	}
 }
 
@@ -192,8 +209,7 @@ static bool take_held(struct iwcm_channel *channel, struct iwcm_event *event)
 			event->context = id->context;
 		if (id || event->type == IWCM_EVENT_MONITOR)
 			return true;
-		if (event->fd >= 0)
-			descriptor_close(event->fd);
+		close_both(event->fd, event->memory_fd);
 	}
 	return false;
 }

@@ -24,7 +24,8 @@ static int send_number(const struct iwcm_channel *channel, enum iwcm_abi_op op, 
 
 static int ask_for_peer_again(const struct iwcm_channel *channel, const struct client_id *id)
 {
-	const struct iwcm_abi_connect_qp body = { id->info.qp_num, id->info.peer_qp_num };
+	const struct iwcm_abi_connect_qp body = { id->info.qp_num, id->info.peer_qp_num,
+		                                  id->by_hand_flags };
 	const struct command command = { IWCM_ABI_CONNECT_QP, id->handle, &body, sizeof(body),
 		                         NULL };
 

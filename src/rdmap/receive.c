@@ -2,6 +2,7 @@
 /* Checks the peer's segments and sorts them: RFC 5041 section 7.1 and RFC 5040 section 7.2. */
 #include <string.h>
 
+#include "common/util.h"
 #include "rdmap/inbound.h"
 
 /* clang-format off */
@@ -86,16 +87,22 @@ static enum rdmap_fault check_header(const struct rdmap_stream *stream,
 
 bool rdmap_receive(struct rdmap_stream *stream, const uint8_t *segment, size_t len, bool may_wait)
 {
+	uint8_t front[RDMAP_MAX_HEADER_LEN];
 	struct inbound in;
 
 	if (stream->ending != RDMAP_RUNNING)
 		return true;
 
-	enum rdmap_fault fault = ddp_header_decode(segment, len, &in.header);
+	/* In shared memory the peer can change a segment while we read it. */
+	if (len > 0)
+		memcpy(front, segment, MIN(len, sizeof(front)));
+
+	enum rdmap_fault fault = ddp_header_decode(front, len, &in.header);
 	if (fault == FAULT_NONE)
 		fault = check_header(stream, &in.header);
 	if (fault == FAULT_NONE) {
-		in.payload = segment + ddp_header_len(in.header.tagged);
+		in.payload =
+			(len <= sizeof(front) ? front : segment) + ddp_header_len(in.header.tagged);
 		in.len = (uint32_t)(len - ddp_header_len(in.header.tagged));
 		fault = messages[in.header.opcode].take(stream, &in);
 	}
@@ -103,7 +110,7 @@ bool rdmap_receive(struct rdmap_stream *stream, const uint8_t *segment, size_t l
 		stream->heard_peer |= in.header.opcode != RDMAP_TERMINATE;
 		return fault == FAULT_NONE;
 	}
-	rdmap_terminate(stream, fault, segment, len);
+	rdmap_terminate(stream, fault, front, len);
 	return true;
 }
 

@@ -122,6 +122,7 @@ struct rdmap_queue {
 	uint8_t *entries;
 	size_t stride;
 	uint32_t depth;
+	uint32_t mask; /* there are a power of two of entries, since a division is slow */
 	uint64_t head;
 	uint64_t tail;
 };

@@ -416,6 +416,7 @@ void rdmap_taken(struct rdmap_stream *stream)
 
 bool rdmap_has_output(const struct rdmap_stream *stream)
 {
-	return stream->terminate_len > 0 || stream->rtr_due || next_work(stream) ||
-	       owes_acknowledgement(stream) || !queue_is_empty(&stream->responses);
+	return stream->terminate_len > 0 || stream->rtr_due || stream->nudge_due ||
+	       next_work(stream) || owes_acknowledgement(stream) ||
+	       !queue_is_empty(&stream->responses);
 }

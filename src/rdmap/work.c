@@ -15,7 +15,9 @@ static int queue_init(struct rdmap_queue *queue, uint32_t depth, size_t entry_le
 		                       .depth = depth };
 	if (depth == 0)
 		return 0;
-	queue->entries = calloc(depth, queue->stride);
+	while (queue->mask < depth - 1)
+		queue->mask = 2 * queue->mask + 1;
+	queue->entries = calloc(queue->mask + 1, queue->stride);
 	return queue->entries ? 0 : -ENOMEM;
 }
 

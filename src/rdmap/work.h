@@ -36,7 +36,7 @@ struct span {
 
 static inline void *queue_at(const struct rdmap_queue *queue, uint64_t index)
 {
-	return queue->entries + index % queue->depth * queue->stride;
+	return queue->entries + (index & queue->mask) * queue->stride;
 }
 
 static inline bool queue_is_empty(const struct rdmap_queue *queue)

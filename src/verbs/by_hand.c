@@ -62,11 +62,11 @@ static void on_qp_news(uint32_t qp_num)
 }
 
 /* The depths that ibv_modify_qp() takes only matter to a card, so we allow the most. */
-static int start(struct pairing *pairing, int fd, struct iwcm_agreement agreement)
+static int start(struct pairing *pairing, struct conn_handoff handoff)
 {
-	agreement.role = IWCM_ROLE_BY_HAND;
-	agreement.ird = agreement.ord = DEVICE_MAX_READS;
-	return qp_start(pairing->qp, fd, &agreement);
+	handoff.agreement.role = IWCM_ROLE_BY_HAND;
+	handoff.agreement.ird = handoff.agreement.ord = DEVICE_MAX_READS;
+	return qp_start(pairing->qp, &handoff);
 }
 
 static void on_event(struct link_user *user, const struct iwcm_event *event)
@@ -74,7 +74,8 @@ static void on_event(struct link_user *user, const struct iwcm_event *event)
 	struct pairing *const pairing = CONTAINER_OF(user, struct pairing, link);
 
 	if (event->type == IWCM_EVENT_ESTABLISHED) {
-		if (start(pairing, event->fd, event->info.agreement) != 0)
+		if (start(pairing, (struct conn_handoff){ event->fd, event->memory_fd,
+		                                          event->info.agreement }) != 0)
 			qp_abort(pairing->qp);
 	} else if (event->type == IWCM_EVENT_CONNECT_ERROR ||
 	           event->reason != IWCM_REASON_DAEMON_LOST) {
@@ -98,8 +99,10 @@ static int connect_to_self(struct pairing *pairing)
 	if (setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) == 0 &&
 	    bind(fd, &self.sa, len) == 0 && getsockname(fd, &self.sa, &len) == 0 &&
 	    connect(fd, &self.sa, len) == 0)
-		return start(pairing, descriptor_keep(fd),
-		             (struct iwcm_agreement){ .receive_wait_ms = SELF_RECEIVE_WAIT_MS });
+		return start(pairing,
+		             (struct conn_handoff){ descriptor_keep(fd),
+		                                    -1,
+		                                    { .receive_wait_ms = SELF_RECEIVE_WAIT_MS } });
 
 	const int error = errno;
 	close(fd);
@@ -115,7 +118,7 @@ static int ask_daemon(struct pairing *pairing)
 	if (!error)
 		error = qp_await_peer(pairing->qp);
 	if (!error && iwcm_connect_qp(link_channel(), pairing->link.handle, pairing->qp_num,
-	                              pairing->peer_qp_num) != 0)
+	                              pairing->peer_qp_num, IWCM_CONN_SHARED_MEMORY) != 0)
 		error = -errno;
 	return error;
 }

@@ -9,6 +9,10 @@
 #include "common/util.h"
 #include "verbs/async.h"
 #include "verbs/bell.h"
+#include "verbs/turns.h"
+
+/* For the atomics that only change under the mutex, where a locked instruction would be wasted. */
+#define SET(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_release)
 
 enum arming {
 	ARMED_NOT,
@@ -53,7 +57,9 @@ static struct cq *cq_of(struct ibv_cq *cq)
 
 static struct ibv_wc *entry_at(const struct cq *cq, unsigned int index)
 {
-	return &cq->entries[(cq->head + index) % (unsigned int)cq->verbs.cqe];
+	const unsigned int capacity = (unsigned int)cq->verbs.cqe;
+
+	return &cq->entries[cq->head + index - (cq->head + index >= capacity ? capacity : 0)];
 }
 
 static struct channel *channel_of(struct ibv_comp_channel *channel)
@@ -251,6 +257,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 	struct cq *ready;
 
 	while (!(ready = take_event(channel_of(channel)))) {
+		turns_stop_helping();
 		if (bell_wait(channel->fd) != 0)
 			return -1;
 	}
@@ -275,6 +282,8 @@ int cq_request_notify(struct ibv_cq *verbs, int solicited_only)
 	if (cq->arming != ARMED_ANY)
 		cq->arming = solicited_only ? ARMED_SOLICITED : ARMED_ANY;
 	pthread_mutex_unlock(&verbs->mutex);
+	if (verbs->channel)
+		turns_stop_helping();
 	return 0;
 }
 
@@ -288,10 +297,12 @@ uint64_t cq_push(struct ibv_cq *verbs, const struct ibv_wc *completion, bool sol
 	const bool urgent = solicited || !fits || completion->status != IBV_WC_SUCCESS;
 	const bool wakes = cq->arming == ARMED_ANY || (cq->arming == ARMED_SOLICITED && urgent);
 
-	if (fits)
-		*entry_at(cq, cq->count++) = *completion;
-	else if (!atomic_exchange(&cq->overflowed, true))
+	if (fits) {
+		*entry_at(cq, cq->count) = *completion;
+		SET(cq->count, cq->count + 1);
+	} else if (!atomic_exchange(&cq->overflowed, true)) {
 		async_raise(verbs->context, IBV_EVENT_CQ_ERR, verbs);
+	}
 	if (wakes)
 		disarm(cq);
 
@@ -326,17 +337,20 @@ uint64_t cq_polled(struct ibv_cq *verbs)
 int cq_poll(struct ibv_cq *verbs, int count, struct ibv_wc *out)
 {
 	struct cq *const cq = cq_of(verbs);
-	int taken = 0;
 
+	turns_help(cq->count == 0);
 	if (cq->count == 0)
 		return cq->overflowed && cq->count == 0 ? -EOVERFLOW : 0;
 	pthread_mutex_lock(&verbs->mutex);
-	for (; taken < count && cq->count > 0; cq->count--) {
-		out[taken++] = cq->entries[cq->head];
-		cq->head = (cq->head + 1) % (unsigned int)verbs->cqe;
-	}
-	cq->polled += (unsigned int)taken;
-	cq->left_behind = cq->arming == ARMED_ANY && cq->count > 0;
+
+	const unsigned int queued = cq->count;
+	const unsigned int taken = MIN(queued, (unsigned int)MAX(count, 0));
+	for (unsigned int i = 0; i < taken; i++)
+		out[i] = *entry_at(cq, i);
+	cq->head = (unsigned int)(entry_at(cq, taken) - cq->entries);
+	SET(cq->count, queued - taken);
+	SET(cq->polled, cq->polled + taken);
+	SET(cq->left_behind, cq->arming == ARMED_ANY && queued > taken);
 	pthread_mutex_unlock(&verbs->mutex);
-	return taken;
+	return (int)taken;
 }

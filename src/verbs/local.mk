@@ -34,6 +34,8 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/qp_state.c \
 	src/verbs/srq.c \
 	src/verbs/srq.h \
+	src/verbs/turns.c \
+	src/verbs/turns.h \
 	src/verbs/ucma.c \
 	src/verbs/ucma.h \
 	src/verbs/ucma_address.c \

@@ -2,6 +2,12 @@
 /* Posting work requests. Sending happens on the poster's thread. */
 #include "common/util.h"
 #include "verbs/qp.h"
+#include "verbs/turns.h"
+
+enum {
+	MAX_HELD_BACK = 256 * 1024,
+	REQUEST_CHARGE = MAX_HELD_BACK / RDMAP_BATCH_SEGMENTS,
+};
 
 uint64_t qp_copy_sges(struct rdmap_sge *to, const struct ibv_sge *from, int count)
 {
@@ -21,7 +27,10 @@ static int post(struct qp *qp, struct rdmap_request *request, const struct ibv_s
 
 	if (count < 0 || count > RDMAP_MAX_SGE || qp->attr.qp_state == IBV_QPS_RESET)
 		return EINVAL;
-	qp_copy_sges(sges, list, count);
+
+	const uint64_t len = qp_copy_sges(sges, list, count);
+	if (request->work != RDMAP_WORK_RECEIVE)
+		qp->held_back += (size_t)len + REQUEST_CHARGE;
 	request->sge_count = (uint32_t)count;
 	return -rdmap_post(&qp->conn.stream, request, sges);
 }
@@ -86,6 +95,22 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	return post(qp, &request, wr->sg_list, wr->num_sge);
 }
 
+static void send_and_leave(struct qp *qp)
+{
+	struct conn *const conn = &qp->conn;
+
+	if (!conn->spinning || !qp->sent_this_turn || qp->held_back >= MAX_HELD_BACK ||
+	    conn->transport->in_memory) {
+		conn_send(conn);
+		qp->sent_this_turn = true;
+		qp->held_back = 0;
+	}
+	if (!conn->spinning && conn->transport && qp->watch)
+		turns_heat(&qp->watch->watch);
+	qp_leave(qp);
+	turns_help(false);
+}
+
 int qp_post_all_or_none(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	size_t count = 0;
@@ -96,8 +121,7 @@ int qp_post_all_or_none(struct qp *qp, const struct ibv_send_wr *wr)
 		count++;
 	if (error)
 		rdmap_unpost(&qp->conn.stream, count);
-	conn_send(&qp->conn);
-	qp_leave(qp);
+	send_and_leave(qp);
 	return error;
 }
 
@@ -109,8 +133,7 @@ int qp_post_send(struct ibv_qp *verbs, struct ibv_send_wr *wr, struct ibv_send_w
 	lock_take(&qp->lock);
 	while (wr && !(error = post_send(qp, wr)))
 		wr = wr->next;
-	conn_send(&qp->conn);
-	qp_leave(qp);
+	send_and_leave(qp);
 	if (!error)
 		return 0;
 	*bad_wr = wr;
@@ -134,8 +157,10 @@ int qp_post_receive(struct ibv_qp *verbs, struct ibv_recv_wr *wr, struct ibv_rec
 	lock_take(&qp->lock);
 	while (wr && !(error = post_receive(qp, wr)))
 		wr = wr->next;
-	conn_resume(&qp->conn);
-	qp_leave(qp);
+	if (conn_resume(&qp->conn) || conn_has_ended(&qp->conn))
+		qp_leave(qp);
+	else
+		lock_release(&qp->lock);
 	if (!error)
 		return 0;
 	*bad_wr = wr;

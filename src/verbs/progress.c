@@ -10,6 +10,7 @@
 
 #include "common/clock.h"
 #include "common/descriptor.h"
+#include "verbs/turns.h"
 
 enum {
 	EVENTS_PER_TURN = 64,
@@ -76,33 +77,40 @@ static void on_timer(void)
 	while (retired) {
 		struct watch *const next = LIST_NEXT(retired, siblings);
 
+		turns_forget(retired);
 		retired->release(retired);
 		retired = next;
 	}
 }
 
-static void *run(void *unused)
+int progress_take_events(int timeout_ms)
 {
 	struct epoll_event events[EVENTS_PER_TURN];
-	int count;
+	const int count = epoll_wait(progress.epoll_fd, events, EVENTS_PER_TURN, timeout_ms);
+	bool timer_due = false;
 
-	pthread_setname_np(pthread_self(), "iwcm-progress");
-	while ((count = epoll_wait(progress.epoll_fd, events, EVENTS_PER_TURN, -1)) >= 0 ||
-	       errno == EINTR) {
-		bool timer_due = false;
+	if (count < 0)
+		return errno == EINTR ? 0 : -1;
+	for (int i = 0; i < count; i++) {
+		struct watch *const watch = events[i].data.ptr;
 
-		for (int i = 0; i < count; i++) {
-			struct watch *const watch = events[i].data.ptr;
-
-			if (watch)
-				watch->ready(watch);
-			else
-				timer_due = true;
+		if (watch) {
+			watch->ready(watch);
+			turns_note_ready(watch);
+		} else {
+			timer_due = true;
 		}
-		if (timer_due)
-			on_timer();
 	}
-	return NULL;
+	if (timer_due)
+		on_timer();
+	return count - timer_due;
+}
+
+void progress_wake_thread(void)
+{
+	lock_take(&progress_lock);
+	wake_by(1);
+	lock_release(&progress_lock);
 }
 
 static void close_descriptors(void)
@@ -123,7 +131,7 @@ static int spawn(void)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	const int error = pthread_create(&thread, NULL, run, NULL);
+	const int error = pthread_create(&thread, NULL, turns_run, NULL);
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!error)
 		pthread_detach(thread);
@@ -214,6 +222,7 @@ void progress_after_fork(void)
 
 	LIST_FOREACH(watch, &progress.watches, siblings)
 		watch->disown(watch);
+	turns_after_fork();
 	LIST_INIT(&progress.watches);
 	LIST_INIT(&progress.retired);
 	close_descriptors();

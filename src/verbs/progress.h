@@ -7,16 +7,29 @@
 #ifndef VERBS_PROGRESS_H
 #define VERBS_PROGRESS_H
 
+#include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <sys/queue.h>
 
 #include "common/lock.h"
 
+enum watch_heat {
+	WATCH_COLD,
+	WATCH_HOT_SOCKET,
+	WATCH_HOT_MEMORY,
+};
+
 struct watch {
-	/* Both run on the thread, with no lock held. ready may also run for no reason. */
+	/* These run on the thread or in its place (see turns.h), one at a time, with no lock held.
+	 * ready may also run for no reason. */
 	void (*ready)(struct watch *watch);
 	void (*release)(struct watch *watch);
+	/*
+	 * May be NULL. A busy watch is hot: this is called over and over, so it needs no events
+	 * until the last time. Returns a measure of the work done since the call before.
+	 */
+	size_t (*spin)(struct watch *watch, bool last_time);
 	/* Runs in a forked child, to close the descriptors that it should not keep open. */
 	void (*disown)(struct watch *watch);
 
@@ -26,12 +39,17 @@ struct watch {
 	uint64_t deadline_ns; /* the thread's copy, which it clears when it is due */
 	unsigned int generation;
 	LIST_ENTRY(watch) siblings;
+
+	atomic_bool in_memory; /* spinning takes no system call; its owner sets this */
+	enum watch_heat heat;
+	uint64_t active_ns;
+	LIST_ENTRY(watch) hot_siblings;
 };
 
 /* For the thread's lists and timer. Moving data does not take it. */
 extern struct lock progress_lock;
 
-/* The three callbacks must be set. fd may be changed while no event is asked for. Both return 0 or
+/* The callbacks must be set. fd may be changed while no event is asked for. Both return 0 or
  * a negative errno. */
 int progress_add(struct watch *watch, int fd);
 

@@ -59,6 +59,11 @@ struct qp {
 	uint64_t last_receive;   /* the place in its CQ of the last that succeeded */
 	uint64_t end_is_news_ns; /* once the peer has closed: by when at the latest; else 0 */
 
+	/* While it is spun, sends after the first wait for the next turn, to share a system call.
+	 */
+	bool sent_this_turn;
+	size_t held_back; /* in bytes, with a charge for each request */
+
 	/* For asynchronous events. */
 	bool announced_peer;
 	bool announced_end;
@@ -81,8 +86,8 @@ void qp_unclaim(struct qp *qp);
 /* Has the progress thread keep its deadlines before the start. 0 or a negative errno. */
 int qp_await_peer(struct qp *qp);
 
-/* Takes over fd in any case. Returns 0 or a negative errno. */
-int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement);
+/* Takes over the descriptors in any case. Returns 0 or a negative errno. */
+int qp_start(struct qp *qp, const struct conn_handoff *handoff);
 
 /* Closes gracefully, or flushes at once. */
 void qp_close(struct qp *qp);

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "common/clock.h"
-#include "common/descriptor.h"
 #include "common/util.h"
 #include "verbs/async.h"
 #include "verbs/cq.h"
@@ -77,7 +76,8 @@ static bool gather_news(struct qp *qp, bool hold_end)
 {
 	const struct conn_news before = qp->news;
 
-	if (before.ended)
+	if (before.ended || (before.heard_peer && !qp->conn.closing && !conn_has_ended(&qp->conn) &&
+	                     qp->conn.cause.reason == IWCM_REASON_NONE))
 		return false;
 	qp->news = conn_news(&qp->conn);
 	qp->news.ended &= !hold_end;
@@ -143,6 +143,31 @@ static void on_ready(struct watch *watch)
 	qp_leave(qp);
 }
 
+static size_t on_spin(struct watch *watch, bool last_time)
+{
+	struct qp *const qp = watch_of(watch)->qp;
+
+	lock_take(&qp->lock);
+
+	const bool was_spinning = qp->conn.spinning;
+	const bool had_ended = conn_has_ended(&qp->conn);
+	if (qp->watch == watch_of(watch)) {
+		qp->conn.spinning = !last_time;
+		conn_spin(&qp->conn);
+	}
+
+	const size_t effort = qp->conn.effort;
+	qp->conn.effort = 0;
+	qp->sent_this_turn = false;
+	qp->held_back = 0;
+	if (effort == 0 && was_spinning && !last_time && had_ended == conn_has_ended(&qp->conn) &&
+	    qp->withheld.count == 0)
+		lock_release(&qp->lock); /* nothing has changed, as is nearly always so */
+	else
+		qp_leave(qp);
+	return effort;
+}
+
 static void on_release(struct watch *watch)
 {
 	qp_put(watch_of(watch)->qp);
@@ -153,10 +178,7 @@ static void on_disown(struct watch *watch)
 {
 	struct qp *const qp = watch_of(watch)->qp;
 
-	if (!qp->conn.transport)
-		return;
-	descriptor_close(qp->conn.transport->fd);
-	qp->conn.transport->fd = -1;
+	conn_disown(&qp->conn);
 }
 
 int qp_claim(uint32_t number, const struct qp_claim *claim, struct qp **claimed)
@@ -204,7 +226,10 @@ static int watch_conn(struct qp *qp)
 	if (!watch)
 		return -ENOMEM;
 	*watch = (struct qp_watch){
-		.watch = { .ready = on_ready, .release = on_release, .disown = on_disown },
+		.watch = { .ready = on_ready,
+		           .release = on_release,
+		           .spin = on_spin,
+		           .disown = on_disown },
 		.qp = qp,
 	};
 
@@ -227,17 +252,19 @@ int qp_await_peer(struct qp *qp)
 	return error;
 }
 
-int qp_start(struct qp *qp, int fd, const struct iwcm_agreement *agreement)
+int qp_start(struct qp *qp, const struct conn_handoff *handoff)
 {
 	int error = -ECONNABORTED;
 
 	lock_take(&qp->lock);
 	if (qp->news.ended)
-		descriptor_close(fd);
+		conn_refuse(handoff);
 	else
-		error = conn_start(&qp->conn, fd, agreement);
+		error = conn_start(&qp->conn, handoff);
 	if (!error)
 		error = watch_conn(qp);
+	if (!error)
+		qp->watch->watch.in_memory = qp->conn.transport->in_memory;
 	if (!error && !qp->by_hand)
 		qp->attr.qp_state = IBV_QPS_RTS;
 	leave_quietly(qp);

@@ -11,6 +11,7 @@
 #include "common/clock.h"
 #include "verbs/bell.h"
 #include "verbs/fork.h"
+#include "verbs/turns.h"
 #include "verbs/ucma_commands.h"
 #include "verbs/ucma_link.h"
 
@@ -142,6 +143,7 @@ static int run_until_event(int fd, const struct command *command, struct ucma_ca
 	int error = run(fd, command, call);
 
 	while (error == -EAGAIN) {
+		turns_stop_helping();
 		if (bell_wait(fd) != 0 && errno != EBADF)
 			return -errno;
 		error = run(fd, command, call);

@@ -26,7 +26,7 @@ static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *pa
 	return (struct iwcm_conn_param){
 		.private_data = param->private_data,
 		.private_data_len = param->private_data_len,
-		.flags = IWCM_CONN_RETRY_REFUSED | IWCM_CONN_EXTENSIONS,
+		.flags = IWCM_CONN_RETRY_REFUSED | IWCM_CONN_EXTENSIONS | IWCM_CONN_SHARED_MEMORY,
 		.qp_num = param->qp_num,
 		.ird = param->responder_resources,
 		.ord = param->initiator_depth,

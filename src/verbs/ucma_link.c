@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "common/cause.h"
-#include "common/descriptor.h"
 #include "common/util.h"
 #include "verbs/verbose.h"
 
@@ -144,15 +143,15 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 /* Returns false if the id has failed. */
 static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 {
+	const struct conn_handoff handoff = { event->fd, event->memory_fd, event->info.agreement };
 	struct iwcm_cause cause = too_long;
 
 	id->local = event->info.local;
 	if (data_fits(event))
-		cause = (struct iwcm_cause){ .status = qp_start(id->qp, event->fd,
-			                                        &event->info.agreement),
+		cause = (struct iwcm_cause){ .status = qp_start(id->qp, &handoff),
 			                     .reason = IWCM_REASON_SYSTEM_ERROR };
 	else
-		descriptor_close(event->fd);
+		conn_refuse(&handoff);
 	if (cause.status == 0)
 		return true;
 	refuse(id, cause.reason);

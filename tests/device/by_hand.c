@@ -317,7 +317,7 @@ START_TEST(a_client_speaks_only_for_the_numbers_that_it_has_leased)
 	ck_assert(iwcm_lease_qp_numbers(other, &first) == -1 && errno == EADDRINUSE);
 	ck_assert(iwcm_lease_qp_numbers(other, &(uint32_t){ 1 }) == -1 && errno == EINVAL);
 	iwcm_create_id(other, &id, NULL);
-	ck_assert_int_eq(iwcm_connect_qp(other, id, first, first + 1), 0);
+	ck_assert_int_eq(iwcm_connect_qp(other, id, first, first + 1, 0), 0);
 	ck_assert_int_eq(iwcm_get_event(other, &event, PATIENCE_MS), 0);
 	ck_assert(event.type == IWCM_EVENT_CONNECT_ERROR && event.status == -EINVAL);
 }

@@ -5,7 +5,8 @@ CHECK_TESTS += \
 	tests/device/connections.test \
 	tests/device/operations.test \
 	tests/device/process.test \
-	tests/device/queues.test
+	tests/device/queues.test \
+	tests/device/transports.test
 
 SCRIPT_TESTS += \
 	tests/device/applications.sh \
@@ -29,3 +30,5 @@ tests_device_process_test_SOURCES = tests/device/process.c
 tests_device_process_test_LDADD = $(DEVICE_LDADD)
 tests_device_queues_test_SOURCES = tests/device/queues.c
 tests_device_queues_test_LDADD = $(DEVICE_LDADD)
+tests_device_transports_test_SOURCES = tests/device/transports.c
+tests_device_transports_test_LDADD = $(DEVICE_LDADD)

@@ -280,7 +280,7 @@ static iwcm_id connect_qp(struct iwcm_channel *channel, uint32_t qp_num, uint32_
 	iwcm_id id;
 
 	ck_assert(iwcm_create_id(channel, &id, NULL) == 0 &&
-	          iwcm_connect_qp(channel, id, qp_num, peer_qp_num) == 0);
+	          iwcm_connect_qp(channel, id, qp_num, peer_qp_num, 0) == 0);
 	return id;
 }
 

@@ -108,7 +108,11 @@ void daemon_start_at(struct process *process, const char *socket_name, const cha
 	const char *arguments[32] = { "iwcmd", "-c", access(file, F_OK) == 0 ? file : "/dev/null",
 		                      "-s", rig_path(socket_name) };
 
-	for (size_t count = 5; *settings; settings++) {
+	size_t count = 5;
+
+	if (getenv("TEST_OVER_TCP"))
+		arguments[count++] = "-oloopback.data=tcp";
+	for (; *settings; settings++) {
 		arguments[count++] = "-o";
 		arguments[count++] = *settings;
 	}

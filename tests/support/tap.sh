@@ -62,7 +62,7 @@ await() {
 # start_daemon [SECTION.KEY=VALUE]...
 start_daemon() {
 	export IWCM_SOCKET=$scratch/socket.$BASHPID
-	iwcmd -c /dev/null -s "$IWCM_SOCKET" "${@/#/-o}" &
+	iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} "${@/#/-o}" &
 	await iwcmctl list >/dev/null 2>&1
 }
 

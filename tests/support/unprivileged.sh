@@ -10,6 +10,7 @@ export XDG_RUNTIME_DIR=$scratch/home XDG_CONFIG_HOME=$scratch/home
 unset IWCM_SOCKET
 mkdir -p "$scratch/home/iwcm"
 printf '[timeouts]\nidle = 1s\n' >"$scratch/home/iwcm/iwcmd.conf"
+[[ -z ${TEST_OVER_TCP+set} ]] || printf '[loopback]\ndata = tcp\n' >>"$scratch/home/iwcm/iwcmd.conf"
 chmod -R go-rwx "$scratch/home"
 chmod -R a+rX "$scratch/stage"
 chmod a+rx "$scratch"
@@ -40,6 +41,6 @@ enter_host() {
 	read -ra wrapper <<<"$outside nsenter -t $1 -U -n --preserve-credentials"
 	set_run
 	export IWCM_SOCKET=$XDG_RUNTIME_DIR/host.$1
-	[[ -e $IWCM_SOCKET ]] || "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" &
+	[[ -e $IWCM_SOCKET ]] || "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} &
 	await iwcmctl list >/dev/null 2>&1
 }

@@ -1,0 +1,196 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What carries the data, and who moves it. */
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "support/device.h"
+
+static struct iwcm_id_detail detail_of(uint64_t number)
+{
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	struct iwcm_id_detail detail;
+
+	ck_assert_int_eq(iwcm_show_id(channel, number, &detail), 0);
+	iwcm_close(channel);
+	return detail;
+}
+
+START_TEST(loopback_data_goes_round_tcp_unless_told_not_to)
+{
+	const bool shared = _i;
+
+	connect_pair(ARGS(shared ? "loopback.data=shm" : "loopback.data=tcp"));
+	post_send(&client, IBV_WR_RDMA_READ, LEN, server.mr);
+	expect_completion(&client, IBV_WC_SUCCESS);
+
+	const struct iwcm_id_detail detail = detail_of(await_state(IWCM_STATE_TSA).number);
+	ck_assert_int_eq(detail.info.agreement.memory != IWCM_MEMORY_NONE, shared);
+	ck_assert_int_eq(detail.tcp.bytes_sent + detail.tcp.bytes_received < LEN / 1000, shared);
+}
+
+/* The device listens, and its partner is a bare user of libiwcm. */
+static struct iwcm_event dial_with_library(uint32_t flags)
+{
+	struct iwcm_event event;
+	iwcm_id id;
+
+	start_server(ARGS("loopback.data=shm"));
+
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	iwcm_create_id(channel, &id, NULL);
+	iwcm_connect(channel, id, &address.sa, &(struct iwcm_conn_param){ .flags = flags });
+	accept_next();
+	ck_assert_int_eq(iwcm_get_event(channel, &event, PATIENCE_MS), 0);
+	ck_assert_int_eq(event.type, IWCM_EVENT_ESTABLISHED);
+	return event;
+}
+
+START_TEST(a_partner_that_has_not_asked_for_memory_gets_none)
+{
+	const struct iwcm_event event = dial_with_library(0);
+
+	ck_assert(event.memory_fd == -1 && event.info.agreement.memory == IWCM_MEMORY_NONE);
+}
+
+START_TEST(a_partner_that_wrecks_the_memory_only_ends_its_connection)
+{
+	const struct iwcm_event event = dial_with_library(IWCM_CONN_SHARED_MEMORY);
+	uint32_t *const memory =
+		mmap(NULL, IWCM_SHARED_MEMORY_LEN, PROT_WRITE, MAP_SHARED, event.memory_fd, 0);
+
+	ck_assert_int_eq(ftruncate(event.memory_fd, 0), -1);
+	post_receive(&server, 64);
+	for (size_t i = 0; i < IWCM_SHARED_MEMORY_LEN / sizeof(*memory); i++)
+		memory[i] = _i ? UINT32_MAX : 100;
+	raw_send(event.fd, "00");
+	expect_completion(&server, IBV_WC_WR_FLUSH_ERR);
+	assert_bytes(server.memory, 64, "Z*64");
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+START_TEST(a_peer_that_dies_in_mid_stream_is_noticed)
+{
+	start_server(DEFAULTS);
+
+	const pid_t child = check_fork();
+	if (child == 0) {
+		dial(NULL);
+		pause();
+	}
+	accept_next();
+	kill(child, SIGSTOP);
+	for (int i = 0; i < 3; i++)
+		post_send(&server, IBV_WR_SEND, LEN, NULL);
+	kill(child, SIGKILL);
+	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+	ck_assert_int_eq(state_of(&server), IBV_QPS_ERR);
+}
+
+START_TEST(a_close_lasts_while_a_slow_reader_makes_headway)
+{
+	enum {
+		MESSAGES = 4
+	};
+
+	connect_pair(ARGS("timeouts.close=1500ms", "data.receive_wait=10min"));
+	for (int i = 0; i < MESSAGES; i++)
+		post_send(&client, IBV_WR_SEND, LEN, NULL);
+	rdma_disconnect(client.id);
+	for (int i = 0; i < MESSAGES; i++) {
+		const uint64_t next_ns = clock_after_ms(500);
+
+		while (clock_now_ns() < next_ns)
+			ibv_poll_cq(client.cq, 0, NULL);
+		post_receive(&server, LEN);
+		ck_assert_uint_eq(expect_completion(&server, IBV_WC_SUCCESS).byte_len, LEN);
+	}
+}
+
+START_TEST(an_fpdu_fits_a_tcp_segment_only_if_asked_to)
+{
+	const bool small = _i;
+	uint16_t len;
+
+	start_server(ARGS(small ? "data.fpdu=mss" : "data.fpdu=large", "data.first_send_wait=0"));
+
+	const int fd = socket(AF_INET, SOCK_STREAM, 0);
+	ck_assert_int_eq(setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){ 1000 }, sizeof(int)), 0);
+	ck_assert_int_eq(connect(fd, &address.sa, sizeof(address.in)), 0);
+	raw_send(fd, REQUEST_KEY "40 01 0000");
+	accept_next();
+	raw_expect(fd, REPLY_KEY "40 01 0000");
+	post_send(&server, IBV_WR_SEND, LEN, NULL);
+	ck_assert_int_eq(recv(fd, &len, sizeof(len), MSG_WAITALL), sizeof(len));
+	ck_assert(small ? ntohs(len) < 1000 : ntohs(len) > 64000);
+}
+
+/* So that the program's calls, and not the thread, move the data. */
+static void poll_hard(void)
+{
+	for (int round = 0; round < 200; round++) {
+		post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
+		expect_completion(&client, IBV_WC_SUCCESS);
+	}
+}
+
+START_TEST(data_moves_on_when_the_program_stops_polling)
+{
+	connect_pair(DEFAULTS);
+	for (uint8_t round = 1; round <= 20; round++) {
+		poll_hard();
+		*client.memory = round;
+		post_send(&client, IBV_WR_RDMA_WRITE, 0, server.mr);
+		post_send(&client, IBV_WR_RDMA_WRITE, 1, server.mr);
+		while (__atomic_load_n(server.memory, __ATOMIC_ACQUIRE) != round)
+			sched_yield();
+		expect_completion(&client, IBV_WC_SUCCESS);
+		expect_completion(&client, IBV_WC_SUCCESS);
+	}
+}
+
+static uint64_t processor_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	ck_assert(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
+}
+
+START_TEST(when_nothing_happens_no_processor_time_is_used)
+{
+	uint64_t used_ns;
+
+	connect_pair(DEFAULTS);
+	poll_hard();
+	/* It falls asleep in the end, or the test times out. Our own measuring costs a little. */
+	do {
+		const uint64_t before_ns = processor_ns(0) + processor_ns(daemon_pid());
+
+		poll(NULL, 0, 300);
+		used_ns = processor_ns(0) + processor_ns(daemon_pid()) - before_ns;
+	} while (used_ns > 500 * NS_PER_US);
+	poll_hard();
+}
+
+void add_tests(TCase *tests)
+{
+	use_device(tests);
+	tcase_add_loop_test(tests, loopback_data_goes_round_tcp_unless_told_not_to, false,
+	                    true + 1);
+	tcase_add_test(tests, a_partner_that_has_not_asked_for_memory_gets_none);
+	tcase_add_loop_test(tests, a_partner_that_wrecks_the_memory_only_ends_its_connection, false,
+	                    true + 1);
+	tcase_add_test(tests, a_peer_that_dies_in_mid_stream_is_noticed);
+	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
+	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
+	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
+	tcase_add_test(tests, when_nothing_happens_no_processor_time_is_used);
+}
