@@ -5,6 +5,13 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "rdmap/stream.h"
+
+enum {
+	BACKLOG_MAX_LEN =
+		RDMAP_WINDOW + UINT16_MAX + RDMAP_SEGMENT_CHARGE, /* more than a peer may send */
+};
+
 struct parked {
 	struct parked *next;
 	size_t len;

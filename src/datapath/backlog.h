@@ -7,10 +7,6 @@
 #include <stddef.h>
 #include <sys/uio.h>
 
-enum {
-	BACKLOG_MAX_LEN = 1 << 20,
-};
-
 /* Starts as zero. */
 struct backlog {
 	struct parked *first; /* NULL while it is empty */

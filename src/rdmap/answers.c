@@ -88,13 +88,15 @@ enum rdmap_fault take_atomic_response(struct rdmap_stream *stream, const struct 
 
 enum rdmap_fault take_acknowledgement(struct rdmap_stream *stream, const struct inbound *in)
 {
-	const uint32_t before = stream->messages_acknowledged;
+	const struct rdmap_tally before = stream->acknowledged;
+	const struct rdmap_tally now = { in->header.stag, (uint32_t)in->header.offset };
 
 	if (!stream->terms.acknowledged)
 		return FAULT_OPCODE;
-	if (in->header.stag - before > stream->messages_cut - before)
+	if (now.messages - before.messages > stream->cut_so_far.messages - before.messages ||
+	    now.bytes - before.bytes > stream->cut_so_far.bytes - before.bytes)
 		return FAULT_STREAM;
-	stream->messages_acknowledged = in->header.stag;
+	stream->acknowledged = now;
 	stream->receive_msn[DDP_QUEUE_ATOMIC_RESPONSE]++;
 	work_reap(stream);
 	return FAULT_NONE;

@@ -106,6 +106,8 @@ bool rdmap_receive(struct rdmap_stream *stream, const uint8_t *segment, size_t l
 		in.len = (uint32_t)(len - ddp_header_len(in.header.tagged));
 		fault = messages[in.header.opcode].take(stream, &in);
 	}
+	if (fault == FAULT_NONE && !messages[in.header.opcode].is_answer)
+		stream->delivered.bytes += (uint32_t)len + RDMAP_SEGMENT_CHARGE;
 	if (fault == FAULT_NONE || (fault == FAULT_NO_BUFFER && may_wait)) {
 		stream->heard_peer |= in.header.opcode != RDMAP_TERMINATE;
 		return fault == FAULT_NONE;

@@ -20,7 +20,7 @@ enum rdmap_fault take_write(struct rdmap_stream *stream, const struct inbound *i
 	}
 	stream->write_len = (stream->in_write ? stream->write_len : 0) + in->len;
 	stream->in_write = !in->header.last;
-	stream->messages_delivered += in->header.last;
+	stream->delivered.messages += in->header.last;
 	return FAULT_NONE;
 }
 
@@ -41,7 +41,7 @@ static enum rdmap_fault complete_receive(struct rdmap_stream *stream)
 	work_complete(stream, &stream->receives, RDMAP_SUCCESS);
 	if (stream->overflowed)
 		return FAULT_LOCAL;
-	stream->messages_delivered++;
+	stream->delivered.messages++;
 	return FAULT_NONE;
 }
 

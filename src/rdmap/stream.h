@@ -14,6 +14,13 @@
 
 enum {
 	RDMAP_MAX_SGE = 16,
+	/*
+	 * An acknowledged stream sends no more requests once so many bytes of them are undelivered,
+	 * with a charge for each segment. So its peer can always set them aside, and read on to the
+	 * answers.
+	 */
+	RDMAP_WINDOW = 1 << 20,
+	RDMAP_SEGMENT_CHARGE = 32,
 	RDMAP_BATCH_SEGMENTS = 64,
 	RDMAP_BATCH_PIECES = 2 * RDMAP_BATCH_SEGMENTS + RDMAP_MAX_SGE,
 };
@@ -127,6 +134,12 @@ struct rdmap_queue {
 	uint64_t tail;
 };
 
+/* What RDMAP_ACKNOWLEDGE counts. Both wrap. */
+struct rdmap_tally {
+	uint32_t messages; /* Writes, Sends and Immediate Data */
+	uint32_t bytes;    /* against RDMAP_WINDOW */
+};
+
 struct rdmap_stream {
 	struct rdmap_config config;
 	struct rdmap_terms terms;
@@ -148,10 +161,10 @@ struct rdmap_stream {
 	bool rtr_read_out;
 	bool nudge_due;
 	uint32_t send_msn[DDP_QUEUE_COUNT];
-	uint32_t messages_cut; /* these four count what RDMAP_ACKNOWLEDGE does */
-	uint32_t messages_acknowledged;
-	uint32_t messages_delivered;
-	uint32_t messages_reported;
+	struct rdmap_tally cut_so_far;
+	struct rdmap_tally acknowledged;
+	struct rdmap_tally delivered;
+	struct rdmap_tally reported;
 
 	struct rdmap_queue receives;
 	struct rdmap_queue responses; /* to the peer's Reads and atomics */

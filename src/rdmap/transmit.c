@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Cuts work and Responses into segments. Messages never interleave: siw cannot take that. */
+/* Cuts work and Responses into segments. Messages interleave only on an acknowledged stream: siw
+ * cannot take that. */
 #include "rdmap/work.h"
 
 #include <string.h>
@@ -217,7 +218,7 @@ static struct ddp_header data_header(const struct rdmap_stream *stream, const st
 
 static void finish_data(struct rdmap_stream *stream, struct work *work)
 {
-	work->number = ++stream->messages_cut;
+	work->number = ++stream->cut_so_far.messages;
 	if (work->request.work == RDMAP_WORK_WRITE &&
 	    work->request.rider == RDMAP_RIDER_IMMEDIATE && !work->written)
 		work->written = true;
@@ -334,7 +335,8 @@ static bool cut_response(const struct cutter *cutter)
 static bool owes_acknowledgement(const struct rdmap_stream *stream)
 {
 	return stream->terms.acknowledged &&
-	       stream->messages_reported != stream->messages_delivered;
+	       (stream->reported.messages != stream->delivered.messages ||
+	        stream->delivered.bytes - stream->reported.bytes >= RDMAP_WINDOW / 4);
 }
 
 static bool cut_acknowledgement(const struct cutter *cutter)
@@ -343,7 +345,9 @@ static bool cut_acknowledgement(const struct cutter *cutter)
 	struct ddp_header header =
 		next_header(stream, RDMAP_ACKNOWLEDGE, DDP_QUEUE_ATOMIC_RESPONSE);
 
-	header.stag = stream->messages_reported = stream->messages_delivered;
+	stream->reported = stream->delivered;
+	header.stag = stream->reported.messages;
+	header.offset = stream->reported.bytes;
 	add_header(cutter->batch, &header);
 	return true;
 }
@@ -361,11 +365,33 @@ static struct work *next_work(const struct rdmap_stream *stream)
 	return queue_at(&stream->sends, stream->cut);
 }
 
+static bool cut_work(const struct cutter *cutter, struct work *work)
+{
+	const size_t before = cutter->batch->len;
+	bool done;
+
+	if (work->written)
+		done = cut_immediate(cutter, work);
+	else
+		done = work_wants_response(work) ? cut_request(cutter, work)
+		                                 : cut_data(cutter, work);
+	if (cutter->batch->len > before)
+		cutter->stream->cut_so_far.bytes +=
+			(uint32_t)(cutter->batch->len - before) + RDMAP_SEGMENT_CHARGE;
+	return done;
+}
+
+static bool window_is_open(const struct rdmap_stream *stream)
+{
+	return !stream->terms.acknowledged ||
+	       stream->cut_so_far.bytes - stream->acknowledged.bytes < RDMAP_WINDOW;
+}
+
 /* Between messages the peer's Reads come first. Its ORD bounds how long they can go on doing so. */
 static bool cut_segment(const struct cutter *cutter)
 {
 	const struct rdmap_stream *const stream = cutter->stream;
-	struct work *const work = next_work(stream);
+	struct work *const work = window_is_open(stream) ? next_work(stream) : NULL;
 
 	if (owes_acknowledgement(stream))
 		return cut_acknowledgement(cutter);
@@ -374,14 +400,14 @@ static bool cut_segment(const struct cutter *cutter)
 	if (stream->rtr_due)
 		return cut_rtr(cutter);
 	if (work && work->started)
-		return work->written ? cut_immediate(cutter, work) : cut_data(cutter, work);
+		return cut_work(cutter, work);
 	if (!queue_is_empty(&stream->responses))
 		return cut_response(cutter);
 	if (stream->nudge_due)
 		return cut_empty_write(cutter);
 	if (!work || (work->request.fenced && stream->reads_out > 0))
 		return false;
-	return work_wants_response(work) ? cut_request(cutter, work) : cut_data(cutter, work);
+	return cut_work(cutter, work);
 }
 
 bool rdmap_fill(struct rdmap_stream *stream, struct rdmap_batch *batch, size_t max_segment,

@@ -38,7 +38,7 @@ enum rdmap_opcode {
 	/* Ours alone. Each has its value where a Send with Invalidate has its STag. */
 	RDMAP_SEND_IMMEDIATE = 13,
 	RDMAP_SEND_IMMEDIATE_SOLICITED,
-	RDMAP_ACKNOWLEDGE, /* how many Writes, Sends and Immediate Data have been delivered */
+	RDMAP_ACKNOWLEDGE, /* the messages delivered; and in its MO, the bytes */
 	RDMAP_OPCODE_COUNT,
 };
 

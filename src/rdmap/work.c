@@ -200,7 +200,7 @@ static bool oldest_is_through(const struct rdmap_stream *stream)
 	if (work_wants_response(work))
 		return work->answered;
 	if (stream->terms.acknowledged)
-		return (int32_t)(stream->messages_acknowledged - work->number) >= 0;
+		return (int32_t)(stream->acknowledged.messages - work->number) >= 0;
 	return stream->sends.head < stream->taken;
 }
 

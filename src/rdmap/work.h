@@ -10,7 +10,7 @@ struct work {
 	enum rdmap_status failure; /* what it completes with if the stream ends first */
 	uint32_t len;
 	uint32_t done; /* bytes cut into segments, or placed */
-	/* Once it is cut: a Read's sink STag, an atomic's id, or else messages_cut. */
+	/* Once it is cut: a Read's sink STag, an atomic's id, or else cut_so_far.messages. */
 	uint32_t number;
 	bool started;            /* a segment has been cut from it, or has come for it */
 	bool written;            /* a Write has only its immediate data left to cut */

@@ -188,7 +188,7 @@ START_TEST(another_user_s_qp_is_no_peer)
 START_TEST(a_waiting_send_does_not_hold_up_our_own_work)
 {
 	connect_pair_by_hand(ARGS("data.receive_wait=10min"));
-	post_send(&server, IBV_WR_SEND, 1, NULL);
+	post_send(&server, IBV_WR_SEND, _i ? LEN : 1, NULL);
 	post_send(&server, IBV_WR_RDMA_WRITE, 1, client.mr);
 	post_receive(&server, 1);
 	post_send(&client, IBV_WR_SEND, 1, NULL);
@@ -196,7 +196,7 @@ START_TEST(a_waiting_send_does_not_hold_up_our_own_work)
 	ck_assert_int_eq(expect_completion(&client, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
 	ck_assert_int_eq(expect_completion(&client, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_READ);
 	ck_assert_int_eq(expect_completion(&server, IBV_WC_SUCCESS).opcode, IBV_WC_RECV);
-	post_receive(&client, 1);
+	post_receive(&client, LEN);
 	ck_assert_int_eq(expect_completion(&server, IBV_WC_SUCCESS).opcode, IBV_WC_SEND);
 	ck_assert_int_eq(expect_completion(&server, IBV_WC_SUCCESS).opcode, IBV_WC_RDMA_WRITE);
 }
@@ -332,7 +332,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_peer_may_exit_on_the_last_message);
 	tcase_add_test(tests, a_send_that_a_killed_peer_never_took_has_failed);
 	tcase_add_test(tests, another_user_s_qp_is_no_peer);
-	tcase_add_test(tests, a_waiting_send_does_not_hold_up_our_own_work);
+	tcase_add_loop_test(tests, a_waiting_send_does_not_hold_up_our_own_work, false, true + 1);
 	tcase_add_test(tests, a_qp_can_be_its_own_peer);
 	tcase_add_test(tests, a_reset_clears_a_qp_for_a_new_start);
 	tcase_add_test(tests, a_send_queue_drains_and_goes_on);
