@@ -1,0 +1,214 @@
+# SPDX-License-Identifier: BSD-2-Clause
+"""What the benchmark measures, and how each program is run and read."""
+import contextlib
+import json
+import os
+import random
+import re
+import subprocess
+import time
+
+PATIENCE_S = 120
+MB_PER_MIB = 1.048576  # perftest and UCX say MB for 2^20 bytes
+BULK = 65536
+SMALL = 64
+
+
+def run(words, env=None):
+    result = subprocess.run(words, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True,
+                            timeout=PATIENCE_S)
+    if result.returncode != 0:
+        raise RuntimeError(f'{" ".join(words)} failed:\n{result.stdout}{result.stderr}')
+    return result.stdout
+
+
+def wait_for(condition, what):
+    deadline = time.monotonic() + PATIENCE_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise RuntimeError(f'gave up waiting for {what}')
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def background(words, env=None):
+    with subprocess.Popen(words, env=env, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL,
+                          stderr=subprocess.DEVNULL) as process:
+        try:
+            yield process
+        finally:
+            process.terminate()
+
+
+def pair(server, client, env=None, client_env=None):
+    """Returns the client's output. Both commands are strings, with {port} in them."""
+    port = random.randrange(10000, 30000)
+    while run(['ss', '-Htan', f'sport = :{port}']):
+        port += 1
+    with background(server.format(port=port).split(), env):
+        wait_for(lambda: run(['ss', '-Hltn', f'sport = :{port}']), server)
+        return run(client.format(port=port).split(), client_env or env)
+
+
+def last_row(output, pattern):
+    rows = [line.split() for line in output.splitlines() if re.match(pattern, line)]
+    if not rows:
+        raise RuntimeError(f'no result in:\n{output}')
+    return rows[-1]
+
+
+class Daemons:
+    """One iwcmd for each set of settings, started when it is first asked for."""
+
+    def __init__(self, stack, directory):
+        self.stack, self.directory, self.environments = stack, directory, {}
+
+    def tls_settings(self):
+        key, certificate = f'{self.directory}/key.pem', f'{self.directory}/certificate.pem'
+        if not os.path.exists(key):
+            run(['openssl', 'req', '-x509', '-newkey', 'ed25519', '-noenc', '-subj', '/CN=benchmark',
+                 '-addext', 'subjectAltName=IP:127.0.0.1', '-keyout', key, '-out', certificate])
+        return ['tls.ports=all', f'tls.key={key}', f'tls.certificate={certificate}',
+                f'tls.authority={certificate}']
+
+    def environment(self, name):
+        if name not in self.environments:
+            settings = self.tls_settings() if name.startswith('tls') else {
+                'shm': ['loopback.data=shm'],
+                'tcp': ['loopback.data=tcp'],
+                'tcp-no-crc': ['loopback.data=tcp', 'mpa.crc=no'],
+            }[name]
+            socket = f'{self.directory}/{name}'
+            self.stack.enter_context(background(['iwcmd', '-c', '/dev/null', '-s', socket] +
+                                                [f'-o{setting}' for setting in settings]))
+            wait_for(lambda: os.path.exists(socket), 'iwcmd')
+            self.environments[name] = dict(os.environ, IWCM_SOCKET=socket)
+        return self.environments[name]
+
+
+def perftest_figure(output, unit):
+    row = last_row(output, r' *\d+ +\d+ +[\d.]+ ')
+    return {'MB/s': float(row[3]) * MB_PER_MIB, 'us': float(row[4]), 'M/s': float(row[4])}[unit]
+
+
+def perftest(daemon, words, unit):
+    def measure(daemons):
+        command = f'iwcmctl run -- {words} -F -p {{port}}'
+        client = daemons.environment('tls-client' if daemon == 'tls' else daemon)
+        return perftest_figure(pair(command, f'{command} 127.0.0.1', daemons.environment(daemon), client), unit)
+    return unit, measure
+
+
+def set_up(way, in_flight, daemon='shm'):
+    def measure(daemons):
+        words = ['iwcmctl', 'run', '--'] * (way == 'rdmacm') + ['setup', way, '2000', str(in_flight)]
+        return float(run(words, daemons.environment(daemon)))
+    return 'us', measure
+
+
+def iperf3(_):
+    output = pair('iperf3 -s -1 -B 127.0.0.1 -p {port}', 'iperf3 -c 127.0.0.1 -p {port} -t 1 -J')
+    return json.loads(output)['end']['sum_received']['bits_per_second'] / 8e6
+
+
+def sockperf(_):
+    options = '--tcp --nonblocked -i 127.0.0.1 -p {port}'
+    output = pair(f'sockperf server {options}', f'sockperf ping-pong {options} -m {SMALL} -t 1')
+    return float(last_row(output, r'.*percentile 50\.000')[-1])
+
+
+def ucx(transport, test, size, count):
+    def measure(_):
+        env = dict(os.environ, UCX_TLS=transport, UCX_NET_DEVICES='lo')
+        output = pair('ucx_perftest -p {port}',
+                      f'ucx_perftest 127.0.0.1 -p {{port}} -t {test} -s {size} -n {count} -w 1000', env)
+        row = last_row(output, 'Final:')
+        return float(row[2]) if test == 'tag_lat' else float(row[6]) * MB_PER_MIB
+    return 'us' if test == 'tag_lat' else 'MB/s', measure
+
+
+def libfabric(_):
+    options = f'-p tcp -d lo -e msg -S {SMALL} -I 30000'
+    output = pair(f'fi_pingpong {options} -B {{port}}', f'fi_pingpong {options} -P {{port}} 127.0.0.1')
+    return float(last_row(output, f'{SMALL} ')[6])
+
+
+WRITE_BW = f'ib_write_bw -R -s {BULK} -N'
+SEND_LAT = f'ib_send_lat -R -s {SMALL} -n 30000'
+
+# In the order in which each round runs them, so that those which are compared run close together.
+MEASURES = {
+    'set-up, bare TCP': set_up('tcp', 1),
+    'set-up, libiwcm': set_up('iwcm', 1),
+    'set-up, librdmacm over TCP': set_up('rdmacm', 1, 'tcp'),
+    'set-up, librdmacm over shm': set_up('rdmacm', 1),
+    'set-up 64, bare TCP': set_up('tcp', 64),
+    'set-up 64, libiwcm': set_up('iwcm', 64),
+    'set-up 64, librdmacm over TCP': set_up('rdmacm', 64, 'tcp'),
+    'set-up 64, librdmacm over shm': set_up('rdmacm', 64),
+    'write_bw TCP, no CRC': perftest('tcp-no-crc', f'{WRITE_BW} -n 30000', 'MB/s'),
+    'iperf3': ('MB/s', iperf3),
+    'write_bw TCP': perftest('tcp', f'{WRITE_BW} -n 30000', 'MB/s'),
+    'write_bw TCP, 256 QPs': perftest('tcp', f'{WRITE_BW} -n 128 -q 256', 'MB/s'),
+    'UCX tag_bw TCP': ucx('tcp', 'tag_bw', BULK, 15000),
+    'send_lat TCP': perftest('tcp', SEND_LAT, 'us'),
+    'sockperf': ('us', sockperf),
+    'UCX tag_lat TCP': ucx('tcp', 'tag_lat', SMALL, 30000),
+    'libfabric TCP': ('us', libfabric),
+    'write_bw shm': perftest('shm', f'{WRITE_BW} -n 60000', 'MB/s'),
+    'write_bw shm, 256 QPs': perftest('shm', f'{WRITE_BW} -n 256 -q 256', 'MB/s'),
+    'UCX tag_bw posix': ucx('posix', 'tag_bw', BULK, 30000),
+    'send_lat shm': perftest('shm', SEND_LAT, 'us'),
+    'UCX tag_lat posix': ucx('posix', 'tag_lat', SMALL, 300000),
+    **{f'{name} {label}': perftest(daemon, words, unit)
+       for label, daemon in [('TCP', 'tcp'), ('shm', 'shm')]
+       for name, words, unit in [('read_bw', f'ib_read_bw -R -s {BULK} -N -n 15000', 'MB/s'),
+                                 ('write_lat', f'ib_write_lat -R -s {SMALL} -n 1000', 'us'),
+                                 ('message rate', f'ib_write_bw -R -s {SMALL} -N -n 500000', 'M/s')]},
+    'write_bw TLS': perftest('tls', f'{WRITE_BW} -n 5000', 'MB/s'),
+    'send_lat TLS': perftest('tls', f'ib_send_lat -R -s {SMALL} -n 1000', 'us'),
+}
+
+# Ours, the peer's, and the bound on their ratio: from above for times, from below for rates.
+TARGETS = [
+    ('set-up, libiwcm', 'set-up, bare TCP', 3),
+    ('set-up 64, libiwcm', 'set-up 64, bare TCP', 3),
+    ('set-up, librdmacm over TCP', 'set-up, bare TCP', 4),
+    ('set-up 64, librdmacm over TCP', 'set-up 64, bare TCP', 4),
+    ('set-up, librdmacm over shm', 'set-up, bare TCP', 4),
+    ('set-up 64, librdmacm over shm', 'set-up 64, bare TCP', 4),
+    ('write_bw TCP, no CRC', 'iperf3', 0.9),
+    ('write_bw TCP', 'iperf3', 0.75),
+    ('write_bw TCP', 'UCX tag_bw TCP', 1.3),
+    ('send_lat TCP', 'sockperf', 1.2),
+    ('send_lat TCP', 'UCX tag_lat TCP', 0.9),
+    ('send_lat TCP', 'libfabric TCP', 0.9),
+    ('write_bw shm', 'UCX tag_bw posix', 1),
+    ('send_lat shm', 'UCX tag_lat posix', 1.5),
+    ('write_bw TCP, 256 QPs', 'write_bw TCP', 0.8),
+    ('write_bw shm, 256 QPs', 'write_bw shm', 0.8),
+]
+
+
+def in_guest(peer):
+    """The same programs inside the siw guest, on its own address: on siw, and on us over TCP."""
+    share = run([peer, 'share']).strip()
+    run(['cp', '-a', os.environ['BENCH_PREFIX'], f'{share}/iwcm'])
+    run([peer, 'mode', 'crc'])
+    socket = '-s /dev/shm/iwcm.sock'
+    run([peer, 'guest', 'sh', '-c',
+         f'{share}/iwcm/sbin/iwcmd --on-demand -c /dev/null {socket} -o loopback.data=tcp -o timeouts.idle=60min'])
+
+    def on(prefix, words, unit):
+        def measure(_):
+            port = random.randrange(10000, 30000)
+            command = f'{prefix} {words} -F -p {port}'
+            script = (f'{command} >/dev/null & until ss -Hltn "sport = :{port}" | grep -q .; do sleep 0.1; done; '
+                      f'{command} 198.51.100.2 && wait')
+            return perftest_figure(run([peer, 'guest', 'sh', '-c', script]), unit)
+        return unit, measure
+
+    return {f'guest {name}, {device}': on(prefix, words, unit)
+            for name, words, unit in [('write_bw', f'{WRITE_BW} -n 1000', 'MB/s'),
+                                      ('send_lat', f'ib_send_lat -R -s {SMALL} -n 1000', 'us')]
+            for device, prefix in [('siw', ''), ('iwcm', f'{share}/iwcm/bin/iwcmctl {socket} run --')]}
