@@ -21,7 +21,7 @@ exports_cover_the_stock_library() {
 
 # behaves_the_same COMMAND...
 behaves_the_same() {
-	"${wrapper[@]}" timeout 60 "$@" >without 2>&1
+	"${wrapper[@]}" timeout 60 "${sanitized[@]}" "$@" >without 2>&1
 	"${run[@]}" "$@" >with 2>&1
 	diff without with
 }

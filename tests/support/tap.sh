@@ -66,10 +66,12 @@ start_daemon() {
 	await iwcmctl list >/dev/null 2>&1
 }
 
-# The words that run a stock program on the device. A sanitizer's runtime has to be preloaded first.
+# A sanitizer's runtime has to be preloaded first.
+sanitized=(env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0)
+
+# The words that run a stock program on the device.
 set_run() {
-	run=("${wrapper[@]}" timeout "${TEST_TIMEOUT:-120}" env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0
-		iwcmctl run --)
+	run=("${wrapper[@]}" timeout "${TEST_TIMEOUT:-120}" "${sanitized[@]}" iwcmctl run --)
 }
 set_run
 
