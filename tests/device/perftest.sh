@@ -29,6 +29,7 @@ for way in -R ""; do
 		try "ib_${verb}_bw" $way -e
 	done
 	try ib_send_lat $way --use-srq
-	try ib_send_bw $way --use-srq -q 4
+	# With -q as well, perftest can deadlock by itself: see docs/verbs.md.
+	try ib_send_bw $way --use-srq
 	try ib_atomic_bw $way -A CMP_AND_SWAP
 done
