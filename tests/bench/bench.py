@@ -6,6 +6,7 @@ import html
 import os
 import re
 import statistics
+import subprocess
 import sys
 import tempfile
 
@@ -50,7 +51,7 @@ class Comparison:
         self.label, self.bound = f'{ours} / {theirs}', bound
         self.ratios = [a / b for a, b in zip(samples[ours], samples[theirs])]
         self.median = statistics.median(self.ratios)
-        self.is_time = chosen[ours][0] == 'us'
+        self.is_time = chosen[ours][0].startswith('us')
         self.met = self.median <= bound if self.is_time else self.median >= bound
         self.target = f'{"at most" if self.is_time else "at least"} {bound}'
 
@@ -117,5 +118,5 @@ def main():
 
 try:
     main()
-except RuntimeError as error:
+except (RuntimeError, OSError, re.error, subprocess.TimeoutExpired) as error:
     sys.exit(f'bench: {error}')

@@ -88,7 +88,8 @@ class Daemons:
 
 def perftest_figure(output, unit):
     row = last_row(output, r' *\d+ +\d+ +[\d.]+ ')
-    return {'MB/s': float(row[3]) * MB_PER_MIB, 'us': float(row[4]), 'M/s': float(row[4])}[unit]
+    column, scale = {'MB/s': (3, MB_PER_MIB), 'M/s': (4, 1), 'us': (4, 1), 'us, mean': (5, 1)}[unit]
+    return float(row[column]) * scale
 
 
 def perftest(daemon, words, unit):
@@ -134,6 +135,8 @@ def libfabric(_):
 
 
 WRITE_BW = f'ib_write_bw -R -s {BULK} -N'
+# A Write completes once it is queued, so this counts only after a second, when the queues are full.
+MANY_QPS = f'{WRITE_BW} -q 256 -D 3 -f 1'
 SEND_LAT = f'ib_send_lat -R -s {SMALL} -n 30000'
 
 # In the order in which each round runs them, so that those which are compared run close together.
@@ -149,14 +152,15 @@ MEASURES = {
     'write_bw TCP, no CRC': perftest('tcp-no-crc', f'{WRITE_BW} -n 30000', 'MB/s'),
     'iperf3': ('MB/s', iperf3),
     'write_bw TCP': perftest('tcp', f'{WRITE_BW} -n 30000', 'MB/s'),
-    'write_bw TCP, 256 QPs': perftest('tcp', f'{WRITE_BW} -n 128 -q 256', 'MB/s'),
+    'write_bw TCP, 256 QPs': perftest('tcp', MANY_QPS, 'MB/s'),
     'UCX tag_bw TCP': ucx('tcp', 'tag_bw', BULK, 15000),
     'send_lat TCP': perftest('tcp', SEND_LAT, 'us'),
     'sockperf': ('us', sockperf),
     'UCX tag_lat TCP': ucx('tcp', 'tag_lat', SMALL, 30000),
-    'libfabric TCP': ('us', libfabric),
+    'send_lat TCP, mean': perftest('tcp', SEND_LAT, 'us, mean'),
+    'libfabric TCP': ('us, mean', libfabric),
     'write_bw shm': perftest('shm', f'{WRITE_BW} -n 60000', 'MB/s'),
-    'write_bw shm, 256 QPs': perftest('shm', f'{WRITE_BW} -n 256 -q 256', 'MB/s'),
+    'write_bw shm, 256 QPs': perftest('shm', MANY_QPS, 'MB/s'),
     'UCX tag_bw posix': ucx('posix', 'tag_bw', BULK, 30000),
     'send_lat shm': perftest('shm', SEND_LAT, 'us'),
     'UCX tag_lat posix': ucx('posix', 'tag_lat', SMALL, 300000),
@@ -182,7 +186,7 @@ TARGETS = [
     ('write_bw TCP', 'UCX tag_bw TCP', 1.3),
     ('send_lat TCP', 'sockperf', 1.2),
     ('send_lat TCP', 'UCX tag_lat TCP', 0.9),
-    ('send_lat TCP', 'libfabric TCP', 0.9),
+    ('send_lat TCP, mean', 'libfabric TCP', 0.9),
     ('write_bw shm', 'UCX tag_bw posix', 1),
     ('send_lat shm', 'UCX tag_lat posix', 1.5),
     ('write_bw TCP, 256 QPs', 'write_bw TCP', 0.8),

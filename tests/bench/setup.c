@@ -12,6 +12,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -230,6 +231,7 @@ static _Noreturn void serve(const struct way *way, int parent, int count)
 	const int goals[] = { WARM_UP, WARM_UP + count };
 	int done = 0;
 
+	must(prctl(PR_SET_PDEATHSIG, SIGKILL));
 	way->open();
 	way->listen();
 	must((int)write(parent, &address, sizeof(address)));
