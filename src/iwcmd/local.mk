@@ -1,5 +1,9 @@
 sbin_PROGRAMS = iwcmd
-iwcmd_SOURCES = \
+iwcmd_SOURCES = src/iwcmd/main.c $(DAEMON_FILES)
+iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(DAEMON_LIBS)
+
+# All but main(), for whatever else links the daemon.
+DAEMON_FILES = \
 	src/iwcmd/call.h \
 	src/iwcmd/call_by_hand.c \
 	src/iwcmd/call_connection.c \
@@ -21,7 +25,6 @@ iwcmd_SOURCES = \
 	src/iwcmd/link.h \
 	src/iwcmd/log.c \
 	src/iwcmd/log.h \
-	src/iwcmd/main.c \
 	src/iwcmd/memory.c \
 	src/iwcmd/memory.h \
 	src/iwcmd/record.c \
@@ -43,12 +46,11 @@ iwcmd_SOURCES = \
 	src/iwcmd/value.h \
 	src/iwcmd/watch.c \
 	src/iwcmd/watch.h
-iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(EVENT_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS) \
-	$(SYSTEMD_LIBS)
+DAEMON_LIBS = $(EVENT_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS) $(SYSTEMD_LIBS)
 AM_CPPFLAGS += $(OPENSSL_CFLAGS) $(SYSTEMD_CFLAGS)
 
 if HAVE_OPENSSL
-iwcmd_SOURCES += src/iwcmd/tls.c
+DAEMON_FILES += src/iwcmd/tls.c
 else
-iwcmd_SOURCES += src/iwcmd/tls_absent.c
+DAEMON_FILES += src/iwcmd/tls_absent.c
 endif
