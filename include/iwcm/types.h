@@ -95,6 +95,13 @@ enum iwcm_reason {
 	IWCM_REASON_TLS_BAD_CERTIFICATE,
 	IWCM_REASON_TLS_TIMEOUT,
 	IWCM_REASON_TLS_FAILED,
+	/* The [limits] of iwcmd.conf(5). Their errno is EDQUOT. */
+	IWCM_REASON_TOO_MANY_LINKS,
+	IWCM_REASON_TOO_MANY_IDS,
+	IWCM_REASON_TOO_MANY_UNREAD,
+	IWCM_REASON_TOO_MANY_LEASES,
+	IWCM_REASON_TOO_MANY_MONITORS,
+	IWCM_REASON_TOO_MANY_HALF_OPEN,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */

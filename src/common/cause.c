@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "common/cause.h"
 
+#include <errno.h>
 #include <iwcm/iwcm.h>
 #include <stdio.h>
 #include <string.h>
@@ -67,5 +68,16 @@ struct cause_text cause_format(const struct iwcm_cause *cause)
 		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)",
 		         cause->from_partner ? "at the other end, " : "", text, name,
 		         cause->status ? ", " : "", cause->status ? strerror(-cause->status) : "");
+	return out;
+}
+
+struct cause_text cause_format_errno(int error, enum iwcm_reason limit)
+{
+	struct cause_text out;
+
+	if (error == EDQUOT)
+		return cause_format(
+			&(struct iwcm_cause){ .status = -error, .reason = (uint8_t)limit });
+	snprintf(out.text, sizeof(out.text), "%s", strerror(error));
 	return out;
 }

@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_TLS_FAILED + 1)
+#define REASON_COUNT (IWCM_REASON_TOO_MANY_HALF_OPEN + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];
@@ -25,5 +25,8 @@ bool cause_has_terminate(const struct iwcm_cause *cause);
 
 /* Such as "no MPA Reply came in time (reply_timeout, Connection timed out)". */
 struct cause_text cause_format(const struct iwcm_cause *cause);
+
+/* For a call that has failed: the cause that EDQUOT stands for there, or else the errno's words. */
+struct cause_text cause_format_errno(int error, enum iwcm_reason limit);
 
 #endif

@@ -89,6 +89,16 @@ static const struct {
 	       "the peer's certificate is missing, or was refused for its name or otherwise"),
 	REASON(TLS_TIMEOUT, "tls_timeout", "the TLS handshake did not finish in time"),
 	REASON(TLS_FAILED, "tls_failed", "TLS failed"),
+	REASON(TOO_MANY_LINKS, "too_many_links", "the user has reached the daemon's limits.links"),
+	REASON(TOO_MANY_IDS, "too_many_ids", "the user has reached the daemon's limits.ids"),
+	REASON(TOO_MANY_UNREAD, "too_many_unread",
+	       "the user's programs leave more events unread than the daemon's limits.unread"),
+	REASON(TOO_MANY_LEASES, "too_many_leases",
+	       "the user has as many QP numbers as the daemon's limits.leases allows"),
+	REASON(TOO_MANY_MONITORS, "too_many_monitors",
+	       "the user has reached the daemon's limits.monitors"),
+	REASON(TOO_MANY_HALF_OPEN, "too_many_half_open",
+	       "no MPA Request had come when newer peers filled the listener's limits.half_open"),
 #undef REASON
 };
 

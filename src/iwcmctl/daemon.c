@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/cause.h"
 #include "iwcmctl/iwcmctl.h"
 
 /* Going by our own place lets an installed tree be moved or copied as a whole. */
@@ -36,7 +37,7 @@ struct iwcm_channel *open_channel(const struct options *options, bool may_start)
 	struct iwcm_channel *const channel =
 		iwcm_open(options->socket, may_start ? IWCM_OPEN_START_DAEMON : 0);
 	if (!channel)
-		errx(EXIT_NO_DAEMON, "%s", iwcm_open_error());
+		errx(errno == EDQUOT ? EXIT_FAILED : EXIT_NO_DAEMON, "%s", iwcm_open_error());
 	return channel;
 }
 
@@ -45,4 +46,11 @@ void fail_call(const char *what)
 	if (errno == ENOTCONN)
 		errx(EXIT_NO_DAEMON, "lost the daemon");
 	err(EXIT_FAILED, "%s", what);
+}
+
+void fail_limited_call(const char *what, enum iwcm_reason limit)
+{
+	if (errno == EDQUOT)
+		errx(EXIT_FAILED, "%s: %s", what, cause_format_errno(EDQUOT, limit).text);
+	fail_call(what);
 }

@@ -120,7 +120,7 @@ enum exit_status command_monitor(const struct options *options)
 	struct iwcm_event event;
 
 	if (iwcm_monitor(channel) != 0)
-		fail_call("cannot monitor");
+		fail_limited_call("cannot monitor", IWCM_REASON_TOO_MANY_MONITORS);
 	output_for(options)->note(NULL);
 	for (;;) {
 		if (iwcm_get_event(channel, &event, -1) == 0)

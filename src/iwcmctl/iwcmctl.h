@@ -54,6 +54,9 @@ struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct option
 /* Exits after a library call has failed. */
 _Noreturn void fail_call(const char *what);
 
+/* The same for a call that gives EDQUOT at this limit. */
+_Noreturn void fail_limited_call(const char *what, enum iwcm_reason limit);
+
 /* The place of another installed file, given relative to our own directory. Exits on failure. */
 void find_installed(const char *relative, char path[PATH_MAX]);
 

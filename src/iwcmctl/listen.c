@@ -3,6 +3,7 @@
 #include <err.h>
 #include <errno.h>
 
+#include "common/cause.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
 #include "iwcmctl/parse.h"
@@ -27,8 +28,9 @@ static void start(struct server *server, const union iwcm_addr *address)
 	    iwcm_bind(channel, server->listener, &address->sa, NULL) != 0 ||
 	    iwcm_listen(channel, server->listener, 0) != 0 ||
 	    iwcm_query_id(channel, server->listener, &event.info) != 0)
-		err(errno == ENOTCONN ? EXIT_NO_DAEMON : EXIT_FAILED, "cannot listen on %s",
-		    options->operands[0]);
+		errx(errno == ENOTCONN ? EXIT_NO_DAEMON : EXIT_FAILED, "cannot listen on %s: %s",
+		     options->operands[0],
+		     cause_format_errno(errno, IWCM_REASON_TOO_MANY_IDS).text);
 	output_for(options)->event("LISTENING", &event);
 }
 

@@ -23,7 +23,8 @@ struct call {
 		struct iwcm_fault fault;
 	} body;
 	size_t body_len;
-	int fd; /* closed after the call, unless that takes it and leaves -1 */
+	int fd;                 /* closed after the call, unless that takes it and leaves -1 */
+	enum iwcm_reason limit; /* the one that it ran into, if any */
 
 	union {
 		struct iwcm_abi_versions versions;
@@ -47,7 +48,7 @@ void destroy_id(struct id *id, enum iwcm_reason reason);
 /* Whether the handle is one that the client may choose, and is free. */
 bool call_has_new_handle(const struct call *call);
 
-/* Makes call->id, with a socket or -1. Takes that over in any case. */
+/* Makes call->id, with a socket or -1. Takes that over in any case. -EDQUOT past a limit. */
 int call_make_id(struct call *call, int fd);
 
 /* Makes call->id from the TCP socket that came with the call. */
@@ -56,7 +57,7 @@ int call_adopt_socket(struct call *call);
 /* Makes a listener of call->id, or frees it. */
 int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms);
 
-/* Returns error. If no reply will tell the client of that, an event does. */
+/* Returns the status for the reply. An event tells of a limit, and of what no reply will. */
 int call_report_connect(const struct call *call, enum iwcm_role role, int error);
 
 /* call_by_hand.c: QPs that are connected by their numbers. */

@@ -19,16 +19,30 @@ bool call_has_new_handle(const struct call *call)
 	return handle != 0 && handle % 2 == 0 && !id_by_handle(call->link, handle);
 }
 
+static enum iwcm_reason limit_in_the_way(const struct call *call)
+{
+	struct user *const user = call->link->user;
+
+	if (user_is_at_limit(user, HOLDING_IDS))
+		return IWCM_REASON_TOO_MANY_IDS;
+	if (call->header.op != IWCM_ABI_LISTEN && outboxes_are_full(user))
+		return IWCM_REASON_TOO_MANY_UNREAD;
+	return IWCM_REASON_NONE;
+}
+
 int call_make_id(struct call *call, int fd)
 {
-	call->id = id_new(call->link->daemon, link_owner(call->link), fd);
+	struct link *const link = call->link;
+
+	call->limit = limit_in_the_way(call);
+	call->id = call->limit ? NULL : id_new(link->user, link_owner(link), fd);
 	if (call->id && id_attach(call->id, call->link, call->header.handle))
 		return 0;
 	if (call->id)
 		id_free(call->id);
 	else if (fd >= 0)
 		close(fd);
-	return -ENOMEM;
+	return call->limit ? user_refuse(link->user, call->limit) : -ENOMEM;
 }
 
 int call_adopt_socket(struct call *call)
@@ -86,6 +100,7 @@ static bool params_are_valid(const struct iwcm_abi_params *params)
 
 int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 {
+	const enum iwcm_reason reason = call->limit ? call->limit : IWCM_REASON_SYSTEM_ERROR;
 	const struct iwcm_abi_event event = {
 		.handle = call->header.handle,
 		.type = IWCM_EVENT_CONNECT_ERROR,
@@ -93,12 +108,13 @@ int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 		.peer_ord = IWCM_DEPTH_UNSTATED,
 		.info = { .state = IWCM_STATE_CLOSED,
 		          .role = (uint8_t)role,
-		          .cause = { .status = error, .reason = IWCM_REASON_SYSTEM_ERROR } },
+		          .cause = { .status = error, .reason = (uint8_t)reason } },
 	};
 
-	if (error && !(call->header.flags & IWCM_ABI_WANT_REPLY))
-		link_send_event(call->link, &event);
-	return error;
+	if (!error || (!call->limit && (call->header.flags & IWCM_ABI_WANT_REPLY)))
+		return error;
+	outbox_send_refusal(call->link, &event);
+	return 0;
 }
 
 static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
@@ -144,6 +160,11 @@ int call_answer(struct call *call)
 
 	if (!params_are_valid(input.params) || call->id->node.role != IWCM_ROLE_PASSIVE)
 		return -EINVAL;
+	if (input.kind == CM_IN_ACCEPT && call->id->node.state == IWCM_STATE_MPAREQ_RCVD &&
+	    outboxes_are_full(call->link->user)) {
+		id_refuse(call->id, IWCM_REASON_TOO_MANY_UNREAD);
+		return 0;
+	}
 	if (input.kind == CM_IN_ACCEPT)
 		call->id->owner = *link_owner(call->link);
 	call->id->node.qp.client = call->link->number;

@@ -91,12 +91,7 @@ int call_end(struct call *call)
 
 int call_monitor(struct call *call)
 {
-	struct link *const link = call->link;
-
-	if (!link->is_monitor)
-		LIST_INSERT_HEAD(&link->daemon->monitors, link, monitors);
-	link->is_monitor = true;
-	return 0;
+	return link_start_monitoring(call->link);
 }
 
 int call_stats(struct call *call)

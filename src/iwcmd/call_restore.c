@@ -10,9 +10,13 @@
 #include "iwcmd/tcp.h"
 #include "iwcmd/watch.h"
 
+enum {
+	MAX_ERRNO = 4095,
+};
+
 int call_resume(struct call *call)
 {
-	if (call->link->ids)
+	if (call->link->ids || call->body.number.number > INT64_MAX)
 		return -EINVAL;
 	call->link->child_count = call->body.number.number / 2 + 1;
 	return 0;
@@ -28,12 +32,19 @@ static bool has_free_handle(const struct call *call)
 	       !id_by_handle(call->link, handle);
 }
 
+/* Whoever lists the id is shown these. */
+static bool is_plausible(const struct iwcm_id_info *info)
+{
+	return info->role <= IWCM_ROLE_BY_HAND && info->agreement.memory <= IWCM_MEMORY_SECOND &&
+	       info->cause.status <= 0 && info->cause.status >= -MAX_ERRNO;
+}
+
 static int make_id(struct call *call)
 {
 	const struct iwcm_abi_restore *const body = &call->body.restore;
 	const bool is_listener = body->info.role == IWCM_ROLE_LISTENER;
 
-	if (body->info.role > IWCM_ROLE_BY_HAND || !has_free_handle(call))
+	if (!is_plausible(&body->info) || !has_free_handle(call))
 		return -EINVAL;
 	if (body->info.role == IWCM_ROLE_BY_HAND)
 		return call_make_id(call, -1);

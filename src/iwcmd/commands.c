@@ -8,6 +8,7 @@
 #include "common/packet.h"
 #include "common/util.h"
 #include "iwcmd/call.h"
+#include "iwcmd/tcp.h"
 
 enum {
 	COMMANDS_PER_TURN = 64,
@@ -31,7 +32,7 @@ static int hello(struct call *call)
 		return -EPROTONOSUPPORT;
 	}
 
-	const int fd = link_open_events(call->link);
+	const int fd = outbox_open(call->link);
 	if (fd < 0)
 		return fd;
 	call->reply_fd = fd;
@@ -124,24 +125,61 @@ static int serve_one(struct link *link)
 
 	if (len >= (ssize_t)sizeof(call.header)) {
 		call.link = link;
+		call.limit = IWCM_REASON_NONE;
 		call.body_len = (size_t)len - sizeof(call.header);
 		error = run_and_reply(&call) == 0 ? 0 : -EPIPE;
 	}
-	if (call.fd >= 0)
+	if (call.fd >= 0 && tcp_is_socket(call.fd))
 		close(call.fd);
+	else if (call.fd >= 0)
+		stray_take(&link->stray, call.fd);
 	return error;
+}
+
+static void serve_some(struct link *link)
+{
+	int error = 0;
+
+	for (int i = 0; i < COMMANDS_PER_TURN && !error; i++) {
+		error = serve_one(link);
+		if (link->stray.state != STRAY_NONE || !user_has_time(link->user))
+			break;
+	}
+	link->ending = error && error != -EAGAIN;
+}
+
+/* Returns false if the user's time ran out first. */
+static bool let_go_of_everything(struct link *link)
+{
+	link->outbox.broken = true;
+	while (user_has_time(link->user)) {
+		if (link->ids)
+			destroy_id(link->ids, IWCM_REASON_OWNER_DIED);
+		else if (!outbox_drop_one(link))
+			return true;
+	}
+	return false;
+}
+
+static void take_turn(struct chore *chore)
+{
+	struct link *const link = CONTAINER_OF(chore, struct link, serving);
+
+	if (!link->ending && stray_is_gone(&link->stray))
+		serve_some(link);
+	if (link->ending && !let_go_of_everything(link))
+		user_post(link->user, chore, take_turn);
+	else if (!stray_is_gone(&link->stray) || (link->ending && !link_hang_up(link)))
+		link_pause(link);
+	else if (link->ending)
+		link_free(link);
+	else
+		link_resume(link);
 }
 
 void commands_on_readable(evutil_socket_t fd, short what, void *context)
 {
 	struct link *const link = context;
-	int error = 0;
 
-	for (int i = 0; i < COMMANDS_PER_TURN && !error; i++)
-		error = serve_one(link);
-	if (!error || error == -EAGAIN)
-		return;
-	while (link->ids)
-		destroy_id(link->ids, IWCM_REASON_OWNER_DIED);
-	link_free(link);
+	user_post(link->user, &link->serving, take_turn);
 }

@@ -5,8 +5,10 @@
 
 #include <event2/event.h>
 
-/* Runs the commands that have come on the link, which is the context. At its end, destroys its ids
- * and frees it. */
+/*
+ * Has the commands that have come on the link, which is the context, run in its user's turn. At the
+ * link's end, destroys its ids and frees it.
+ */
 void commands_on_readable(evutil_socket_t fd, short what, void *context);
 
 #endif

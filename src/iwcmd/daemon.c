@@ -9,11 +9,12 @@
 #include <unistd.h>
 
 #include "common/clock.h"
-#include "iwcmd/commands.h"
+#include "iwcmd/door.h"
 #include "iwcmd/fault.h"
 #include "iwcmd/id.h"
 #include "iwcmd/link.h"
 #include "iwcmd/service.h"
+#include "iwcmd/stall.h"
 #include "iwcmd/tls_policy.h"
 #include "iwcmd/watch.h"
 
@@ -21,14 +22,14 @@ enum {
 	AWAKE_US = 100,
 };
 
-void timer_start(struct event *timer, uint64_t delay_ns)
+bool timer_start(struct event *timer, uint64_t delay_ns)
 {
 	const struct timeval delay = {
 		.tv_sec = (time_t)(delay_ns / NS_PER_S),
 		.tv_usec = (suseconds_t)(delay_ns % NS_PER_S / NS_PER_US),
 	};
 
-	evtimer_add(timer, &delay);
+	return evtimer_add(timer, &delay) == 0;
 }
 
 static bool is_idle(const struct daemon *daemon)
@@ -76,6 +77,7 @@ static void on_reload_signal(evutil_socket_t number, short what, void *context)
 	static const char refused[] = "the new settings were refused, and the old ones stay";
 	struct daemon *const daemon = context;
 
+	stall_guard_silence();
 	service_tell_reloading();
 	if (!daemon_configure(daemon)) {
 		log_error("%s", refused);
@@ -106,21 +108,6 @@ static void on_pause_over(evutil_socket_t fd, short what, void *context)
 	event_add(daemon->socket_event, NULL);
 }
 
-static void on_client(evutil_socket_t socket_fd, short what, void *context)
-{
-	struct daemon *const daemon = context;
-	const int fd = accept4(socket_fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-	if (fd >= 0) {
-		link_open(daemon, fd, commands_on_readable);
-	} else if (errno != EAGAIN && errno != ECONNABORTED) {
-		if (log_within_rate())
-			log_error("cannot take a new client: %s", strerror(errno));
-		event_del(daemon->socket_event);
-		timer_start(daemon->socket_pause, SHORTAGE_PAUSE_NS);
-	}
-}
-
 static bool catch_signals(struct daemon *daemon)
 {
 	static const struct {
@@ -148,12 +135,11 @@ static bool start(struct daemon *daemon)
 	daemon->watch_event =
 		event_new(base, daemon->watch_fd, EV_READ | EV_PERSIST, watch_on_ready, daemon);
 	daemon->socket_event =
-		event_new(base, daemon->socket_fd, EV_READ | EV_PERSIST, on_client, daemon);
+		event_new(base, daemon->socket_fd, EV_READ | EV_PERSIST, door_on_client, daemon);
 	daemon->socket_pause = evtimer_new(base, on_pause_over, daemon);
 	daemon->idle_timer = evtimer_new(base, on_idle, daemon);
 	daemon->watchdog_timer = evtimer_new(base, on_watchdog, daemon);
-	daemon->relay_timer = evtimer_new(base, watch_on_relays_due, daemon);
-	return daemon->relay_timer && daemon->watch_event && daemon->socket_event &&
+	return stall_guard_open() && daemon->watch_event && daemon->socket_event &&
 	       daemon->socket_pause && daemon->idle_timer && daemon->watchdog_timer &&
 	       catch_signals(daemon) && event_add(daemon->watch_event, NULL) == 0 &&
 	       event_add(daemon->socket_event, NULL) == 0;
@@ -165,18 +151,21 @@ static void stop(struct daemon *daemon)
 	struct event *const events[] = { daemon->signals[0],   daemon->signals[1],
 		                         daemon->signals[2],   daemon->watch_event,
 		                         daemon->socket_event, daemon->socket_pause,
-		                         daemon->idle_timer,   daemon->watchdog_timer,
-		                         daemon->relay_timer };
+		                         daemon->idle_timer,   daemon->watchdog_timer };
 
 	daemon->on_demand = false;
 	HASH_CLEAR(by_tuple, daemon->cm.dialling);
 	HASH_CLEAR(by_tuple, daemon->cm.singles);
 	HASH_CLEAR(by_qp, daemon->cm.qps);
 	faults_free(daemon);
+	stall_guard_enter();
 	while (daemon->ids)
 		id_free(daemon->ids);
 	while (!LIST_EMPTY(&daemon->links))
 		link_free(LIST_FIRST(&daemon->links));
+	stall_guard_leave();
+	stall_guard_close();
+	users_free(daemon);
 	for (size_t i = 0; i < ARRAY_LEN(events); i++) {
 		if (events[i])
 			event_free(events[i]);
@@ -212,8 +201,6 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 	daemon->socket_fd = endpoint->fd;
 	daemon->started_ns = clock_now_ns();
 	TAILQ_INIT(&daemon->faults);
-	for (size_t i = 0; i < RELAY_LINE_COUNT; i++)
-		TAILQ_INIT(&daemon->relay_lines[i]);
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };
 	daemon->watch_fd = epoll_create1(EPOLL_CLOEXEC);
 	daemon->base = event_base_new();

@@ -13,15 +13,6 @@ enum {
 	SIGNALS_CAUGHT = 3,
 };
 
-/* Relays wait for their turn in two lines, so that no amount of data holds up a handshake. */
-enum relay_line {
-	RELAYS_SETTING_UP,
-	RELAYS_MOVING_DATA,
-	RELAY_LINE_COUNT,
-};
-
-TAILQ_HEAD(id_queue, id);
-
 struct daemon {
 	struct config config;
 	const struct config_source *source;
@@ -31,7 +22,8 @@ struct daemon {
 	struct cm cm;
 	bool stepped; /* some node has, in this pass of the loop */
 
-	struct id *ids; /* by number, and in that order */
+	struct user *users; /* by uid */
+	struct id *ids;     /* by number, and in that order */
 	uint64_t last_number;
 	LIST_HEAD(, link) links;
 	uint64_t last_link_number;
@@ -48,8 +40,6 @@ struct daemon {
 
 	int watch_fd; /* an epoll descriptor with every TCP socket in it */
 	struct event *watch_event;
-	struct id_queue relay_lines[RELAY_LINE_COUNT];
-	struct event *relay_timer;
 
 	int socket_fd;
 	struct event *socket_event;
@@ -68,8 +58,8 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint);
 /* Call when a link or an id has gone. */
 void daemon_check_idle(struct daemon *daemon);
 
-/* Starts or moves a timer. */
-void timer_start(struct event *timer, uint64_t delay_ns);
+/* Starts or moves a timer. Returns false if memory ran out. */
+bool timer_start(struct event *timer, uint64_t delay_ns);
 
 /* How long to leave a socket alone when descriptors or memory have run out. */
 #define SHORTAGE_PAUSE_NS (100 * NS_PER_MS)

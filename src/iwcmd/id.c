@@ -41,7 +41,7 @@ static int watch(struct id *id, enum cm_interest interest)
 {
 	/* Edge-triggered, and deaf to data once that is the data path's. */
 	static const uint32_t masks[] = {
-		[CM_WATCH_ACCEPTS] = EPOLLIN,
+		[CM_WATCH_ACCEPTS] = EPOLLIN | EPOLLET,
 		[CM_WATCH_CONNECT] = EPOLLOUT | EPOLLET,
 		[CM_WATCH_FRAME] = EPOLLIN | EPOLLRDHUP | EPOLLET,
 		[CM_WATCH_SILENCE] = EPOLLIN | EPOLLRDHUP | EPOLLET,
@@ -63,14 +63,27 @@ static int watch(struct id *id, enum cm_interest interest)
 		op = EPOLL_CTL_DEL;
 	else if (id->watching == CM_WATCH_NOTHING)
 		op = EPOLL_CTL_ADD;
-	if (interest != id->watching && epoll_ctl(id->daemon->watch_fd, op, id->fd, &event) != 0)
+	if (interest == id->watching)
+		return 0;
+	if (epoll_ctl(id->daemon->watch_fd, op, id->fd, &event) != 0)
 		return errno;
 	id->watching = interest;
+	/* What was reported under the old interest is reported again, if it still matters. */
+	id->ready = 0;
+	user_cancel(id->user, &id->serving);
 	return 0;
+}
+
+void id_drop_received(struct id *id)
+{
+	free(id->received);
+	id->received = NULL;
+	id->received_len = 0;
 }
 
 static void close_socket(struct id *id)
 {
+	id_drop_received(id);
 	memory_drop(id);
 	if (id->fd < 0)
 		return;
@@ -87,6 +100,7 @@ static void follow_deadline(struct id *id)
 	if (deadline == id->timer_ns)
 		return;
 	id->timer_ns = deadline;
+	user_cancel(id->user, &id->expiring);
 	if (cm_is_closing(&id->node))
 		id->headway = headway(id);
 	if (deadline == NEVER) {
@@ -95,12 +109,14 @@ static void follow_deadline(struct id *id)
 	}
 
 	const uint64_t now = clock_now_ns();
-	timer_start(id->timer, deadline - MIN(deadline, now));
+	/* Without memory for a timer, it is better to fail early than never. */
+	if (!timer_start(id->timer, deadline - MIN(deadline, now)))
+		event_active(id->timer, EV_TIMEOUT, 0);
 }
 
-static void on_timer(evutil_socket_t fd, short what, void *context)
+static void expire(struct chore *chore)
 {
-	struct id *const id = context;
+	struct id *const id = CONTAINER_OF(chore, struct id, expiring);
 
 	id->timer_ns = NEVER;
 	if (cm_is_closing(&id->node) && headway(id) > id->headway + FIN_LEN) {
@@ -116,19 +132,28 @@ static void on_timer(evutil_socket_t fd, short what, void *context)
 	}
 }
 
-void id_pause_accepting(struct id *listener)
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
-	watch(listener, CM_WATCH_NOTHING);
-	timer_start(listener->timer, SHORTAGE_PAUSE_NS);
+	struct id *const id = context;
+
+	user_post(id->user, &id->expiring, expire);
 }
 
-struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
+void id_pause_accepting(struct id *listener)
 {
+	if (timer_start(listener->timer, SHORTAGE_PAUSE_NS))
+		watch(listener, CM_WATCH_NOTHING);
+}
+
+struct id *id_new(struct user *user, const struct owner *owner, int fd)
+{
+	struct daemon *const daemon = user->daemon;
 	struct id *const id = calloc(1, sizeof(*id));
 
 	if (!id)
 		return NULL;
 	id->daemon = daemon;
+	id->user = user;
 	id->number = ++daemon->last_number;
 	id->born_ns = clock_now_ns();
 	id->owner = *owner;
@@ -141,8 +166,10 @@ struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
 	id->timer = evtimer_new(daemon->base, on_timer, id);
 	if (id->timer) {
 		HASH_ADD(by_number, daemon->ids, number, sizeof(id->number), id);
-		if (HASH_ADDED(id->by_number))
+		if (HASH_ADDED(id->by_number)) {
+			user->held[HOLDING_IDS]++;
 			return id;
+		}
 		event_free(id->timer);
 	}
 	free(id);
@@ -151,15 +178,18 @@ struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd)
 
 void id_free(struct id *id)
 {
-	struct daemon *const daemon = id->daemon;
+	struct user *const user = id->user;
 
 	close_socket(id);
 	id_detach(id);
+	user_cancel(user, &id->serving);
+	user_cancel(user, &id->expiring);
 	event_free(id->timer);
-	HASH_DELETE(by_number, daemon->ids, id);
+	HASH_DELETE(by_number, id->daemon->ids, id);
 	free(id->tls);
 	free(id);
-	daemon_check_idle(daemon);
+	user->held[HOLDING_IDS]--;
+	user_let_go(user);
 }
 
 bool id_attach(struct id *id, struct link *link, uint64_t handle)
@@ -205,6 +235,12 @@ int id_dispatch(struct id *id, const struct cm_input *input)
 {
 	id->daemon->stepped = true;
 	return cm_dispatch(&id->node, input, clock_now_ns());
+}
+
+void id_refuse(struct id *id, enum iwcm_reason limit)
+{
+	id_dispatch(id,
+	            &(struct cm_input){ .kind = CM_IN_ABORT, .reason = limit, .error = EDQUOT });
 }
 
 static struct iwcm_agreement describe_agreement(const struct id *id)
@@ -286,11 +322,11 @@ static int tell_listener(struct id *child, struct iwcm_abi_event *event)
 		if (!id_attach(child, link, 2 * link->child_count++ + 1))
 			return ENOMEM;
 		event->handle = child->handle;
-	} else if (!listener->report_drops || link_is_backed_up(link)) {
+	} else if (!listener->report_drops || outbox_is_backed_up(link)) {
 		return 0;
 	}
 	event->listen_handle = listener->handle;
-	link_send_event(link, event);
+	outbox_send(link, event);
 	return 0;
 }
 
@@ -300,9 +336,9 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 
 	id_compose_event(id, actions, &event);
 	if (id->link && (actions->todo & CM_DO_HAND_OFF))
-		link_hand_off(id->link, &event, (int[]){ id_stream(id), id->memory_fd });
+		outbox_hand_off(id->link, &event, (int[]){ id_stream(id), id->memory_fd });
 	else if (id->link)
-		link_send_event(id->link, &event);
+		outbox_send(id->link, &event);
 	else if (id->node.listener)
 		return tell_listener(id, &event);
 	return 0;
@@ -314,7 +350,7 @@ static int dial(struct id *id)
 
 	if (error)
 		return error;
-	id->received_len = 0;
+	id_drop_received(id);
 	id->local = addr_of_socket(id->fd);
 
 	const union iwcm_addr peer = addr_of_peer(id->fd);
@@ -361,6 +397,13 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 	record_step(id, actions);
 	if (!node->owned)
 		id_detach(id);
+	if (id->half_open_at && node->state != IWCM_STATE_ESTABLISHED) {
+		id->half_open_at->half_open_count--;
+		id->half_open_at = NULL;
+	}
+	/* The core does not hear of it when a listener cannot be watched again. */
+	if (socket_error && actions->from == IWCM_STATE_LISTENING && node->state == actions->from)
+		id_pause_accepting(id);
 	follow_deadline(id);
 	return socket_error ? socket_error : event_error;
 }

@@ -8,6 +8,7 @@
 struct id {
 	struct cm_node node;
 	struct daemon *daemon;
+	struct user *user;
 	uint64_t number;
 	uint64_t partner_number; /* it outlasts the link, so that the story can be followed */
 	uint64_t born_ns;
@@ -17,12 +18,18 @@ struct id {
 	uint64_t handle;
 	bool report_drops;
 
+	uint32_t half_open_count; /* of a listener's children */
+	struct id *half_open_at;  /* the listener that counts this one among them, or NULL */
+
 	int fd;
 	union iwcm_addr local;
 	union iwcm_addr remote;
 	uint16_t bound_port; /* of an active socket, as its owner gave it to us */
 	enum cm_interest watching;
+	uint32_t ready; /* the epoll events that wait to be served */
+	struct chore serving;
 	struct event *timer;
+	struct chore expiring;
 	uint64_t timer_ns;
 	uint64_t headway; /* of a close, when its timer was started */
 
@@ -41,7 +48,7 @@ struct id {
 	struct iwcm_tcp_stats last_tcp; /* once fd is closed */
 
 	uint16_t received_len;
-	uint8_t received[MPA_MAX_FRAME_LEN + 1]; /* one over, to notice data behind a Request */
+	uint8_t *received; /* the start of a frame that comes in pieces, or NULL */
 
 	UT_hash_handle by_number;
 	UT_hash_handle by_handle;
@@ -50,7 +57,7 @@ struct id {
 extern const struct cm_host id_host;
 
 /* Takes over fd on success. The caller initialises the node, and dispatches its first input. */
-struct id *id_new(struct daemon *daemon, const struct owner *owner, int fd);
+struct id *id_new(struct user *user, const struct owner *owner, int fd);
 void id_free(struct id *id);
 
 /* Returns false if memory ran out. */
@@ -62,6 +69,12 @@ struct id *id_by_handle(const struct link *link, uint64_t handle);
 
 /* cm_dispatch() at the present time. The id may be gone afterwards. */
 int id_dispatch(struct id *id, const struct cm_input *input);
+
+/* Fails an id that is not established, for a limit. It is gone afterwards. */
+void id_refuse(struct id *id, enum iwcm_reason limit);
+
+/* Forgets the start of a frame. */
+void id_drop_received(struct id *id);
 
 /* Has the id and its node's partner, if it has one, list each other. */
 void id_note_partner(struct id *id);
@@ -75,7 +88,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info);
 void id_compose_event(const struct id *id, const struct cm_actions *actions,
                       struct iwcm_abi_event *event);
 
-/* Stops watching a listener for a moment, after accept() failed for lack of something. */
+/* Stops watching a listener for a moment, while there is no room for more peers. */
 void id_pause_accepting(struct id *listener);
 
 #endif

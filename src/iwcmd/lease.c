@@ -44,6 +44,8 @@ int lease_take(struct link *link, uint32_t *first)
 		return -EINVAL;
 	if (lease_of(daemon, *first))
 		return -EADDRINUSE;
+	if (user_is_at_limit(link->user, HOLDING_LEASES))
+		return user_refuse(link->user, IWCM_REASON_TOO_MANY_LEASES);
 	if (HASH_COUNT(daemon->leases) == BLOCK_COUNT)
 		return -ENOSPC;
 
@@ -58,6 +60,7 @@ int lease_take(struct link *link, uint32_t *first)
 		return -ENOMEM;
 	}
 	SLIST_INSERT_HEAD(&link->leases, lease, siblings);
+	link->user->held[HOLDING_LEASES]++;
 	*first = lease->first;
 	return 0;
 }
@@ -70,5 +73,6 @@ void leases_release(struct link *link)
 		SLIST_REMOVE_HEAD(&link->leases, siblings);
 		HASH_DEL(link->daemon->leases, lease);
 		free(lease);
+		link->user->held[HOLDING_LEASES]--;
 	}
 }

@@ -1,10 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A client's link: who it is, and the events on their way to it. */
+/* A client's link: who it is, and what it holds. */
 #ifndef IWCMD_LINK_H
 #define IWCMD_LINK_H
 
-#include "common/packet.h"
-#include "iwcmd/daemon.h"
+#include "iwcmd/outbox.h"
+#include "iwcmd/stray.h"
 
 struct owner {
 	pid_t pid;
@@ -15,6 +15,8 @@ struct owner {
 struct link {
 	struct daemon *daemon;
 	LIST_ENTRY(link) siblings;
+	struct user *user;
+	LIST_ENTRY(link) of_user;
 	uint64_t number;
 	struct owner owner;
 	int comm_fd;      /* kept open, since every connect and accept reads it; or -1 */
@@ -26,41 +28,41 @@ struct link {
 
 	int command_fd;
 	struct event *readable;
+	struct event *pause;
+	struct chore serving;
+	struct stray stray; /* no command is read until it is gone */
+	bool ending;        /* nor ever again, after this */
 
-	int event_fd;
-	struct event *writable;
-	STAILQ_HEAD(, queued_event) queue;
-	size_t queue_len;
+	struct outbox outbox;
 
 	bool is_monitor;
 	LIST_ENTRY(link) monitors;
-	uint32_t missed_notes;
 };
 
-/* Takes over fd, and closes it on failure. on_readable is called with the link. */
-void link_open(struct daemon *daemon, int fd, event_callback_fn on_readable);
+/*
+ * Returns 0, and takes over fd; or a negative errno: -EDQUOT if the user has too many. on_due is
+ * called with the link when it is readable, and after link_pause().
+ */
+int link_open(struct daemon *daemon, int fd, event_callback_fn on_due);
+
+/* Stops watching for commands. on_due is called in a moment, and may call link_resume(). */
+void link_pause(struct link *link);
+void link_resume(struct link *link);
+
+/*
+ * Shows the client the end of a link that has no ids left. Returns false while descriptors that we
+ * sent are unread: only the client can release those, so the link must go on counting against it.
+ */
+bool link_hang_up(struct link *link);
 
 /* The link must have no ids left. */
 void link_free(struct link *link);
 
-/* Makes the event socket. Returns the client's end, which the caller closes, or a negative errno.
- */
-int link_open_events(struct link *link);
-
-/* Sends an event, or queues it until the client has room. */
-void link_send_event(struct link *link, const struct iwcm_abi_event *event);
-
-/* The same with copies of a socket and, unless that is -1, of its memory. */
-void link_hand_off(struct link *link, const struct iwcm_abi_event *event,
-                   const int fds[PACKET_MAX_FDS]);
-
-/* The same for a monitor. One that does not keep up loses notes, and is told how many. */
-void link_send_note(struct link *link, const struct iwcm_abi_event *event);
+/* Returns 0, or -EDQUOT if the user has too many. */
+int link_start_monitoring(struct link *link);
 
 /* The client's identity, with its command's name as it is now. */
 const struct owner *link_owner(struct link *link);
-
-bool link_is_backed_up(const struct link *link);
 
 /* Whether the client may see what this user owns. */
 bool link_may_see(const struct link *link, uid_t uid);

@@ -13,6 +13,8 @@ DAEMON_FILES = \
 	src/iwcmd/commands.h \
 	src/iwcmd/daemon.c \
 	src/iwcmd/daemon.h \
+	src/iwcmd/door.c \
+	src/iwcmd/door.h \
 	src/iwcmd/endpoint.c \
 	src/iwcmd/endpoint.h \
 	src/iwcmd/fault.c \
@@ -27,6 +29,8 @@ DAEMON_FILES = \
 	src/iwcmd/log.h \
 	src/iwcmd/memory.c \
 	src/iwcmd/memory.h \
+	src/iwcmd/outbox.c \
+	src/iwcmd/outbox.h \
 	src/iwcmd/record.c \
 	src/iwcmd/record.h \
 	src/iwcmd/relay.c \
@@ -37,11 +41,17 @@ DAEMON_FILES = \
 	src/iwcmd/service.h \
 	src/iwcmd/settings.c \
 	src/iwcmd/settings.h \
+	src/iwcmd/stall.c \
+	src/iwcmd/stall.h \
+	src/iwcmd/stray.c \
+	src/iwcmd/stray.h \
 	src/iwcmd/tcp.c \
 	src/iwcmd/tcp.h \
 	src/iwcmd/tls.h \
 	src/iwcmd/tls_policy.c \
 	src/iwcmd/tls_policy.h \
+	src/iwcmd/user.c \
+	src/iwcmd/user.h \
 	src/iwcmd/value.c \
 	src/iwcmd/value.h \
 	src/iwcmd/watch.c \

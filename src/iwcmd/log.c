@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "iwcmd/log.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -45,6 +46,19 @@ bool log_wanted(enum log_level level)
 	return level <= threshold;
 }
 
+/* stdio would drop the line at a tick of the stall guard. */
+static void write_all(const char *text)
+{
+	while (*text) {
+		const ssize_t len = write(STDERR_FILENO, text, strlen(text));
+
+		if (len > 0)
+			text += len;
+		else if (len == 0 || errno != EINTR)
+			return;
+	}
+}
+
 void log_at(enum log_level level, const char *format, ...)
 {
 	static const int priorities[] = {
@@ -54,6 +68,7 @@ void log_at(enum log_level level, const char *format, ...)
 	};
 	char line[LINE_LEN];
 	char escaped[ESCAPED_SIZE(LINE_LEN)];
+	char out[sizeof("iwcmd: \n") + sizeof(escaped)];
 	va_list arguments;
 
 	if (!log_wanted(level))
@@ -63,9 +78,10 @@ void log_at(enum log_level level, const char *format, ...)
 	va_end(arguments);
 	escape_line(escaped, line);
 	if (to_journal)
-		fprintf(stderr, "<%d>%s\n", priorities[level], escaped);
+		snprintf(out, sizeof(out), "<%d>%s\n", priorities[level], escaped);
 	else
-		fprintf(stderr, "iwcmd: %s\n", escaped);
+		snprintf(out, sizeof(out), "iwcmd: %s\n", escaped);
+	write_all(out);
 }
 
 bool log_within_rate(void)
@@ -76,7 +92,7 @@ bool log_within_rate(void)
 
 	if (now != second) {
 		if (lines > LINES_PER_S)
-			log_info("%u lines about failed connections were left out",
+			log_info("%u lines about failures and refusals were left out",
 			         lines - LINES_PER_S);
 		second = now;
 		lines = 0;

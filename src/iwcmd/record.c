@@ -34,7 +34,7 @@ static void tell_monitors(const struct id *id, const struct cm_actions *actions,
 	event.type = IWCM_EVENT_MONITOR;
 	LIST_FOREACH(monitor, &id->daemon->monitors, monitors) {
 		if (link_may_see(monitor, id->owner.uid))
-			link_send_note(monitor, &event);
+			outbox_send_note(monitor, &event);
 	}
 }
 

@@ -8,6 +8,7 @@
 #include "common/addr.h"
 #include "iwcmd/relay.h"
 #include "iwcmd/tls_policy.h"
+#include "iwcmd/watch.h"
 
 static int watch_sockets(const struct id *id)
 {
@@ -66,21 +67,19 @@ void secure_stop(struct id *id)
 
 void secure_wake(struct id *id)
 {
-	struct daemon *const daemon = id->daemon;
+	struct user *const user = id->user;
 
 	if (id->line)
 		return;
 	id->line =
-		&daemon->relay_lines[id->node.established ? RELAYS_MOVING_DATA : RELAYS_SETTING_UP];
+		&user->relay_lines[id->node.established ? RELAYS_MOVING_DATA : RELAYS_SETTING_UP];
 	TAILQ_INSERT_TAIL(id->line, id, in_line);
-	/* Starting it again would take it off this turn's list, if it is there. */
-	if (!evtimer_pending(daemon->relay_timer, NULL))
-		timer_start(daemon->relay_timer, 0);
+	user_post(user, &user->relaying, watch_run_relays);
 }
 
-struct id *secure_next(struct daemon *daemon, enum relay_line line)
+struct id *secure_next(struct user *user, enum relay_line line)
 {
-	struct id *const id = TAILQ_FIRST(&daemon->relay_lines[line]);
+	struct id *const id = TAILQ_FIRST(&user->relay_lines[line]);
 
 	if (id)
 		leave_line(id);

@@ -18,6 +18,6 @@ void secure_stop(struct id *id);
 void secure_wake(struct id *id);
 
 /* Takes the first id of the line out of it. Returns NULL if there is none. */
-struct id *secure_next(struct daemon *daemon, enum relay_line line);
+struct id *secure_next(struct user *user, enum relay_line line);
 
 #endif

@@ -63,6 +63,7 @@ static const struct kind level = {
 };
 
 #define AT(field) offsetof(struct config, field)
+#define LIMIT(holding) AT(user_limits[HOLDING_##holding])
 
 static const struct setting settings[] = {
 	{ "mpa",      "revision",        &revision,      AT(cm.revision),        "2" },
@@ -81,6 +82,12 @@ static const struct setting settings[] = {
 	{ "data",     "rtr_nudge",       &kind_delay,    AT(rtr_nudge_ms),       "200ms" },
 	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
+	{ "limits",   "links",           &kind_count,    LIMIT(LINKS),           "1024" },
+	{ "limits",   "ids",             &kind_count,    LIMIT(IDS),             "65536" },
+	{ "limits",   "unread",          &kind_count,    LIMIT(UNREAD),          "65536" },
+	{ "limits",   "leases",          &kind_count,    LIMIT(LEASES),          "2048" },
+	{ "limits",   "monitors",        &kind_count,    LIMIT(MONITORS),        "8" },
+	{ "limits",   "half_open",       &kind_count,    AT(half_open_limit),    "1024" },
 	{ "tls",      "ports",           &kind_ports,    AT(tls.ports),          "none" },
 	{ "tls",      "peers",           &kind_prefixes, AT(tls.peers),          "all" },
 	{ "tls",      "certificate",     &kind_path,     AT(tls.certificate),    "none" },

@@ -30,9 +30,21 @@ struct tls_settings {
 	struct list users;
 };
 
+/* What a user can hold only so much of. */
+enum holding {
+	HOLDING_LINKS,
+	HOLDING_IDS,
+	HOLDING_UNREAD,
+	HOLDING_LEASES,
+	HOLDING_MONITORS,
+	HOLDING_COUNT,
+};
+
 struct config {
 	struct cm_settings cm;
 	struct tls_settings tls;
+	uint32_t user_limits[HOLDING_COUNT];
+	uint32_t half_open_limit;
 	uint32_t abi;
 	uint32_t idle_ms;
 	uint32_t first_send_wait_ms;

@@ -20,12 +20,22 @@ enum tcp_state {
 	STATE_CLOSING = 11,
 };
 
+bool tcp_is_socket(int fd)
+{
+	return socket_option(fd, SO_TYPE) == SOCK_STREAM &&
+	       socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP;
+}
+
+void tcp_unblock(int fd)
+{
+	fcntl(fd, F_SETFL, O_NONBLOCK);
+}
+
 int tcp_adopt(int fd)
 {
 	const int on = 1;
 
-	if (socket_option(fd, SO_TYPE) != SOCK_STREAM ||
-	    socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP)
+	if (!tcp_is_socket(fd))
 		return ENOTSOCK;
 	if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
@@ -39,8 +49,11 @@ int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
 	/* EINVAL means that the socket has kept its port. */
 	if (bound_port != 0 && bind(fd, &local->sa, addr_len(local)) != 0 && errno != EINVAL)
 		return errno;
-	if (connect(fd, &remote->sa, addr_len(remote)) != 0 && errno != EINPROGRESS)
+	if (connect(fd, &remote->sa, addr_len(remote)) == 0 || errno == EINPROGRESS)
+		return 0;
+	if (errno != EINTR)
 		return errno;
+	tcp_unblock(fd); /* the connect goes on */
 	return 0;
 }
 

@@ -14,8 +14,13 @@ struct tcp_progress {
 	bool closed;     /* without fin_acked, by a reset */
 };
 
+bool tcp_is_socket(int fd);
+
 /* Checks that fd is a TCP socket, and sets it up for MPA. Its accepted sockets inherit that. */
 int tcp_adopt(int fd);
+
+/* For after EINTR, which means that the owner has made the socket blocking. */
+void tcp_unblock(int fd);
 
 /* Starts to connect. bound_port is bound again if an earlier try has lost it. */
 int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,

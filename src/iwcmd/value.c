@@ -14,6 +14,7 @@
 enum {
 	MS_PER_MINUTE = 60 * MS_PER_S,
 	MAX_DURATION_MS = 24 * 60 * MS_PER_MINUTE,
+	MAX_COUNT = 100000000,
 	DECIMAL = 10,
 	V4_BITS = 32,
 	V6_BITS = 128,
@@ -142,8 +143,6 @@ static void print_path(const struct kind *kind, const void *field, FILE *out)
 	fputs(*(const char *)field ? field : "none", out);
 }
 
-/* Items of lists */
-
 static bool parse_number(const char *text, unsigned long max, unsigned long *number)
 {
 	char *end;
@@ -151,6 +150,23 @@ static bool parse_number(const char *text, unsigned long max, unsigned long *num
 	*number = strtoul(text, &end, DECIMAL);
 	return isdigit((unsigned char)*text) && !*end && *number <= max;
 }
+
+static bool parse_count(const struct kind *kind, const char *text, void *field)
+{
+	unsigned long count;
+
+	if (!parse_number(text, MAX_COUNT, &count) || count < kind->min)
+		return false;
+	*(uint32_t *)field = (uint32_t)count;
+	return true;
+}
+
+static void print_count(const struct kind *kind, const void *field, FILE *out)
+{
+	fprintf(out, "%u", *(const uint32_t *)field);
+}
+
+/* Items of lists */
 
 static bool parse_ports(const struct kind *kind, const char *text, void *field)
 {
@@ -340,6 +356,9 @@ const struct kind kind_switch = {
 	"yes or no", parse_switch, print_switch,
 	WORDS({ "yes", true }, { "on", true }, { "true", true }, { "1", true },
 	      { "no", false }, { "off", false }, { "false", false }, { "0", false }), 0, NULL,
+};
+const struct kind kind_count = {
+	"a whole number from 1 to 100000000", parse_count, print_count, NULL, 1, NULL,
 };
 const struct kind kind_path = {
 	"none, or an absolute path without # and ;", parse_path, print_path, NULL, 0, NULL,

@@ -64,6 +64,7 @@ void print_set(const struct kind *kind, const void *field, FILE *out);
 
 extern const struct kind kind_switch;              /* bool */
 extern const struct kind kind_timeout, kind_delay; /* uint32_t, in milliseconds */
+extern const struct kind kind_count;               /* uint32_t */
 extern const struct kind kind_path;                /* char[VALUE_PATH_SIZE], empty for none */
 extern const struct kind kind_ports, kind_prefixes, kind_users, kind_names; /* struct list */
 

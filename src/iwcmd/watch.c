@@ -2,6 +2,7 @@
 #include "iwcmd/watch.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <unistd.h>
@@ -13,11 +14,13 @@
 #include "iwcmd/tcp.h"
 
 enum {
-	EVENTS_PER_TURN = 64,
+	EVENTS_PER_PASS = 4096, /* they are only put in line, and must not hide other users' */
 	ACCEPTS_PER_TURN = 16,
-	RELAYS_PER_TURN = 4, /* from each line */
 	DISCARD_LEN = 16 * 1024 * 1024,
 };
+
+static chore_work serve_ready;
+static void read_frame(struct id *id);
 
 /* Returns the id, or NULL if that was its end. */
 static struct id *feed(struct id *id, struct cm_input input)
@@ -53,45 +56,91 @@ static void feed_connection(struct id *id, enum cm_input_kind kind)
 		                            .error = error });
 }
 
+/* The oldest gives way, unless its Request is there and we had yet to look. */
+static void make_room(struct id *listener)
+{
+	const struct cm_node *const node = TAILQ_FIRST(&listener->node.children.half_open);
+	struct id *oldest = CONTAINER_OF(node, struct id, node);
+	const uint64_t number = oldest->number;
+
+	read_frame(oldest);
+	oldest = id_by_number(listener->daemon, number);
+	if (oldest && oldest->half_open_at)
+		id_refuse(oldest, IWCM_REASON_TOO_MANY_HALF_OPEN);
+}
+
 static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
 {
-	struct id *const child = id_new(listener->daemon, &listener->owner, fd);
+	struct user *const user = listener->user;
 
+	if (listener->half_open_count >= listener->daemon->config.half_open_limit ||
+	    (listener->half_open_count > 0 && user_is_at_limit(user, HOLDING_IDS)))
+		make_room(listener);
+
+	/* One too many still gets an id for a moment, so that both ends can learn why it failed. */
+	const bool is_too_many = user_is_at_limit(user, HOLDING_IDS);
+	struct id *const child = id_new(user, &listener->owner, fd);
 	if (!child) {
 		close(fd);
 		return;
 	}
 	child->remote = *remote;
+	child->half_open_at = listener;
+	listener->half_open_count++;
 	cm_init_child(&child->node, &listener->node);
 
 	const struct cm_tuple tuple = tcp_tuple(child->netns, &child->remote, &child->local);
 	cm_partner_find(&child->node, &tuple);
 	id_note_partner(child);
-	feed_connection(child, CM_IN_TCP_ACCEPTED);
+	if (is_too_many)
+		id_refuse(child, IWCM_REASON_TOO_MANY_IDS);
+	else
+		feed_connection(child, CM_IN_TCP_ACCEPTED);
+}
+
+/* Returns whether there may be more. */
+static bool accept_child(struct id *listener)
+{
+	union iwcm_addr remote = { .in6 = { 0 } };
+	socklen_t len = sizeof(remote);
+	const int fd = accept4(listener->fd, &remote.sa, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd >= 0) {
+		adopt_child(listener, fd, &remote);
+		return true;
+	}
+	switch (errno) {
+	case EINTR:
+		tcp_unblock(listener->fd);
+		return true;
+	case ECONNABORTED:
+		return true;
+	case EAGAIN:
+	case EINVAL: /* the owner has stopped the socket, and its DESTROY is on the way */
+		return false;
+	default:
+		if (log_within_rate())
+			log_error("cannot accept on %s: %s", addr_format(&listener->local).text,
+			          strerror(errno));
+		id_pause_accepting(listener);
+		return false;
+	}
 }
 
 static void accept_children(struct id *listener)
 {
-	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
-		union iwcm_addr remote = { .in6 = { 0 } };
-		socklen_t len = sizeof(remote);
-		const int fd =
-			accept4(listener->fd, &remote.sa, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
-
-		if (fd >= 0) {
-			adopt_child(listener, fd, &remote);
-		} else if (errno == EAGAIN) {
-			return;
-		} else if (errno != ECONNABORTED) {
-			/* EINVAL: the owner has stopped the socket, and its DESTROY is on the way.
-			 */
-			if (errno != EINVAL && log_within_rate())
-				log_error("cannot accept on %s: %s",
-				          addr_format(&listener->local).text, strerror(errno));
-			id_pause_accepting(listener);
-			return;
-		}
+	/* Or peers could pile up events for an owner that is not reading. */
+	if (outbox_is_swamped(listener->link)) {
+		id_pause_accepting(listener);
+		return;
 	}
+	for (int i = 0; i < ACCEPTS_PER_TURN; i++) {
+		if (!accept_child(listener))
+			return;
+		if (!user_has_time(listener->user))
+			break;
+	}
+	user_post(listener->user, &listener->serving, serve_ready);
 }
 
 static void finish_connect(struct id *id)
@@ -107,20 +156,17 @@ static void finish_connect(struct id *id)
 		feed_connection(id, CM_IN_TCP_CONNECTED);
 }
 
-/* Returns how many bytes came. If none did, the node has been told of any end, and may be gone. */
-static size_t receive(struct id *id, void *into, size_t room)
+static void keep_received(struct id *id, const uint8_t *bytes, size_t len)
 {
-	const ssize_t len = recv(id_stream(id), into, room, MSG_DONTWAIT);
-
-	if (len > 0)
-		return (size_t)len;
-	if (len == 0 && id->watching == CM_WATCH_FRAME && id->received_len > 0)
-		feed_bad_frame(id, IWCM_REASON_TRUNCATED);
-	else if (len == 0)
-		feed(id, (struct cm_input){ .kind = CM_IN_PEER_FIN });
-	else if (errno != EAGAIN)
-		feed_error(id, errno);
-	return 0;
+	if (len == 0)
+		return;
+	id->received = malloc(len);
+	if (!id->received) {
+		feed_error(id, ENOMEM);
+		return;
+	}
+	memcpy(id->received, bytes, len);
+	id->received_len = (uint16_t)len;
 }
 
 static enum iwcm_reason reason_of_frame(enum mpa_status status)
@@ -135,28 +181,49 @@ static enum iwcm_reason reason_of_frame(enum mpa_status status)
 	}
 }
 
+/* Adds to the *len bytes of a frame. If none came, the node has been told of any end, and may be
+ * gone. */
+static bool receive_more(struct id *id, uint8_t *bytes, size_t *len, size_t end)
+{
+	const ssize_t more = recv(id_stream(id), bytes + *len, end - *len, MSG_DONTWAIT);
+
+	if (more > 0)
+		*len += (size_t)more;
+	else if (more < 0 && errno == EAGAIN)
+		keep_received(id, bytes, *len);
+	else if (more < 0)
+		feed_error(id, errno);
+	else if (*len > 0)
+		feed_bad_frame(id, IWCM_REASON_TRUNCATED);
+	else
+		feed(id, (struct cm_input){ .kind = CM_IN_PEER_FIN });
+	return more > 0;
+}
+
 /* FPDUs may follow a Reply at once, and must stay in the socket. Nothing may follow a Request. */
 static void read_frame(struct id *id)
 {
 	const enum mpa_frame_kind kind =
 		id->node.role == IWCM_ROLE_ACTIVE ? MPA_REPLY : MPA_REQUEST;
+	uint8_t bytes[MPA_MAX_FRAME_LEN + 1] = {
+		0
+	}; /* one over, to notice data behind a Request */
+	size_t len = id->received_len;
 	struct mpa_frame frame;
 	size_t frame_len;
 	enum mpa_status status;
 
-	while ((status = mpa_frame_decode(kind, id->received, id->received_len, &frame,
-	                                  &frame_len)) == MPA_INCOMPLETE) {
-		const size_t end = kind == MPA_REPLY ? frame_len : sizeof(id->received);
-		const size_t len =
-			receive(id, id->received + id->received_len, end - id->received_len);
-
-		if (len == 0)
+	if (len > 0)
+		memcpy(bytes, id->received, len);
+	id_drop_received(id);
+	while ((status = mpa_frame_decode(kind, bytes, len, &frame, &frame_len)) ==
+	       MPA_INCOMPLETE) {
+		if (!receive_more(id, bytes, &len, kind == MPA_REPLY ? frame_len : sizeof(bytes)))
 			return;
-		id->received_len += (uint16_t)len;
 	}
 	if (status != MPA_OK)
 		feed_bad_frame(id, reason_of_frame(status));
-	else if (id->received_len > frame_len)
+	else if (len > frame_len)
 		feed_bad_frame(id, IWCM_REASON_EARLY_DATA);
 	else
 		feed(id, (struct cm_input){ .kind = CM_IN_FRAME, .frame = &frame });
@@ -165,8 +232,9 @@ static void read_frame(struct id *id)
 static void check_silence(struct id *id)
 {
 	uint8_t byte;
+	size_t len = 0;
 
-	if (receive(id, &byte, sizeof(byte)) > 0)
+	if (receive_more(id, &byte, &len, sizeof(byte)))
 		feed_bad_frame(id, IWCM_REASON_EARLY_DATA);
 }
 
@@ -268,33 +336,50 @@ static void run_relay(struct id *id)
 		feed_relay_failure(id, failure);
 }
 
-void watch_on_relays_due(evutil_socket_t fd, short what, void *context)
+void watch_run_relays(struct chore *chore)
 {
-	struct daemon *const daemon = context;
+	struct user *const user = CONTAINER_OF(chore, struct user, relaying);
 
 	for (enum relay_line line = 0; line < RELAY_LINE_COUNT; line++) {
-		struct id *id;
+		struct id *const id = secure_next(user, line);
 
-		for (int i = 0; i < RELAYS_PER_TURN && (id = secure_next(daemon, line)); i++)
+		if (id)
 			run_relay(id);
-		if (!TAILQ_EMPTY(&daemon->relay_lines[line]))
-			timer_start(daemon->relay_timer, 0);
+		if (!TAILQ_EMPTY(&user->relay_lines[line]))
+			user_post(user, chore, watch_run_relays);
 	}
+}
+
+static void serve_ready(struct chore *chore)
+{
+	struct id *const id = CONTAINER_OF(chore, struct id, serving);
+	const uint32_t events = id->ready;
+
+	id->ready = 0;
+	serve(id, events);
+}
+
+static void note_ready(struct id *id, uint32_t events)
+{
+	if (!id->relay) {
+		id->ready |= events;
+		user_post(id->user, &id->serving, serve_ready);
+		return;
+	}
+	if (events & EPOLLERR)
+		relay_note_error(id->relay);
+	secure_wake(id);
 }
 
 void watch_on_ready(evutil_socket_t fd, short what, void *daemon)
 {
-	struct epoll_event events[EVENTS_PER_TURN];
-	const int count = epoll_wait(fd, events, EVENTS_PER_TURN, 0);
+	struct epoll_event events[EVENTS_PER_PASS];
+	const int count = epoll_wait(fd, events, EVENTS_PER_PASS, 0);
 
 	for (int i = 0; i < count; i++) {
 		struct id *const id = id_by_number(daemon, events[i].data.u64);
 
-		if (id && id->relay && (events[i].events & EPOLLERR))
-			relay_note_error(id->relay);
-		if (id && id->relay)
-			secure_wake(id);
-		else if (id)
-			serve(id, events[i].events);
+		if (id)
+			note_ready(id, events[i].events);
 	}
 }

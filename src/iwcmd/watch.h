@@ -8,8 +8,8 @@
 /* The callback for the daemon's watch_fd. */
 void watch_on_ready(evutil_socket_t fd, short what, void *daemon);
 
-/* The callback for the daemon's relay_timer. */
-void watch_on_relays_due(evutil_socket_t fd, short what, void *context);
+/* A user's chore of relaying. */
+chore_work watch_run_relays;
 
 /* Brings the node up to date with its socket's close. The id may be gone afterwards. */
 void watch_refresh(struct id *id);

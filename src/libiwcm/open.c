@@ -8,12 +8,13 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/cause.h"
 #include "common/clock.h"
 #include "libiwcm/events.h"
 #include "libiwcm/locate.h"
 
 enum {
-	ERROR_TEXT_LEN = 256,
+	ERROR_TEXT_LEN = 512,
 };
 
 static _Thread_local char open_error[ERROR_TEXT_LEN];
@@ -34,18 +35,32 @@ __attribute__((format(printf, 2, 3))) static int explain(int error, const char *
 	return error;
 }
 
+/* Other clients may have filled the daemon's queue for a moment. */
+static int dial_patiently(struct uplink *link, uint64_t give_up_ns)
+{
+	int error;
+
+	while ((error = uplink_dial(link)) == -EAGAIN && clock_now_ns() < give_up_ns)
+		poll(NULL, 0, 1);
+	return error;
+}
+
 static int link_to(struct iwcm_channel *channel, const char *path)
 {
 	struct uplink *const link = &channel->link;
+	const uint64_t give_up_ns = clock_after_ms(UPLINK_PATIENCE_MS);
 	int error = uplink_aim(link, path);
 
 	if (!error)
-		error = uplink_dial(link);
+		error = dial_patiently(link, give_up_ns);
 	if (!error)
-		error = uplink_await_greeting(link, clock_after_ms(UPLINK_PATIENCE_MS));
+		error = uplink_await_greeting(link, give_up_ns);
 	if (!error)
 		return 0;
 	link->daemon_uid = UPLINK_NOBODY;
+	if (error == -EDQUOT)
+		return explain(error, "the daemon at %s refuses: %s", path,
+		               cause_format_errno(-error, IWCM_REASON_TOO_MANY_LINKS).text);
 	if (error == -EPROTONOSUPPORT)
 		return explain(
 			error,

@@ -99,9 +99,11 @@ int uplink_await_reply(const struct uplink *link, struct reply *reply)
 {
 	struct iwcm_abi_header header;
 	const struct iovec parts[] = { { &header, sizeof(header) }, { reply->body, reply->room } };
-	const ssize_t len =
-		packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
+	ssize_t len = packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
 
+	/* That comes first if the daemon hung up on a command, even if it has answered. */
+	if (len == -ECONNRESET)
+		len = packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
 	if (len <= 0)
 		return link_error(len);
 	if ((size_t)len < sizeof(header))
@@ -155,7 +157,10 @@ static int say_hello(struct uplink *link)
 	int error = check_daemon(link, &link->daemon_uid);
 	if (!error)
 		error = uplink_send(link, &hello, true);
-	return error ? error : watch(link, EPOLL_CTL_ADD, link->command_fd);
+	/* A daemon that refuses us does not wait for the question. */
+	if (error && error != -ENOTCONN)
+		return error;
+	return watch(link, EPOLL_CTL_ADD, link->command_fd);
 }
 
 /* A daemon that goes before it has answered might as well not have been there. */
