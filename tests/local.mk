@@ -39,6 +39,7 @@ LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 include tests/bench/local.mk
 include tests/device/local.mk
 include tests/service/local.mk
+include tests/limits/local.mk
 
 tests_unit_cm_test_SOURCES = tests/unit/cm.c
 tests_unit_mpa_fpdu_test_SOURCES = tests/unit/mpa_fpdu.c

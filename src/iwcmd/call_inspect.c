@@ -18,30 +18,34 @@ int call_query(struct call *call)
 	return 0;
 }
 
-static struct id *first_after(const struct daemon *daemon, uint64_t number)
+/* Of those that the client may see. Other users' ids cost it no time. */
+static struct id *next_visible(const struct link *link, const struct id *id)
 {
-	struct id *id = id_by_number(daemon, number);
+	return link_sees_all(link) ? id->by_number.next : TAILQ_NEXT(id, of_user);
+}
 
-	if (!id)
-		id = daemon->ids;
+static struct id *first_after(const struct link *link, uint64_t number)
+{
+	struct id *id = id_by_number(link->daemon, number);
+
+	if (!id || !link_may_see(link, id->owner.uid))
+		id = link_sees_all(link) ? link->daemon->ids : TAILQ_FIRST(&link->user->ids);
 	while (id && id->number <= number)
-		id = id->by_number.next;
+		id = next_visible(link, id);
 	return id;
 }
 
 int call_dump(struct call *call)
 {
 	const struct daemon *const daemon = call->link->daemon;
-	struct id *next = first_after(daemon, call->body.number.number);
+	struct id *next = first_after(call->link, call->body.number.number);
 	size_t count = 0;
 
 	while (next && count < IWCM_ABI_PAGE_IDS) {
 		const uint64_t number = next->number;
 		struct id *id = next;
 
-		next = id->by_number.next;
-		if (!link_may_see(call->link, id->owner.uid))
-			continue;
+		next = next_visible(call->link, id);
 		/* No event marks the step to FIN_WAIT2. */
 		if (id->node.state == IWCM_STATE_FIN_WAIT1) {
 			watch_refresh(id);

@@ -199,6 +199,7 @@ static bool loop(struct daemon *daemon)
 bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
 	daemon->socket_fd = endpoint->fd;
+	daemon->uid = geteuid();
 	daemon->started_ns = clock_now_ns();
 	TAILQ_INIT(&daemon->faults);
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };

@@ -18,6 +18,7 @@ struct daemon {
 	const struct config_source *source;
 	struct tls_context *tls; /* NULL if nothing uses TLS */
 	bool on_demand;          /* exit when idle */
+	uid_t uid;
 	struct event_base *base;
 	struct cm cm;
 	bool stepped; /* some node has, in this pass of the loop */

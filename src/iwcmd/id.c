@@ -162,12 +162,15 @@ struct id *id_new(struct user *user, const struct owner *owner, int fd)
 	id->local = addr_of_socket(fd);
 	id->netns = socket_netns(fd);
 	id->bound_port = addr_port(&id->local);
+	id->counted_as = IWCM_STATE_INITED;
 	id->timer_ns = NEVER;
 	id->timer = evtimer_new(daemon->base, on_timer, id);
 	if (id->timer) {
 		HASH_ADD(by_number, daemon->ids, number, sizeof(id->number), id);
 		if (HASH_ADDED(id->by_number)) {
+			TAILQ_INSERT_TAIL(&user->ids, id, of_user);
 			user->held[HOLDING_IDS]++;
+			daemon->stats.ids[id->counted_as]++;
 			return id;
 		}
 		event_free(id->timer);
@@ -186,6 +189,8 @@ void id_free(struct id *id)
 	user_cancel(user, &id->expiring);
 	event_free(id->timer);
 	HASH_DELETE(by_number, id->daemon->ids, id);
+	TAILQ_REMOVE(&user->ids, id, of_user);
+	id->daemon->stats.ids[id->counted_as]--;
 	free(id->tls);
 	free(id);
 	user->held[HOLDING_IDS]--;

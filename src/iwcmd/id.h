@@ -9,6 +9,7 @@ struct id {
 	struct cm_node node;
 	struct daemon *daemon;
 	struct user *user;
+	TAILQ_ENTRY(id) of_user;
 	uint64_t number;
 	uint64_t partner_number; /* it outlasts the link, so that the story can be followed */
 	uint64_t born_ns;
@@ -44,6 +45,7 @@ struct id {
 	uint32_t peer_qp_num; /* of one that is connected by hand */
 	uint64_t netns;
 	uint32_t path_migrations;
+	enum iwcm_state counted_as; /* in the daemon's stats */
 	struct iwcm_history history;
 	struct iwcm_tcp_stats last_tcp; /* once fd is closed */
 

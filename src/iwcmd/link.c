@@ -60,6 +60,7 @@ static int add_link(struct user *user, pid_t pid, int fd, event_callback_fn on_d
 	LIST_INSERT_HEAD(&daemon->links, link, siblings);
 	LIST_INSERT_HEAD(&user->links, link, of_user);
 	user->held[HOLDING_LINKS]++;
+	daemon->stats.links++;
 	return 0;
 }
 
@@ -151,11 +152,17 @@ void link_free(struct link *link)
 	LIST_REMOVE(link, siblings);
 	LIST_REMOVE(link, of_user);
 	free(link);
+	user->daemon->stats.links--;
 	user->held[HOLDING_LINKS]--;
 	user_let_go(user);
 }
 
+bool link_sees_all(const struct link *link)
+{
+	return link->owner.uid == 0 || link->owner.uid == link->daemon->uid;
+}
+
 bool link_may_see(const struct link *link, uid_t uid)
 {
-	return link->owner.uid == uid || link->owner.uid == 0 || link->owner.uid == geteuid();
+	return link->owner.uid == uid || link_sees_all(link);
 }

@@ -64,7 +64,8 @@ int link_start_monitoring(struct link *link);
 /* The client's identity, with its command's name as it is now. */
 const struct owner *link_owner(struct link *link);
 
-/* Whether the client may see what this user owns. */
+/* Whether the client may see what every user owns, and what this one does. */
+bool link_sees_all(const struct link *link);
 bool link_may_see(const struct link *link, uid_t uid);
 
 #endif

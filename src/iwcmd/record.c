@@ -77,6 +77,9 @@ static void record_transition(struct id *id, enum iwcm_state from)
 	log_debug("id %" PRIu64 ": %s -> %s", id->number, iwcm_state_name(from),
 	          iwcm_state_name(state));
 	add_transition(&id->history, state, age_ns);
+	id->daemon->stats.ids[id->counted_as]--;
+	id->daemon->stats.ids[state]++;
+	id->counted_as = state;
 	if (state != IWCM_STATE_TSA || id->node.restored)
 		return;
 	count_outcome(id, IWCM_OUTCOME_ESTABLISHED);
@@ -166,14 +169,9 @@ bool record_detail(const struct daemon *daemon, uint64_t number, struct iwcm_id_
 
 void record_stats(const struct daemon *daemon, struct iwcm_stats *stats)
 {
-	const struct link *link;
 
 	*stats = daemon->stats;
 	stats->uptime_ns = clock_now_ns() - daemon->started_ns;
-	LIST_FOREACH(link, &daemon->links, siblings)
-		stats->links++;
-	for (const struct id *id = daemon->ids; id; id = id->by_number.next)
-		stats->ids[id->node.state]++;
 	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++)
 		stats->setup_limit_ns[i] = i < ARRAY_LEN(setup_limits_us)
 		                                   ? setup_limits_us[i] * NS_PER_US

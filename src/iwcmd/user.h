@@ -35,6 +35,7 @@ struct user {
 	struct daemon *daemon;
 	uid_t uid;
 	LIST_HEAD(, link) links;
+	struct id_queue ids; /* in the order of their numbers */
 	uint32_t held[HOLDING_COUNT];
 	uint32_t queued_refusals;
 

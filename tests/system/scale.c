@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Many connections, one after another and at once. */
-#include <dirent.h>
 #include <stdlib.h>
-#include <sys/resource.h>
 #include <unistd.h>
 
-#include "support/channels.h"
+#include "support/load.h"
 
 enum {
 	IN_FLIGHT = 50,
@@ -13,31 +11,6 @@ enum {
 	WARM_UP_ROUNDS = 5000,
 	PAIRS = 8000,
 };
-
-/* Check records every assertion that passes, which is too slow here. */
-#define require(condition)                                                                         \
-	do {                                                                                       \
-		if (!(condition))                                                                  \
-			ck_abort_msg("%s", #condition);                                            \
-	} while (0)
-
-static struct iwcm_event next(struct iwcm_channel *channel, enum iwcm_event_type type)
-{
-	struct iwcm_event event;
-
-	require(iwcm_get_event(channel, &event, PATIENCE_MS) == 0 && event.type == type);
-	if (event.fd >= 0)
-		close(event.fd);
-	return event;
-}
-
-static void dial_quietly(void)
-{
-	iwcm_id id;
-
-	require(iwcm_create_id(client, &id, NULL) == 0 &&
-	        iwcm_connect(client, id, &address.sa, NULL) == 0);
-}
 
 static void reject_rounds(int rounds)
 {
@@ -66,35 +39,6 @@ static void await_only_the_listener(void)
 
 	while (iwcm_list_ids(client, 0, ids, 2) != 1)
 		continue;
-}
-
-static int descriptors_of(pid_t pid)
-{
-	char path[64];
-	int count = 0;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-
-	DIR *const directory = opendir(path);
-	ck_assert_ptr_nonnull(directory);
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
-}
-
-static long resident_kib(pid_t pid)
-{
-	char text[128];
-	char *rest;
-
-	snprintf(text, sizeof(text), "/proc/%d/statm", pid);
-
-	FILE *const file = fopen(text, "re");
-	ck_assert(file && fgets(text, sizeof(text), file));
-	fclose(file);
-	strtol(text, &rest, 10);
-	return strtol(rest, NULL, 10) * sysconf(_SC_PAGESIZE) / 1024;
 }
 
 START_TEST(rejects_leave_nothing_behind)
@@ -128,12 +72,9 @@ static struct iwcm_event add_pair(void)
 START_TEST(a_long_listing_is_exact_while_connections_come_and_go)
 {
 	struct iwcm_id_info page[64];
-	struct rlimit limit;
 	uint64_t expected = 2; /* after the listener */
 
-	getrlimit(RLIMIT_NOFILE, &limit);
-	if (limit.rlim_max < 2 * PAIRS + 1000)
-		skip_test("the daemon cannot have enough descriptors");
+	need_descriptors(2 * PAIRS + 1000);
 	start(ARGS("timeouts.timewait=0"));
 	listen_on(AF_INET, 0);
 	for (int i = 0; i < PAIRS; i++)
@@ -154,10 +95,58 @@ START_TEST(a_long_listing_is_exact_while_connections_come_and_go)
 	iwcm_close(lister);
 }
 
+/* Returns the daemon's processor time for each. In batches, or most of that is its waiting. */
+static uint64_t add_pairs(int count)
+{
+	const uint64_t before_ns = processor_ns(daemon_pid());
+
+	for (int done = 0; done < count; done += IN_FLIGHT) {
+		for (int i = 0; i < IN_FLIGHT; i++)
+			dial_quietly();
+
+		iwcm_id requests[IN_FLIGHT];
+		for (int i = 0; i < IN_FLIGHT; i++)
+			requests[i] = next(server, IWCM_EVENT_CONNECT_REQUEST).id;
+		for (int i = 0; i < IN_FLIGHT; i++)
+			require(iwcm_accept(server, requests[i], NULL) == 0);
+		for (int i = 0; i < IN_FLIGHT; i++) {
+			next(server, IWCM_EVENT_ESTABLISHED);
+			next(client, IWCM_EVENT_ESTABLISHED);
+		}
+	}
+	return (processor_ns(daemon_pid()) - before_ns) / count;
+}
+
+START_TEST(time_and_memory_grow_in_line_with_the_pairs)
+{
+	const int tenth = PAIRS / 10;
+
+	need_descriptors(2 * PAIRS + 1000);
+	start(DEFAULTS);
+	listen_on(AF_INET, 0);
+	add_pairs(IN_FLIGHT);
+
+	const long idle_kib = resident_kib(daemon_pid());
+	const uint64_t first_ns = add_pairs(tenth);
+	const long few = (resident_kib(daemon_pid()) - idle_kib) * 1024 / (2 * tenth);
+	const uint64_t rest_ns = add_pairs(PAIRS - tenth);
+	const long many = (resident_kib(daemon_pid()) - idle_kib) * 1024 / (2 * PAIRS);
+
+	report_figure("up to %d pairs: %ld bytes a node, %ju ns a pair; up to %d: %ld and %ju",
+	              tenth, few, (uintmax_t)first_ns, PAIRS, many, (uintmax_t)rest_ns);
+	/* If a pair's cost grew with their number, it would be eleven times as much. */
+	ck_assert_uint_le(rest_ns, 4 * first_ns);
+	if (!memory_is_measurable())
+		skip_test("the sanitizer hides how much memory is used");
+	ck_assert_int_le(few, 2048);
+	ck_assert_int_le(many, 2048);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_set_timeout(tests, 300);
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_test(tests, rejects_leave_nothing_behind);
 	tcase_add_test(tests, a_long_listing_is_exact_while_connections_come_and_go);
+	tcase_add_test(tests, time_and_memory_grow_in_line_with_the_pairs);
 }

@@ -1,0 +1,153 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A daemon that runs out of descriptors or memory, and a kernel without IPv6. */
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "common/packet.h"
+#include "support/load.h"
+#include "support/output.h"
+
+static struct iwcm_event active;
+static struct iwcm_event passive;
+
+/* Returns the limit that was in force. */
+static rlim_t limit_daemon(int resource, rlim_t to)
+{
+	struct rlimit limit;
+
+	ck_assert_int_eq(prlimit(daemon_pid(), resource, NULL, &limit), 0);
+
+	const rlim_t before = limit.rlim_cur;
+	limit.rlim_cur = to;
+	ck_assert_int_eq(prlimit(daemon_pid(), resource, &limit, NULL), 0);
+	return before;
+}
+
+/* Load can only lower the figure. */
+static void assert_daemon_rests(void)
+{
+	const uint64_t before_ns = processor_ns(daemon_pid());
+
+	poll(NULL, 0, 400);
+	ck_assert_uint_le(processor_ns(daemon_pid()) - before_ns, 40 * NS_PER_MS);
+}
+
+static void assert_first_pair_lives(void)
+{
+	ck_assert_int_eq(iwcm_disconnect(client, active.id), 0);
+	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_PEER_CLOSED, 0);
+}
+
+START_TEST(without_descriptors_connects_fail_and_newcomers_wait)
+{
+	const int newcomer = socket(AF_UNIX, SOCK_SEQPACKET, 0);
+	struct sockaddr_un daemon;
+
+	start(DEFAULTS);
+	listen_on(AF_INET, 0);
+	connect_pair(&active, &passive);
+
+	const rlim_t usual = limit_daemon(RLIMIT_NOFILE, 0);
+	dial(NULL);
+	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_SYSTEM_ERROR, EMFILE);
+	raw_send(raw_connect(&address), OUR_REQUEST);
+	ck_assert(packet_address(&daemon, rig_path("socket")) == 0 &&
+	          connect(newcomer, (struct sockaddr *)&daemon, sizeof(daemon)) == 0);
+	assert_daemon_rests();
+	assert_first_pair_lives();
+	limit_daemon(RLIMIT_NOFILE, usual);
+	expect(server, IWCM_EVENT_CONNECT_REQUEST);
+	await_id_count(4);
+}
+
+/* Connects to a peer that never answers, until one fails. */
+static struct iwcm_event fill_memory(void)
+{
+	struct iwcm_fault silence = { .kind = IWCM_FAULT_SILENCE };
+	struct iwcm_event event;
+
+	ck_assert_int_eq(iwcm_add_fault(client, &silence), 0);
+	limit_daemon(RLIMIT_DATA, 1);
+	for (int i = 0; iwcm_get_event(client, &event, 0) != 0; i++) {
+		require(i < 900);
+		dial_quietly();
+		require(iwcm_list_ids(client, UINT64_MAX, &event.info, 1) == 0);
+	}
+	return event;
+}
+
+START_TEST(without_memory_single_connections_fail)
+{
+	if (!memory_is_measurable())
+		skip_test("the sanitizer ends a process that runs out of memory");
+	start(ARGS("timeouts.reply=10min"));
+	listen_on(AF_INET, 0);
+	connect_pair(&active, &passive);
+
+	const struct iwcm_event failure = fill_memory();
+	ck_assert_int_eq(failure.type, IWCM_EVENT_CONNECT_ERROR);
+	ck_assert_int_eq(failure.status, -ENOMEM);
+	raw_expect_fin(raw_connect(&address));
+	assert_daemon_rests();
+	assert_first_pair_lives();
+	limit_daemon(RLIMIT_DATA, RLIM_INFINITY);
+	ck_assert_int_eq(iwcm_clear_fault(client, 0), 0);
+	connect_pair(&active, &passive);
+}
+
+/* For this process and all that it starts. */
+static void take_ipv6_away(void)
+{
+	const size_t low_word = __BYTE_ORDER == __BIG_ENDIAN ? sizeof(uint32_t) : 0;
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + low_word),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET6, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	const struct sock_fprog filter = { ARRAY_LEN(rules), rules };
+
+	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+		skip_test("no seccomp filter can be set");
+	assert_fails(socket(AF_INET6, SOCK_STREAM, 0), EAFNOSUPPORT);
+}
+
+/* A sanitizer's runtime has to be preloaded first. */
+#define RUN(program)                                                                               \
+	ARGS("sh", "-c",                                                                           \
+	     "LD_PRELOAD=$TEST_SANITIZER ASAN_OPTIONS=detect_leaks=0 exec iwcmctl run -- $0",      \
+	     program)
+
+START_TEST(a_kernel_without_ipv6_serves_ipv4)
+{
+	struct process stock;
+	struct process tool;
+	char command[64];
+
+	take_ipv6_away();
+	daemon_start(DEFAULTS);
+	ck_assert_msg(process_run(&tool, ARGS("iwcmctl", "selftest")) == 0, "%.2000s", tool.line);
+	ck_assert_int_eq(process_run(&tool, ARGS("iwcmctl", "listen", "[::1]:0")), 1);
+	assert_says(tool, "Address family not supported");
+	process_start(&stock, RUN("rping -s -p 0 -C 1"));
+	snprintf(command, sizeof(command), "rping -c -a 127.0.0.1 -C 1 -p %d",
+	         ntohs(await_state(IWCM_STATE_LISTENING).local.in.sin_port));
+	ck_assert_msg(process_run(&tool, RUN(command)) == 0, "%.2000s", tool.line);
+	ck_assert_msg(process_finish(&stock) == 0, "%.2000s", stock.line);
+}
+
+void add_tests(TCase *tests)
+{
+	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
+	tcase_add_test(tests, without_descriptors_connects_fail_and_newcomers_wait);
+	tcase_add_test(tests, without_memory_single_connections_fail);
+	tcase_add_test(tests, a_kernel_without_ipv6_serves_ipv4);
+}

@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "support/load.h"
+
+#include <dirent.h>
+#include <stdarg.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+#include <time.h>
+#include <unistd.h>
+
+struct iwcm_event next(struct iwcm_channel *channel, enum iwcm_event_type type)
+{
+	struct iwcm_event event;
+
+	require(iwcm_get_event(channel, &event, PATIENCE_MS) == 0 && event.type == type);
+	if (event.fd >= 0)
+		close(event.fd);
+	return event;
+}
+
+void dial_quietly(void)
+{
+	iwcm_id id;
+
+	require(iwcm_create_id(client, &id, NULL) == 0 &&
+	        iwcm_connect(client, id, &address.sa, NULL) == 0);
+}
+
+int descriptors_of(pid_t pid)
+{
+	char path[64];
+	int count = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *const directory = opendir(path);
+	ck_assert_ptr_nonnull(directory);
+	while (readdir(directory))
+		count++;
+	closedir(directory);
+	return count;
+}
+
+long resident_kib(pid_t pid)
+{
+	char text[128];
+	char *rest;
+
+	snprintf(text, sizeof(text), "/proc/%d/statm", pid);
+
+	FILE *const file = fopen(text, "re");
+	ck_assert(file && fgets(text, sizeof(text), file));
+	fclose(file);
+	strtol(text, &rest, 10);
+	return strtol(rest, NULL, 10) * sysconf(_SC_PAGESIZE) / 1024;
+}
+
+uint64_t processor_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	require(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+void need_descriptors(unsigned int count)
+{
+	struct rlimit limit;
+
+	getrlimit(RLIMIT_NOFILE, &limit);
+	if (limit.rlim_max < count)
+		skip_test("a process cannot have enough descriptors");
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+}
+
+bool memory_is_measurable(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	return false;
+#else
+	const char *const sanitizer = getenv("TEST_SANITIZER");
+
+	return !sanitizer || !*sanitizer;
+#endif
+}
+
+void report_figure(const char *format, ...)
+{
+	char line[256];
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(line, sizeof(line), format, arguments);
+	va_end(arguments);
+	dprintf(STDOUT_FILENO, "# %s\n", line);
+}
