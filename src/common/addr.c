@@ -81,17 +81,19 @@ union iwcm_addr addr_of_socket(int fd)
 	return addr;
 }
 
-union iwcm_addr addr_of_peer(int fd)
+union iwcm_addr addr_of_peer_in(int fd, sa_family_t family)
 {
 	union iwcm_addr addr = { .in6 = { 0 } };
-	int family = AF_UNSPEC;
-	socklen_t len = sizeof(family);
-
 	/* SO_PEERNAME refuses a buffer that is larger than the address. */
-	getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &family, &len);
-	len = family_len((sa_family_t)family);
+	socklen_t len = family_len(family);
+
 	getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &addr, &len);
 	return addr;
+}
+
+union iwcm_addr addr_of_peer(int fd)
+{
+	return addr_of_peer_in(fd, (sa_family_t)socket_option(fd, SO_DOMAIN));
 }
 
 int socket_option(int fd, int option)

@@ -33,6 +33,9 @@ struct in6_addr addr_as_v6(const union iwcm_addr *addr);
 union iwcm_addr addr_of_socket(int fd);
 union iwcm_addr addr_of_peer(int fd);
 
+/* The same in one call, for a socket whose family is known. */
+union iwcm_addr addr_of_peer_in(int fd, sa_family_t family);
+
 /* An int at SOL_SOCKET; 0 on failure. */
 int socket_option(int fd, int option);
 

@@ -36,8 +36,10 @@ int call_make_id(struct call *call, int fd)
 
 	call->limit = limit_in_the_way(call);
 	call->id = call->limit ? NULL : id_new(link->user, link_owner(link), fd);
-	if (call->id && id_attach(call->id, call->link, call->header.handle))
+	if (call->id && id_attach(call->id, call->link, call->header.handle)) {
+		call->id->netns = socket_netns(fd);
 		return 0;
+	}
 	if (call->id)
 		id_free(call->id);
 	else if (fd >= 0)

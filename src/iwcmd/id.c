@@ -19,6 +19,8 @@ enum {
 	FIN_LEN = 1, /* TCP counts it as a byte */
 };
 
+#define FIRST_LOOK_NS (20 * NS_PER_MS) /* at the headway of a close */
+
 static struct id *id_of(const struct cm_node *node)
 {
 	return CONTAINER_OF(node, struct id, node);
@@ -93,6 +95,13 @@ static void close_socket(struct id *id)
 	id->fd = -1;
 }
 
+/* Without memory for a timer, it is better to fail early than never. */
+static void start_timer(const struct id *id, uint64_t delay_ns)
+{
+	if (!timer_start(id->timer, delay_ns))
+		event_active(id->timer, EV_TIMEOUT, 0);
+}
+
 static void follow_deadline(struct id *id)
 {
 	const uint64_t deadline = id->node.deadline_ns;
@@ -101,17 +110,34 @@ static void follow_deadline(struct id *id)
 		return;
 	id->timer_ns = deadline;
 	user_cancel(id->user, &id->expiring);
-	if (cm_is_closing(&id->node))
-		id->headway = headway(id);
+	id->headway_is_known = false;
 	if (deadline == NEVER) {
 		evtimer_del(id->timer);
 		return;
 	}
 
+	/* Most closes are over before the first look, and so need none. */
 	const uint64_t now = clock_now_ns();
-	/* Without memory for a timer, it is better to fail early than never. */
-	if (!timer_start(id->timer, deadline - MIN(deadline, now)))
-		event_active(id->timer, EV_TIMEOUT, 0);
+	const uint64_t delay_ns =
+		cm_is_closing(&id->node) ? FIRST_LOOK_NS : deadline - MIN(deadline, now);
+
+	start_timer(id, delay_ns);
+}
+
+/* Returns false if the close has made no headway since the last look. */
+static bool extend_close(struct id *id)
+{
+	const uint64_t so_far = headway(id);
+	const uint64_t now = clock_now_ns();
+
+	if (id->headway_is_known && so_far <= id->headway + FIN_LEN)
+		return false;
+	id->headway = so_far;
+	id->headway_is_known = true;
+	cm_extend_close(&id->node, now);
+	id->timer_ns = id->node.deadline_ns;
+	start_timer(id, id->timer_ns - now);
+	return true;
 }
 
 static void expire(struct chore *chore)
@@ -119,10 +145,9 @@ static void expire(struct chore *chore)
 	struct id *const id = CONTAINER_OF(chore, struct id, expiring);
 
 	id->timer_ns = NEVER;
-	if (cm_is_closing(&id->node) && headway(id) > id->headway + FIN_LEN) {
-		cm_extend_close(&id->node, clock_now_ns());
-		follow_deadline(id);
-	} else if (id->relay && !relay_is_secured(id->relay)) {
+	if (cm_is_closing(&id->node) && extend_close(id))
+		return;
+	if (id->relay && !relay_is_secured(id->relay)) {
 		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT,
 		                                    .reason = IWCM_REASON_TLS_TIMEOUT });
 	} else if (id->node.state != IWCM_STATE_LISTENING) {
@@ -160,7 +185,6 @@ struct id *id_new(struct user *user, const struct owner *owner, int fd)
 	id->fd = fd;
 	id->memory_fd = -1;
 	id->local = addr_of_socket(fd);
-	id->netns = socket_netns(fd);
 	id->bound_port = addr_port(&id->local);
 	id->counted_as = IWCM_STATE_INITED;
 	id->timer_ns = NEVER;
@@ -358,7 +382,7 @@ static int dial(struct id *id)
 	id_drop_received(id);
 	id->local = addr_of_socket(id->fd);
 
-	const union iwcm_addr peer = addr_of_peer(id->fd);
+	const union iwcm_addr peer = addr_of_peer_in(id->fd, id->local.sa.sa_family);
 	if (addr_len(&peer) != 0)
 		id->remote = peer; /* the kernel has turned a wildcard into loopback */
 
@@ -371,7 +395,7 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 {
 	int error = 0;
 
-	if ((actions->todo & CM_DO_CLOSE) && id->fd >= 0)
+	if ((actions->todo & CM_DO_CLOSE) && id->fd >= 0 && id->last_tcp.rtt_us == 0)
 		id->last_tcp = tcp_stats(id->fd);
 	if (actions->todo & CM_DO_DISSOLVE) {
 		secure_stop(id);

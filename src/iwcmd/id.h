@@ -32,7 +32,8 @@ struct id {
 	struct event *timer;
 	struct chore expiring;
 	uint64_t timer_ns;
-	uint64_t headway; /* of a close, when its timer was started */
+	uint64_t headway; /* of a close, at the last look */
+	bool headway_is_known;
 
 	struct relay *relay;       /* while it has a TLS connection */
 	struct iwcm_tls_info *tls; /* and from then on */
@@ -47,7 +48,7 @@ struct id {
 	uint32_t path_migrations;
 	enum iwcm_state counted_as; /* in the daemon's stats */
 	struct iwcm_history history;
-	struct iwcm_tcp_stats last_tcp; /* once fd is closed */
+	struct iwcm_tcp_stats last_tcp; /* once TCP or fd is closed */
 
 	uint16_t received_len;
 	uint8_t *received; /* the start of a frame that comes in pieces, or NULL */
@@ -58,7 +59,8 @@ struct id {
 
 extern const struct cm_host id_host;
 
-/* Takes over fd on success. The caller initialises the node, and dispatches its first input. */
+/* Takes over fd on success. The caller sets netns, initialises the node, and dispatches its first
+ * input. */
 struct id *id_new(struct user *user, const struct owner *owner, int fd);
 void id_free(struct id *id);
 

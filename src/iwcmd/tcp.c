@@ -35,12 +35,11 @@ int tcp_adopt(int fd)
 {
 	const int on = 1;
 
-	if (!tcp_is_socket(fd))
-		return ENOTSOCK;
-	if (fcntl(fd, F_SETFL, O_NONBLOCK) != 0 ||
+	/* A raw socket, or one of another family, may have that number, but not that option. */
+	if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP ||
 	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
-		return errno;
-	return 0;
+		return ENOTSOCK;
+	return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? 0 : errno;
 }
 
 int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
@@ -98,6 +97,20 @@ static struct tcp_info read_info(int fd)
 	return info;
 }
 
+static struct iwcm_tcp_stats stats_of(const struct tcp_info *info)
+{
+	if (info->tcpi_segs_in == 0 || info->tcpi_rtt == 0)
+		return (struct iwcm_tcp_stats){ 0 };
+	return (struct iwcm_tcp_stats){
+		.bytes_sent = info->tcpi_bytes_sent - info->tcpi_bytes_retrans,
+		.bytes_received = info->tcpi_bytes_received,
+		.rtt_us = info->tcpi_rtt,
+		.mss = info->tcpi_snd_mss,
+		.path_mtu = info->tcpi_pmtu,
+		.retransmits = info->tcpi_total_retrans,
+	};
+}
+
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 {
 	const struct tcp_info info = read_info(fd);
@@ -117,7 +130,8 @@ struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 			                      .fin_sent = true };
 	case STATE_CLOSE:
 		return (struct tcp_progress){ .closed = true,
-			                      .fin_acked = fin_was_acked(&info, role) };
+			                      .fin_acked = fin_was_acked(&info, role),
+			                      .last = stats_of(&info) };
 	default:
 		return (struct tcp_progress){ 0 };
 	}
@@ -137,16 +151,7 @@ struct iwcm_tcp_stats tcp_stats(int fd)
 {
 	const struct tcp_info info = read_info(fd);
 
-	if (info.tcpi_segs_in == 0 || info.tcpi_rtt == 0)
-		return (struct iwcm_tcp_stats){ 0 };
-	return (struct iwcm_tcp_stats){
-		.bytes_sent = info.tcpi_bytes_sent - info.tcpi_bytes_retrans,
-		.bytes_received = info.tcpi_bytes_received,
-		.rtt_us = info.tcpi_rtt,
-		.mss = info.tcpi_snd_mss,
-		.path_mtu = info.tcpi_pmtu,
-		.retransmits = info.tcpi_total_retrans,
-	};
+	return stats_of(&info);
 }
 
 struct cm_tuple tcp_tuple(uint64_t netns, const union iwcm_addr *initiator,

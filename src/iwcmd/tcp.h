@@ -10,8 +10,9 @@ struct tcp_progress {
 	bool peer_fin;
 	bool fin_sent;
 	bool fin_acked;
-	bool peer_first; /* with both FINs out: the peer's came before ours */
-	bool closed;     /* without fin_acked, by a reset */
+	bool peer_first;            /* with both FINs out: the peer's came before ours */
+	bool closed;                /* without fin_acked, by a reset */
+	struct iwcm_tcp_stats last; /* of a TCP socket that is closed */
 };
 
 bool tcp_is_socket(int fd);

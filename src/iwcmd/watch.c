@@ -85,6 +85,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 		return;
 	}
 	child->remote = *remote;
+	child->netns = listener->netns;
 	child->half_open_at = listener;
 	listener->half_open_count++;
 	cm_init_child(&child->node, &listener->node);
@@ -143,9 +144,9 @@ static void accept_children(struct id *listener)
 	user_post(listener->user, &listener->serving, serve_ready);
 }
 
-static void finish_connect(struct id *id)
+static void finish_connect(struct id *id, uint32_t events)
 {
-	int error = tcp_take_error(id->fd);
+	int error = events & (EPOLLERR | EPOLLHUP) ? tcp_take_error(id->fd) : 0;
 
 	/* With nobody on a local port, TCP may pick that port and connect to itself. */
 	if (!error && addr_equal(&id->local, &id->remote))
@@ -259,6 +260,7 @@ static void follow_close(struct id *id, bool has_error)
 		{ tcp.closed && tcp.fin_acked, CM_IN_TCP_CLOSED },
 	};
 
+	id->last_tcp = tcp.last;
 	if (tcp.closed && (has_error || !tcp.fin_acked)) {
 		feed_error(id, ECONNRESET);
 		return;
@@ -289,7 +291,7 @@ static void serve(struct id *id, uint32_t events)
 		accept_children(id);
 		break;
 	case CM_WATCH_CONNECT:
-		finish_connect(id);
+		finish_connect(id, events);
 		break;
 	case CM_WATCH_FRAME:
 		read_frame(id);
