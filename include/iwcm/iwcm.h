@@ -7,6 +7,10 @@
  * number that its channel never reuses, so a stale one is harmless: it gives ENOENT. Events need no
  * acknowledgement.
  *
+ * Past one of the daemon's limits for a user, iwcm_open(), iwcm_listen(), iwcm_lease_qp_numbers()
+ * and iwcm_monitor() fail with EDQUOT. A connect or accept ends in CONNECT_ERROR, whose reason
+ * names it.
+ *
  * A channel outlives its daemon. iwcm_get_event(), and any call that needs a daemon, links to the
  * next one and hands it the listeners, leases and established connections, provided that the
  * program still has their sockets open. Until then such calls give ENOTCONN, but connections can be

@@ -51,7 +51,7 @@ int call_adopt_socket(struct call *call)
 {
 	const int fd = call->fd;
 
-	if (fd < 0)
+	if (fd < 0 || !user_may_keep(call->link->user, fd))
 		return -EMFILE;
 
 	const int error = tcp_adopt(fd);

@@ -200,6 +200,7 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
 	daemon->socket_fd = endpoint->fd;
 	daemon->uid = geteuid();
+	daemon->descriptor_limit = (uint32_t)getdtablesize();
 	daemon->started_ns = clock_now_ns();
 	TAILQ_INIT(&daemon->faults);
 	daemon->cm = (struct cm){ .settings = &daemon->config.cm, .host = &id_host };

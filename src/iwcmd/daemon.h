@@ -19,6 +19,7 @@ struct daemon {
 	struct tls_context *tls; /* NULL if nothing uses TLS */
 	bool on_demand;          /* exit when idle */
 	uid_t uid;
+	uint32_t descriptor_limit;
 	struct event_base *base;
 	struct cm cm;
 	bool stepped; /* some node has, in this pass of the loop */

@@ -25,6 +25,10 @@ const struct owner *link_owner(struct link *link)
 	const ssize_t len = pread(link->comm_fd, owner->comm, sizeof(owner->comm), 0);
 	if (len > 0)
 		owner->comm[len - 1] = '\0'; /* in place of the newline */
+	if (!user_may_keep(link->user, link->comm_fd)) {
+		close(link->comm_fd);
+		link->comm_fd = -1;
+	}
 	return owner;
 }
 
@@ -78,7 +82,7 @@ int link_open(struct daemon *daemon, int fd, event_callback_fn on_due)
 	if (user_is_at_limit(user, HOLDING_LINKS))
 		return user_refuse(user, IWCM_REASON_TOO_MANY_LINKS);
 
-	const int error = add_link(user, peer.pid, fd, on_due);
+	const int error = user_may_keep(user, fd) ? add_link(user, peer.pid, fd, on_due) : -EMFILE;
 	if (error)
 		user_let_go(user);
 	return error;

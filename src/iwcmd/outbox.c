@@ -57,6 +57,7 @@ bool outbox_drop_one(struct link *link)
 	link->outbox.queue_len--;
 	link->user->held[HOLDING_UNREAD] -= weight_of(first);
 	link->user->queued_refusals -= first->is_refusal;
+	link->user->queued_fds -= count_fds(first->fds);
 	for (uint32_t i = 0; i < count_fds(first->fds); i++)
 		close(first->fds[i]);
 	free(first);
@@ -146,11 +147,14 @@ int outbox_open(struct link *link)
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) != 0)
 		return -errno;
-	link->outbox.writable = evtimer_new(link->daemon->base, on_writable, link);
+
+	const bool may_keep = user_may_keep(link->user, ends[0]);
+	link->outbox.writable =
+		may_keep ? evtimer_new(link->daemon->base, on_writable, link) : NULL;
 	if (!link->outbox.writable) {
 		close(ends[0]);
 		close(ends[1]);
-		return -ENOMEM;
+		return may_keep ? -ENOMEM : -EMFILE;
 	}
 	link->outbox.fd = ends[0];
 	shutdown(ends[0], SHUT_RD);
@@ -169,6 +173,16 @@ void outbox_close(struct link *link)
 	close(link->outbox.fd);
 }
 
+static int copy_of(const struct link *link, int fd)
+{
+	const int copy = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+
+	if (user_may_keep(link->user, copy))
+		return copy;
+	close(copy);
+	return -1;
+}
+
 static void enqueue(struct link *link, const struct iwcm_abi_event *event,
                     const int fds[PACKET_MAX_FDS], bool is_refusal)
 {
@@ -180,14 +194,15 @@ static void enqueue(struct link *link, const struct iwcm_abi_event *event,
 		return;
 	}
 	/* If the copy fails the event goes without it, and the client fails that one id. */
-	queued->fds[0] = fds[0] < 0 ? -1 : fcntl(fds[0], F_DUPFD_CLOEXEC, 0);
-	queued->fds[1] = queued->fds[0] < 0 || fds[1] < 0 ? -1 : fcntl(fds[1], F_DUPFD_CLOEXEC, 0);
+	queued->fds[0] = copy_of(link, fds[0]);
+	queued->fds[1] = queued->fds[0] < 0 ? -1 : copy_of(link, fds[1]);
 	queued->is_refusal = is_refusal;
 	queued->event = *event;
 	STAILQ_INSERT_TAIL(&link->outbox.queue, queued, next);
 	link->outbox.queue_len++;
 	link->user->held[HOLDING_UNREAD] += weight_of(queued);
 	link->user->queued_refusals += is_refusal;
+	link->user->queued_fds += count_fds(queued->fds);
 }
 
 static void deliver(struct link *link, const struct iwcm_abi_event *event,

@@ -44,7 +44,9 @@ int secure_start(struct id *id)
 	if (!tls)
 		return ENOMEM;
 	id->relay = relay_new(tls, id->fd);
-	return id->relay ? watch_sockets(id) : errno;
+	if (!id->relay)
+		return errno;
+	return user_may_keep(id->user, relay_plain_fd(id->relay)) ? watch_sockets(id) : EMFILE;
 }
 
 static void leave_line(struct id *id)

@@ -8,6 +8,11 @@
 #include "common/clock.h"
 #include "iwcmd/stall.h"
 
+enum {
+	RESERVED_PART = 32, /* of all descriptors */
+	SHARE_OF_RESERVE = 8,
+};
+
 #define TURN_NS ((int64_t)NS_PER_MS)
 
 /* Time for which the daemon was off the processor is charged too, so a debt has a bound. */
@@ -131,6 +136,17 @@ void users_free(struct daemon *daemon)
 bool user_is_at_limit(const struct user *user, enum holding holding)
 {
 	return user->held[holding] >= user->daemon->config.user_limits[holding];
+}
+
+/* A new descriptor has the lowest free number, so that tells how full the table is. */
+bool user_may_keep(const struct user *user, int fd)
+{
+	const uint64_t limit = user->daemon->descriptor_limit;
+	const uint64_t reserve = limit / RESERVED_PART;
+	const uint32_t held =
+		user->held[HOLDING_LINKS] + user->held[HOLDING_IDS] + user->queued_fds;
+
+	return fd < (int64_t)(limit - reserve) || held < reserve / SHARE_OF_RESERVE;
 }
 
 int user_refuse(const struct user *user, enum iwcm_reason reason)

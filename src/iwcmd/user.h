@@ -38,6 +38,7 @@ struct user {
 	struct id_queue ids; /* in the order of their numbers */
 	uint32_t held[HOLDING_COUNT];
 	uint32_t queued_refusals;
+	uint32_t queued_fds;
 
 	TAILQ_HEAD(, chore) chores;
 	struct event *turn;
@@ -60,6 +61,12 @@ void user_let_go(struct user *user);
 void users_free(struct daemon *daemon);
 
 bool user_is_at_limit(const struct user *user, enum holding holding);
+
+/*
+ * Whether we may hold on to a new descriptor for the user. The daemon's last ones are kept for
+ * users who hold little, since its own limit may be lower than theirs.
+ */
+bool user_may_keep(const struct user *user, int fd);
 
 /* Counts and logs a refusal that has no id to tell of it. Returns -EDQUOT. */
 int user_refuse(const struct user *user, enum iwcm_reason reason);

@@ -56,8 +56,9 @@ static void feed_connection(struct id *id, enum cm_input_kind kind)
 		                            .error = error });
 }
 
-/* The oldest gives way, unless its Request is there and we had yet to look. */
-static void make_room(struct id *listener)
+/* The oldest gives way, unless its Request is there and we had yet to look. Returns whether it did.
+ */
+static bool make_room(struct id *listener)
 {
 	const struct cm_node *const node = TAILQ_FIRST(&listener->node.children.half_open);
 	struct id *oldest = CONTAINER_OF(node, struct id, node);
@@ -65,17 +66,21 @@ static void make_room(struct id *listener)
 
 	read_frame(oldest);
 	oldest = id_by_number(listener->daemon, number);
-	if (oldest && oldest->half_open_at)
+	if (oldest && !oldest->half_open_at)
+		return false;
+	if (oldest)
 		id_refuse(oldest, IWCM_REASON_TOO_MANY_HALF_OPEN);
+	return true;
 }
 
 static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
 {
 	struct user *const user = listener->user;
+	bool is_short = !user_may_keep(user, fd);
 
 	if (listener->half_open_count >= listener->daemon->config.half_open_limit ||
-	    (listener->half_open_count > 0 && user_is_at_limit(user, HOLDING_IDS)))
-		make_room(listener);
+	    (listener->half_open_count > 0 && (is_short || user_is_at_limit(user, HOLDING_IDS))))
+		is_short &= !make_room(listener);
 
 	/* One too many still gets an id for a moment, so that both ends can learn why it failed. */
 	const bool is_too_many = user_is_at_limit(user, HOLDING_IDS);
@@ -95,6 +100,10 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	id_note_partner(child);
 	if (is_too_many)
 		id_refuse(child, IWCM_REASON_TOO_MANY_IDS);
+	else if (is_short)
+		feed(child, (struct cm_input){ .kind = CM_IN_ABORT,
+		                               .reason = IWCM_REASON_SYSTEM_ERROR,
+		                               .error = EMFILE });
 	else
 		feed_connection(child, CM_IN_TCP_ACCEPTED);
 }

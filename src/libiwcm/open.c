@@ -61,6 +61,9 @@ static int link_to(struct iwcm_channel *channel, const char *path)
 	if (error == -EDQUOT)
 		return explain(error, "the daemon at %s refuses: %s", path,
 		               cause_format_errno(-error, IWCM_REASON_TOO_MANY_LINKS).text);
+	if (error == -EMFILE)
+		return explain(error, "this program, or the daemon at %s, is out of descriptors",
+		               path);
 	if (error == -EPROTONOSUPPORT)
 		return explain(
 			error,

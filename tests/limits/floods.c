@@ -242,6 +242,7 @@ static pid_t start_flood(void (*run)(int started))
 START_TEST(another_user_connects_amid_a_flood)
 {
 	uint64_t least_work_ns = UINT64_MAX;
+	uint64_t most_work_ns = 0;
 	uint64_t longest_ns = 0;
 
 	begin(DEFAULTS);
@@ -253,12 +254,16 @@ START_TEST(another_user_connects_amid_a_flood)
 		const uint64_t work_ns = processor_ns(daemon_pid()) - before_ns;
 
 		longest_ns = MAX(longest_ns, took_ns);
+		most_work_ns = MAX(most_work_ns, work_ns);
 		least_work_ns = MIN(least_work_ns, work_ns);
 	}
 	ck_assert_int_eq(waitpid(flood, NULL, WNOHANG), 0);
 	kill(flood, SIGKILL);
 	waitpid(flood, NULL, 0);
 	judge_delay(floods[_i].name, longest_ns);
+	report_figure("meanwhile the daemon worked for %ju to %ju us",
+	              (uintmax_t)(least_work_ns / NS_PER_US),
+	              (uintmax_t)(most_work_ns / NS_PER_US));
 	ck_assert_uint_le(least_work_ns, 100 * NS_PER_MS);
 }
 

@@ -3,15 +3,21 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/packet.h"
-#include "support/load.h"
 #include "support/output.h"
+#include "support/rogue.h"
 
+enum {
+	FEW_DESCRIPTORS = 3000,
+};
+
+static struct process iwcmd;
 static struct iwcm_event active;
 static struct iwcm_event passive;
 
@@ -63,6 +69,86 @@ START_TEST(without_descriptors_connects_fail_and_newcomers_wait)
 	limit_daemon(RLIMIT_NOFILE, usual);
 	expect(server, IWCM_EVENT_CONNECT_REQUEST);
 	await_id_count(4);
+}
+
+static void take_listeners(void)
+{
+	static const struct iwcm_abi_listen terms;
+	const int link = rogue_link().commands;
+	union iwcm_addr bound;
+	int error = 0;
+
+	for (uint64_t id = 1; !error; id++) {
+		const int fd = rogue_socket(&bound);
+
+		error = rogue_call(link, COMMAND(LISTEN, 2 * id, terms, &fd));
+		close(fd);
+	}
+	ck_assert_int_eq(error, -EMFILE);
+}
+
+static void take_links(void)
+{
+	for (int i = 0; i < FEW_DESCRIPTORS; i++)
+		rogue_dial();
+}
+
+/* They stay within the limit of each listener. */
+static void take_peers(void)
+{
+	enum {
+		EACH = 1000
+	};
+	static const struct iwcm_abi_listen terms;
+	const int link = rogue_link().commands;
+	union iwcm_addr bound;
+
+	for (uint64_t id = 1; id <= FEW_DESCRIPTORS / EACH; id++) {
+		const int fd = rogue_socket(&bound);
+
+		ck_assert_int_eq(rogue_call(link, COMMAND(LISTEN, 2 * id, terms, &fd)), 0);
+		for (int i = 0; i < EACH; i++)
+			raw_connect(&bound);
+	}
+	while (descriptors_of(iwcmd.pid) < FEW_DESCRIPTORS * 31 / 32)
+		poll(NULL, 0, 2);
+}
+
+/* Two QPs that name each other get a socket pair, which waits here while their events are unread.
+ */
+static void take_hand_offs(void)
+{
+	const int link = rogue_link().commands;
+	const struct iwcm_abi_number first = { IWCM_QP_LEASE_LEN };
+
+	ck_assert_int_eq(rogue_call(link, COMMAND(LEASE, 0, first, NULL)), 0);
+	for (uint32_t i = 0; i < 2 * FEW_DESCRIPTORS; i++) {
+		const struct iwcm_abi_connect_qp body = { first.number + i % 2,
+			                                  first.number + 1 - i % 2, 0 };
+
+		require(rogue_call(link, COMMAND(CONNECT_QP, 2 + 2 * (i % 2), body, NULL)) == 0);
+		for (uint64_t handle = 2; i % 2 == 1 && handle <= 4; handle += 2)
+			rogue_send(link, BARE_COMMAND(DESTROY, handle, NULL));
+	}
+}
+
+static void (*const takers[])(void) = { take_listeners, take_links, take_peers, take_hand_offs };
+
+START_TEST(one_user_cannot_take_the_last_descriptors)
+{
+	need_descriptors(2 * FEW_DESCRIPTORS);
+	process_start(&iwcmd,
+	              ARGS("prlimit", "--nofile=3000", "iwcmd", "-c", "/dev/null", "-s",
+	                   rig_path("socket"), "-olimits.links=5000", "-otimeouts.request=10min"));
+	ck_assert_ptr_nonnull(process_line(&iwcmd));
+	takers[_i]();
+	server = iwcm_open(NULL, 0);
+	ck_assert_msg(server, "%s", iwcm_open_error());
+	ck_assert_int_ge(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 9 / 10);
+	listen_on(AF_INET, 0);
+	time_a_connection();
+	kill(iwcmd.pid, SIGTERM);
+	ck_assert_msg(process_finish(&iwcmd) == 0, "%.2000s", iwcmd.line);
 }
 
 /* Connects to a peer that never answers, until one fails. */
@@ -148,6 +234,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_test(tests, without_descriptors_connects_fail_and_newcomers_wait);
+	add_table_test(tests, one_user_cannot_take_the_last_descriptors, takers);
 	tcase_add_test(tests, without_memory_single_connections_fail);
 	tcase_add_test(tests, a_kernel_without_ipv6_serves_ipv4);
 }
