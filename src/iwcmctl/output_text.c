@@ -97,7 +97,8 @@ static void print_optional(uint64_t number, int width)
 static void print_list(const struct iwcm_id_info *ids, size_t count)
 {
 	enum {
-		NUMBER_WIDTH = 7
+		QP_WIDTH = 8, /* for 24 bits */
+	NUMBER_WIDTH = 7
 	};
 	size_t state_width = strlen("STATE");
 	size_t address_width = strlen("REMOTE");
@@ -108,7 +109,7 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		address_width = MAX(address_width, strlen(addr_format(&id->local).text));
 		address_width = MAX(address_width, strlen(addr_format(&id->remote).text));
 	}
-	printf("ID      %-*s %-*s %-*s PARTNER QP      PID     COMMAND\n", (int)state_width,
+	printf("ID      %-*s %-*s %-*s PARTNER QP       PID     COMMAND\n", (int)state_width,
 	       "STATE", (int)address_width, "LOCAL", (int)address_width, "REMOTE");
 	for (const struct iwcm_id_info *id = ids; id < ids + count; id++) {
 		print_optional(id->number, NUMBER_WIDTH);
@@ -116,7 +117,7 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		       (int)address_width, addr_format(&id->local).text, (int)address_width,
 		       addr_format(&id->remote).text);
 		print_optional(id->partner, NUMBER_WIDTH);
-		print_optional(id->qp_num, NUMBER_WIDTH);
+		print_optional(id->qp_num, QP_WIDTH);
 		print_optional(id->pid, NUMBER_WIDTH);
 		puts(escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))));
 	}
