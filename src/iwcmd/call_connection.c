@@ -44,7 +44,10 @@ int call_make_id(struct call *call, int fd)
 		id_free(call->id);
 	else if (fd >= 0)
 		close(fd);
-	return call->limit ? user_refuse(link->user, call->limit) : -ENOMEM;
+	if (!call->limit)
+		return -ENOMEM;
+	user_note_refusal(link->user, call->limit);
+	return -EDQUOT;
 }
 
 int call_adopt_socket(struct call *call)

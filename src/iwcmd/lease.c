@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "iwcmd/lease.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <stdlib.h>
 
@@ -44,8 +45,10 @@ int lease_take(struct link *link, uint32_t *first)
 		return -EINVAL;
 	if (lease_of(daemon, *first))
 		return -EADDRINUSE;
-	if (user_is_at_limit(link->user, HOLDING_LEASES))
-		return user_refuse(link->user, IWCM_REASON_TOO_MANY_LEASES);
+	if (user_is_at_limit(link->user, HOLDING_LEASES)) {
+		user_note_refusal(link->user, IWCM_REASON_TOO_MANY_LEASES);
+		return -EDQUOT;
+	}
 	if (HASH_COUNT(daemon->leases) == BLOCK_COUNT)
 		return -ENOSPC;
 
@@ -70,9 +73,10 @@ void leases_release(struct link *link)
 	while (!SLIST_EMPTY(&link->leases)) {
 		struct lease *const lease = SLIST_FIRST(&link->leases);
 
+		assert(link->daemon->leases);
 		SLIST_REMOVE_HEAD(&link->leases, siblings);
+		link->user->held[HOLDING_LEASES]--;
 		HASH_DEL(link->daemon->leases, lease);
 		free(lease);
-		link->user->held[HOLDING_LEASES]--;
 	}
 }

@@ -79,8 +79,10 @@ int link_open(struct daemon *daemon, int fd, event_callback_fn on_due)
 	struct user *const user = user_of(daemon, peer.uid);
 	if (!user)
 		return -ENOMEM;
-	if (user_is_at_limit(user, HOLDING_LINKS))
-		return user_refuse(user, IWCM_REASON_TOO_MANY_LINKS);
+	if (user_is_at_limit(user, HOLDING_LINKS)) {
+		user_note_refusal(user, IWCM_REASON_TOO_MANY_LINKS);
+		return -EDQUOT;
+	}
 
 	const int error = user_may_keep(user, fd) ? add_link(user, peer.pid, fd, on_due) : -EMFILE;
 	if (error)
@@ -104,8 +106,10 @@ int link_start_monitoring(struct link *link)
 {
 	if (link->is_monitor)
 		return 0;
-	if (user_is_at_limit(link->user, HOLDING_MONITORS))
-		return user_refuse(link->user, IWCM_REASON_TOO_MANY_MONITORS);
+	if (user_is_at_limit(link->user, HOLDING_MONITORS)) {
+		user_note_refusal(link->user, IWCM_REASON_TOO_MANY_MONITORS);
+		return -EDQUOT;
+	}
 	LIST_INSERT_HEAD(&link->daemon->monitors, link, monitors);
 	link->user->held[HOLDING_MONITORS]++;
 	link->is_monitor = true;

@@ -1,7 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "iwcmd/user.h"
 
-#include <errno.h>
 #include <iwcm/iwcm.h>
 #include <stdlib.h>
 
@@ -149,11 +148,10 @@ bool user_may_keep(const struct user *user, int fd)
 	return fd < (int64_t)(limit - reserve) || held < reserve / SHARE_OF_RESERVE;
 }
 
-int user_refuse(const struct user *user, enum iwcm_reason reason)
+void user_note_refusal(const struct user *user, enum iwcm_reason reason)
 {
 	user->daemon->stats.reasons[reason]++;
 	if (log_wanted(LOG_LEVEL_INFO) && log_within_rate())
 		log_info("refused uid %u: %s (%s)", user->uid, iwcm_reason_text(reason),
 		         iwcm_reason_name(reason));
-	return -EDQUOT;
 }

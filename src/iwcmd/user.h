@@ -68,8 +68,8 @@ bool user_is_at_limit(const struct user *user, enum holding holding);
  */
 bool user_may_keep(const struct user *user, int fd);
 
-/* Counts and logs a refusal that has no id to tell of it. Returns -EDQUOT. */
-int user_refuse(const struct user *user, enum iwcm_reason reason);
+/* Counts and logs a refusal that has no id to tell of it. */
+void user_note_refusal(const struct user *user, enum iwcm_reason reason);
 
 /* Puts the chore at the end of the line, unless it is in there. It never runs within this call. */
 void user_post(struct user *user, struct chore *chore, chore_work *work);

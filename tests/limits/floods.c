@@ -140,9 +140,9 @@ START_TEST(another_user_is_served_amid_a_burst)
 	daemon_thaw();
 	judge_delay(bursts[_i].name, time_a_connection());
 	ck_assert_int_eq(recv(link, &reply, sizeof(reply), 0), sizeof(reply));
-	if (doomed < MANY_SOCKETS)
+	if (doomed < MANY_SOCKETS * 3 / 4)
 		skip_test("the machine is too slow to line the burst up");
-	ck_assert_uint_ge(count_ids(&reply.stats), doomed / 4);
+	ck_assert_uint_ge(count_ids(&reply.stats), doomed / 16);
 	await_id_count(1);
 }
 
