@@ -15,6 +15,7 @@
 enum {
 	SWAMPED_LEN = 4096,         /* of one link's queue */
 	MAX_QUEUED_REFUSALS = 4096, /* for each user */
+	IN_FLIGHT_PART = 4, /* what one user may have, of all that the kernel lets us send */
 };
 
 struct queued_event {
@@ -44,6 +45,7 @@ static uint32_t weight_of(const struct queued_event *queued)
 static void set_in_flight(struct link *link, uint32_t count)
 {
 	link->user->held[HOLDING_UNREAD] += count - link->outbox.in_flight;
+	link->user->fds_in_flight += count - link->outbox.in_flight;
 	link->outbox.in_flight = count;
 }
 
@@ -71,12 +73,37 @@ static void break_link(struct link *link)
 	shutdown(link->command_fd, SHUT_RDWR);
 }
 
+static bool has_its_share_in_flight(const struct user *user)
+{
+	return user->fds_in_flight >= user->daemon->descriptor_limit / IN_FLIGHT_PART;
+}
+
+static bool has_too_much_unread(const struct user *user)
+{
+	return user_is_at_limit(user, HOLDING_UNREAD) || has_its_share_in_flight(user);
+}
+
+/* What was read is only counted off here, so that a connection costs no call for it. */
+static bool holds_on_recount(struct user *user, bool (*condition)(const struct user *user))
+{
+	struct link *link;
+
+	if (!condition(user))
+		return false;
+	LIST_FOREACH(link, &user->links, of_user)
+		outbox_has_in_flight(link);
+	return condition(user);
+}
+
 static int send_now(struct link *link, const struct iwcm_abi_event *event,
                     const int fds[PACKET_MAX_FDS])
 {
 	const struct iovec packet = { (void *)event, sizeof(*event) };
-	const int error = packet_send_fds(link->outbox.fd, &packet, 1, fds, MSG_DONTWAIT);
 
+	if (fds[0] >= 0 && holds_on_recount(link->user, has_its_share_in_flight))
+		return -ETOOMANYREFS;
+
+	const int error = packet_send_fds(link->outbox.fd, &packet, 1, fds, MSG_DONTWAIT);
 	if (!error)
 		set_in_flight(link, link->outbox.in_flight + count_fds(fds));
 	return error;
@@ -266,14 +293,7 @@ bool outbox_has_in_flight(struct link *link)
 	return link->outbox.in_flight > 0;
 }
 
-/* What was read is only counted off here, so that a connection costs no call for it. */
 bool outboxes_are_full(struct user *user)
 {
-	struct link *link;
-
-	if (!user_is_at_limit(user, HOLDING_UNREAD))
-		return false;
-	LIST_FOREACH(link, &user->links, of_user)
-		outbox_has_in_flight(link);
-	return user_is_at_limit(user, HOLDING_UNREAD);
+	return holds_on_recount(user, has_too_much_unread);
 }

@@ -39,6 +39,7 @@ struct user {
 	uint32_t held[HOLDING_COUNT];
 	uint32_t queued_refusals;
 	uint32_t queued_fds;
+	uint32_t fds_in_flight;
 
 	TAILQ_HEAD(, chore) chores;
 	struct event *turn;

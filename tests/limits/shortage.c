@@ -114,17 +114,14 @@ static void take_peers(void)
 		poll(NULL, 0, 2);
 }
 
-/* Two QPs that name each other get a socket pair, which waits here while their events are unread.
- */
-static void take_hand_offs(void)
+/* Two QPs that name each other get a socket pair. Their ids go at once, and their events stay. */
+static void leave_hand_offs_unread(int link, uint32_t first, uint32_t count)
 {
-	const int link = rogue_link().commands;
-	const struct iwcm_abi_number first = { IWCM_QP_LEASE_LEN };
+	const struct iwcm_abi_number lease = { first };
 
-	ck_assert_int_eq(rogue_call(link, COMMAND(LEASE, 0, first, NULL)), 0);
-	for (uint32_t i = 0; i < 2 * FEW_DESCRIPTORS; i++) {
-		const struct iwcm_abi_connect_qp body = { first.number + i % 2,
-			                                  first.number + 1 - i % 2, 0 };
+	require(rogue_call(link, COMMAND(LEASE, 0, lease, NULL)) == 0);
+	for (uint32_t i = 0; i < count; i++) {
+		const struct iwcm_abi_connect_qp body = { first + i % 2, first + 1 - i % 2, 0 };
 
 		require(rogue_call(link, COMMAND(CONNECT_QP, 2 + 2 * (i % 2), body, NULL)) == 0);
 		for (uint64_t handle = 2; i % 2 == 1 && handle <= 4; handle += 2)
@@ -132,23 +129,64 @@ static void take_hand_offs(void)
 	}
 }
 
+static void take_hand_offs(void)
+{
+	leave_hand_offs_unread(rogue_link().commands, IWCM_QP_LEASE_LEN, 2 * FEW_DESCRIPTORS);
+}
+
+/* It has no capability, since one would lift the kernel's limit on descriptors in flight. */
+static void start_with_few_descriptors(void)
+{
+	need_descriptors(2 * FEW_DESCRIPTORS);
+	if (process_run(&iwcmd, ARGS("setpriv", "--bounding-set=-all", "true")) != 0)
+		skip_test("dropping capabilities needs root");
+	process_start(&iwcmd,
+	              ARGS("prlimit", "--nofile=3000", "setpriv", "--bounding-set=-all",
+	                   "--inh-caps=-all", "iwcmd", "-c", "/dev/null", "-s", rig_path("socket"),
+	                   "-olimits.links=5000", "-otimeouts.request=10min"));
+	ck_assert_ptr_nonnull(process_line(&iwcmd));
+}
+
+static void assert_newcomer_is_served(void)
+{
+	server = iwcm_open(NULL, 0);
+	ck_assert_msg(server, "%s", iwcm_open_error());
+	listen_on(AF_INET, 0);
+	time_a_connection();
+}
+
+static void stop_with_few_descriptors(void)
+{
+	kill(iwcmd.pid, SIGTERM);
+	ck_assert_msg(process_finish(&iwcmd) == 0, "%.2000s", iwcmd.line);
+}
+
 static void (*const takers[])(void) = { take_listeners, take_links, take_peers, take_hand_offs };
 
 START_TEST(one_user_cannot_take_the_last_descriptors)
 {
-	need_descriptors(2 * FEW_DESCRIPTORS);
-	process_start(&iwcmd,
-	              ARGS("prlimit", "--nofile=3000", "iwcmd", "-c", "/dev/null", "-s",
-	                   rig_path("socket"), "-olimits.links=5000", "-otimeouts.request=10min"));
-	ck_assert_ptr_nonnull(process_line(&iwcmd));
+	start_with_few_descriptors();
 	takers[_i]();
-	server = iwcm_open(NULL, 0);
-	ck_assert_msg(server, "%s", iwcm_open_error());
+	assert_newcomer_is_served();
 	ck_assert_int_ge(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 9 / 10);
-	listen_on(AF_INET, 0);
-	time_a_connection();
-	kill(iwcmd.pid, SIGTERM);
-	ck_assert_msg(process_finish(&iwcmd) == 0, "%.2000s", iwcmd.line);
+	stop_with_few_descriptors();
+}
+
+START_TEST(one_user_cannot_have_all_descriptors_in_flight)
+{
+	enum {
+		EACH = 40,
+		LINKS = 2 * FEW_DESCRIPTORS / EACH
+	};
+	int links[LINKS];
+
+	start_with_few_descriptors();
+	for (uint32_t i = 0; i < LINKS; i++)
+		links[i] = rogue_link().commands;
+	for (uint32_t i = 0; i < LINKS; i++)
+		leave_hand_offs_unread(links[i], (i + 1) * IWCM_QP_LEASE_LEN, EACH);
+	assert_newcomer_is_served();
+	stop_with_few_descriptors();
 }
 
 /* Connects to a peer that never answers, until one fails. */
@@ -235,6 +273,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_test(tests, without_descriptors_connects_fail_and_newcomers_wait);
 	add_table_test(tests, one_user_cannot_take_the_last_descriptors, takers);
+	tcase_add_test(tests, one_user_cannot_have_all_descriptors_in_flight);
 	tcase_add_test(tests, without_memory_single_connections_fail);
 	tcase_add_test(tests, a_kernel_without_ipv6_serves_ipv4);
 }
