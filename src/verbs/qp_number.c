@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "verbs/link.h"
+#include "verbs/verbose.h"
 
 static struct qp *qps;
 
@@ -65,6 +66,7 @@ int qp_number_give(struct qp *qp)
 	/* Half stay free, so that one is soon found, and none soon comes round again. */
 	while (!error && HASH_CNT(by_number, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
 		error = add_block();
+	verbose_limit("cannot make a QP", -error, IWCM_REASON_TOO_MANY_LEASES);
 	if (error)
 		return error;
 	do {

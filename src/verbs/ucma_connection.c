@@ -3,6 +3,7 @@
 #include "common/addr.h"
 #include "verbs/ucma_commands.h"
 #include "verbs/ucma_link.h"
+#include "verbs/verbose.h"
 
 int ucma_listen(struct ucma_call *call)
 {
@@ -16,6 +17,7 @@ int ucma_listen(struct ucma_call *call)
 		return -EINVAL;
 	/* rdma_cm's backlog counts events not yet fetched, not requests not yet answered. */
 	error = ucma_result(iwcm_listen(link_channel(), id->link.handle, 0));
+	verbose_limit("cannot listen", -error, IWCM_REASON_TOO_MANY_IDS);
 	if (!error)
 		id->state = UCMA_LISTENING;
 	return error;

@@ -2,6 +2,7 @@
 #include "verbs/verbose.h"
 
 #include <arpa/inet.h>
+#include <errno.h>
 #include <iwcm/iwcm.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -30,6 +31,13 @@ void verbose_no_daemon(void)
 {
 	if (getenv("IWCM_VERBOSE"))
 		dprintf(STDERR_FILENO, "iwcm: %s\n", iwcm_open_error());
+}
+
+void verbose_limit(const char *what, int error, enum iwcm_reason limit)
+{
+	if (error == EDQUOT && getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: %s: %s\n", what,
+		        cause_format_errno(error, limit).text);
 }
 
 void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct iwcm_cause *cause)

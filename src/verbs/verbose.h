@@ -11,6 +11,9 @@ void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
 void verbose_no_daemon(void);
 
+/* For a call to the daemon that has failed with error, if that stands for this limit. */
+void verbose_limit(const char *what, int error, enum iwcm_reason limit);
+
 /* With IWCM_WARN, since no errno could make this clear. gid has 16 bytes. */
 void warn_of_other_host(uint32_t qp_num, const uint8_t *gid);
 
