@@ -236,7 +236,14 @@ enum cm_interest cm_interest(const struct cm_node *node);
 /* The host reports each connect() of an active node, so that its other end can find it. */
 void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple);
 
-/* Links a new child to the active node that dialled tuple, if that is one of ours. */
+/* The active node that dialled tuple and has yet to meet its other end, or NULL. */
+struct cm_node *cm_partner_dialler(const struct cm *cm, const struct cm_tuple *tuple);
+
+/*
+ * Links a new child to that node, if there is one. A tuple outlasts its connection, in a listener's
+ * queue and in a node whose owner has taken its socket elsewhere. So the host must first see that
+ * both sockets are still connected by it.
+ */
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple);
 
 /* Whether the data of these two ends goes through shared memory. */

@@ -13,9 +13,26 @@ void cm_partner_stop_dialling(struct cm_node *node)
 	node->dialling = false;
 }
 
+struct cm_node *cm_partner_dialler(const struct cm *cm, const struct cm_tuple *tuple)
+{
+	struct cm_node *active;
+
+	HASH_FIND(by_tuple, cm->dialling, tuple, sizeof(*tuple), active);
+	return active;
+}
+
 void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple)
 {
+	struct cm_node *const earlier = cm_partner_dialler(active->cm, tuple);
+
+	/* The kernel has given its tuple away, so that one's connection is gone. */
+	if (earlier)
+		cm_partner_stop_dialling(earlier);
 	cm_partner_stop_dialling(active);
+	/* Whatever an earlier try has met is not at the other end of this one. */
+	cm_partner_unlink(active);
+	active->loopback = active->peer_extensions = false;
+	active->partner_reason = IWCM_REASON_NONE;
 	active->tuple = *tuple;
 	HASH_ADD(by_tuple, active->cm->dialling, tuple, sizeof(*tuple), active);
 	/* Without memory the two still connect, as strangers. */
@@ -24,9 +41,8 @@ void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple)
 
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 {
-	struct cm_node *active;
+	struct cm_node *const active = cm_partner_dialler(child->cm, tuple);
 
-	HASH_FIND(by_tuple, child->cm->dialling, tuple, sizeof(*tuple), active);
 	if (!active)
 		return;
 	cm_partner_stop_dialling(active);
