@@ -20,6 +20,10 @@ typedef enum iwcm_state cm_transition(struct cm_step *step);
 int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
             struct cm_actions *out);
 
+/* The table's cell, or NULL if such a node refuses that input. */
+cm_transition *cm_transition_for(enum iwcm_role role, enum iwcm_state state,
+                                 enum cm_input_kind kind);
+
 /* setup.c */
 cm_transition cm_listen, cm_connect, cm_redial, cm_send_request, cm_dial_failed, cm_take_reply,
 	cm_no_reply, cm_await_request, cm_take_request, cm_announce, cm_accept, cm_reject,

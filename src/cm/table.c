@@ -109,12 +109,12 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_TCP_ERROR]	= cm_break,
 		[CM_IN_TIMEOUT]		= cm_close_overdue,
 	},
+	/* The peer's FIN closes the socket, and so comes as TCP_CLOSED. */
 	[IWCM_STATE_FIN_WAIT2] = {
 		[CM_IN_DISCONNECT]	= cm_close_again,
 		[CM_IN_ABORT]		= cm_break,
 		[CM_IN_DESTROY]		= cm_close_again,
 		[CM_IN_FIN_SENT]	= cm_close_again,
-		[CM_IN_PEER_FIN]	= cm_finish,
 		[CM_IN_TCP_CLOSED]	= cm_finish,
 		[CM_IN_TCP_ERROR]	= cm_break,
 		[CM_IN_TIMEOUT]		= cm_break,
@@ -177,11 +177,16 @@ static cm_transition *const by_hand[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 };
 /* clang-format on */
 
+cm_transition *cm_transition_for(enum iwcm_role role, enum iwcm_state state,
+                                 enum cm_input_kind kind)
+{
+	return (role == IWCM_ROLE_BY_HAND ? by_hand : table)[state][kind];
+}
+
 int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
             struct cm_actions *out)
 {
-	cm_transition *const transition =
-		(node->role == IWCM_ROLE_BY_HAND ? by_hand : table)[node->state][input->kind];
+	cm_transition *const transition = cm_transition_for(node->role, node->state, input->kind);
 	struct cm_step step = { .node = node, .input = input, .now_ns = now_ns, .out = out };
 
 	if (!transition)

@@ -101,7 +101,7 @@ static const struct {
 		".  .  .  .  .  1  Zd 1     .  .  .  .  1  2  Cd Zd Zd    Zd .  .        ." },
 	[IWCM_STATE_FIN_WAIT2] = { IWCM_ROLE_ACTIVE,
 		{ CONNECTED, CM_IN_DISCONNECT, CM_IN_FIN_ACKED, END },
-		".  .  .  .  .  2  Zd 2     .  .  .  .  2  .  Zd Zd Zd    Zd .  .        ." },
+		".  .  .  .  .  2  Zd 2     .  .  .  .  2  .  .  Zd Zd    Zd .  .        ." },
 	[IWCM_STATE_CLOSE_WAIT] = { IWCM_ROLE_ACTIVE, { CONNECTED, CM_IN_PEER_FIN, END },
 		".  .  .  .  .  K  Z  K     .  .  .  .  K  .  .  Z  Z     K  .  .        ." },
 	[IWCM_STATE_LAST_ACK] = { IWCM_ROLE_ACTIVE,
@@ -224,6 +224,41 @@ START_TEST(partners_share_a_tuple_and_a_namespace)
 	ck_assert(!child.partner && !cm.dialling);
 }
 
+/* The first child is of an earlier connection from the same port, which was still in the queue. */
+START_TEST(a_second_try_leaves_the_partner_of_the_first)
+{
+	const struct cm_tuple tuple = { .source_port = 2 };
+	struct cm_node children[2];
+
+	reach(IWCM_STATE_SYN_SENT);
+	cm_partner_dialled(&node, &tuple);
+	cm_init_child(&children[0], &listener);
+	cm_partner_find(&children[0], &tuple);
+	cm_dispatch(&node, &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = ECONNREFUSED }, 0);
+	feed(&node, CM_IN_TIMEOUT, false);
+	cm_partner_dialled(&node, &tuple);
+	ck_assert(!node.loopback);
+	cm_init_child(&children[1], &listener);
+	cm_partner_find(&children[1], &tuple);
+	ck_assert_ptr_eq(node.partner, &children[1]);
+	feed(&node, CM_IN_DESTROY, false);
+	ck_assert(released && !children[0].partner && !children[1].partner);
+}
+
+START_TEST(a_tuple_belongs_to_the_node_that_dialled_it_last)
+{
+	const struct cm_tuple tuple = { .source_port = 2 };
+	struct cm_node earlier;
+
+	reach(IWCM_STATE_SYN_SENT);
+	cm_init_active(&earlier, &cm);
+	cm_partner_dialled(&earlier, &tuple);
+	cm_partner_dialled(&node, &tuple);
+	ck_assert_ptr_eq(cm_partner_dialler(&cm, &tuple), &node);
+	feed(&node, CM_IN_DESTROY, false);
+	ck_assert_ptr_null(cm_partner_dialler(&cm, &tuple));
+}
+
 void add_tests(TCase *tests)
 {
 	add_table_test(tests, a_state_meets_every_input, rows);
@@ -232,4 +267,6 @@ void add_tests(TCase *tests)
 	add_table_test(tests, every_wait_has_a_deadline, rows);
 	tcase_add_test(tests, a_refused_connect_is_retried_for_a_while);
 	tcase_add_test(tests, partners_share_a_tuple_and_a_namespace);
+	tcase_add_test(tests, a_second_try_leaves_the_partner_of_the_first);
+	tcase_add_test(tests, a_tuple_belongs_to_the_node_that_dialled_it_last);
 }
