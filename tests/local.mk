@@ -37,6 +37,7 @@ libtest_la_SOURCES = tests/support/channels.c tests/support/channels.h tests/sup
 LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 
 include tests/bench/local.mk
+include tests/fuzz/local.mk
 include tests/device/local.mk
 include tests/service/local.mk
 include tests/limits/local.mk
