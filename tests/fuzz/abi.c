@@ -97,7 +97,9 @@ static void replace(int *slot, int fd)
 
 static union iwcm_addr loopback_at(uint16_t port)
 {
-	return (union iwcm_addr){ .in = { AF_INET, htons(port), { htonl(INADDR_LOOPBACK) } } };
+	return (union iwcm_addr){ .in = { .sin_family = AF_INET,
+		                          .sin_port = htons(port),
+		                          .sin_addr.s_addr = htonl(INADDR_LOOPBACK) } };
 }
 
 static int bound_socket(uint16_t port, bool listening)

@@ -83,9 +83,13 @@ static void read_segments(void)
 	struct ddp_header header;
 	struct iovec record;
 
-	while (peer.in.position < end && ring_read(&peer.in, &record) == RING_RECORD)
+	while (peer.in.position < end && ring_read(&peer.in, &record) == RING_RECORD) {
+		require(record.iov_len <= RING_MAX_RECORD);
+		require((uint8_t *)record.iov_base + record.iov_len <=
+		        (uint8_t *)(peer.in.ring + 1));
 		require(peer.scribbled ||
 		        ddp_header_decode(record.iov_base, record.iov_len, &header) == FAULT_NONE);
+	}
 	require(peer.scribbled || ring_is_empty(&peer.in));
 	if (ring_release(&peer.in))
 		ring_bell();

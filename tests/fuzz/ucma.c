@@ -61,8 +61,8 @@ static const struct layout {
 	size_t response_at;
 } layouts[UINT8_MAX + 1] = {
 #define SIZE(type) sizeof(struct rdma_ucm_##type)
-#define WITH_ID(type) SIZE(type), offsetof(struct rdma_ucm_##type, id)
-#define NO_ID(type) SIZE(type), SIZE(type)
+#define WITH_ID(type) .len = SIZE(type), .id_at = offsetof(struct rdma_ucm_##type, id)
+#define NO_ID(type) .len = SIZE(type), .id_at = SIZE(type)
 	[RDMA_USER_CM_CMD_CREATE_ID] = { NO_ID(create_id), SIZE(create_id_resp),
 	                                 offsetof(struct rdma_ucm_create_id, response) },
 	[RDMA_USER_CM_CMD_DESTROY_ID] = { WITH_ID(destroy_id), SIZE(destroy_id_resp) },
