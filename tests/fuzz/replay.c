@@ -11,7 +11,7 @@
 
 enum {
 	MAX_INPUTS = 64,
-	DAMAGED_COPIES = 8,
+	DAMAGED_COPIES = 32,
 	DAMAGED_BYTES = 2,
 };
 
