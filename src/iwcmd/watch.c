@@ -73,6 +73,27 @@ static bool make_room(struct id *listener)
 	return true;
 }
 
+/* Two sockets that are connected by one tuple at one time are the ends of one connection. */
+static void find_partner(struct id *child)
+{
+	const struct cm_tuple tuple = tcp_tuple(child->netns, &child->remote, &child->local);
+	const struct cm_node *const node = cm_partner_dialler(child->node.cm, &tuple);
+
+	if (!node)
+		return;
+
+	const int fd = CONTAINER_OF(node, struct id, node)->fd;
+	const union iwcm_addr local = addr_of_socket(fd);
+	const union iwcm_addr remote = addr_of_peer(fd);
+	const struct cm_tuple present = tcp_tuple(child->netns, &local, &remote);
+	if (memcmp(&present, &tuple, sizeof(tuple)) != 0 ||
+	    tcp_progress(fd, IWCM_ROLE_ACTIVE).closed ||
+	    tcp_progress(child->fd, IWCM_ROLE_PASSIVE).closed)
+		return;
+	cm_partner_find(&child->node, &tuple);
+	id_note_partner(child);
+}
+
 static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
 {
 	struct user *const user = listener->user;
@@ -94,10 +115,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	child->half_open_at = listener;
 	listener->half_open_count++;
 	cm_init_child(&child->node, &listener->node);
-
-	const struct cm_tuple tuple = tcp_tuple(child->netns, &child->remote, &child->local);
-	cm_partner_find(&child->node, &tuple);
-	id_note_partner(child);
+	find_partner(child);
 	if (is_too_many)
 		id_refuse(child, IWCM_REASON_TOO_MANY_IDS);
 	else if (is_short)
