@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/descriptor.h"
+#include "datapath/ordering.h"
 
 enum {
 	SEGMENT_EFFORT = 1024, /* in bytes that cost as much */
@@ -223,6 +224,7 @@ static enum transport_status send_batches(struct conn *conn)
 		if (!rdmap_fill(&conn->stream, &batch, transport->max_segment, room))
 			break;
 		conn->effort += batch.len + batch.segment_count * SEGMENT_EFFORT;
+		BEFORE_SENDING();
 		status = transport->ops->send(transport, &batch);
 		rdmap_batch_release(&batch);
 	}
@@ -326,6 +328,7 @@ static void deliver_fetched(struct conn *conn)
 
 		if (status == TRANSPORT_AGAIN)
 			return;
+		AFTER_ARRIVAL();
 		conn->effort += segment.iov_len + SEGMENT_EFFORT;
 		if (status != TRANSPORT_OK)
 			rdmap_terminate(&conn->stream,

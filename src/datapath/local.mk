@@ -4,6 +4,7 @@ libdatapath_la_SOURCES = \
 	src/datapath/backlog.h \
 	src/datapath/conn.c \
 	src/datapath/conn.h \
+	src/datapath/ordering.h \
 	src/datapath/ring.c \
 	src/datapath/ring.h \
 	src/datapath/shared.c \

@@ -2,6 +2,7 @@
 #include "verbs/by_hand.h"
 
 #include <netinet/tcp.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -162,6 +163,16 @@ int by_hand_connect(struct qp *qp, uint32_t peer_qp_num)
 	return error;
 }
 
+static bool take_by(struct lock *lock, uint64_t deadline_ns)
+{
+	while (!lock_try(lock)) {
+		if (clock_now_ns() >= deadline_ns)
+			return false;
+		sched_yield();
+	}
+	return true;
+}
+
 /*
  * A program may exit the moment that it sees the last message, while the progress thread has yet to
  * acknowledge that. It holds the QP's lock until it has. A signal handler may have called exit()
@@ -170,16 +181,12 @@ int by_hand_connect(struct qp *qp, uint32_t peer_qp_num)
 __attribute__((destructor)) static void await_acknowledgements(void)
 {
 	const uint64_t deadline_ns = clock_after_ms(EXIT_PATIENCE_MS);
-	const struct timespec deadline = { (time_t)(deadline_ns / NS_PER_S),
-		                           (long)(deadline_ns % NS_PER_S) };
 
-	if (!fork_owns_memory() ||
-	    pthread_mutex_clocklock(&link_lock.mutex, CLOCK_MONOTONIC, &deadline) != 0)
+	if (!fork_owns_memory() || !take_by(&link_lock, deadline_ns))
 		return;
 	for (const struct pairing *pairing = pairings; pairing; pairing = pairing->hh.next) {
-		if (pthread_mutex_clocklock(&pairing->qp->lock.mutex, CLOCK_MONOTONIC, &deadline) ==
-		    0)
-			pthread_mutex_unlock(&pairing->qp->lock.mutex);
+		if (take_by(&pairing->qp->lock, deadline_ns))
+			lock_release(&pairing->qp->lock);
 	}
-	pthread_mutex_unlock(&link_lock.mutex);
+	lock_release(&link_lock);
 }

@@ -63,7 +63,12 @@ static mode_t mode_argument(int flags, va_list arguments)
 
 /* librdmacm closes a descriptor that is not a character device. */
 #define HOOK_FSTAT(name, stat_type)                                                                \
+	static int disguised_##name(int fd, struct stat_type *status);                             \
 	HOOK(int, name, int fd, struct stat_type *status)                                          \
+	{                                                                                          \
+		return disguised_##name(fd, status);                                               \
+	}                                                                                          \
+	static int disguised_##name(int fd, struct stat_type *status)                              \
 	{                                                                                          \
 		const int result = NEXT(name)(fd, status);                                         \
 		if (result == 0 && descriptor_kind(fd) == DESCRIPTOR_CHANNEL)                      \
@@ -78,12 +83,15 @@ HOOK_FORTIFIED_OPEN(__open64_2)
 HOOK_FSTAT(fstat, stat)
 HOOK_FSTAT(fstat64, stat64)
 
-/* What programs call that were built against glibc before 2.33. */
+/*
+ * What programs call that were built against glibc before 2.33. So does ThreadSanitizer's fstat(),
+ * which comes before ours, so these must not go by way of that name.
+ */
 #define HOOK_OLD_FSTAT(name, successor, stat_type)                                                 \
 	int hook_##name(int version, int fd, struct stat_type *status) __asm__(#name);             \
 	int hook_##name(int version, int fd, struct stat_type *status)                             \
 	{                                                                                          \
-		return hook_##successor(fd, status);                                               \
+		return disguised_##successor(fd, status);                                          \
 	}
 
 HOOK_OLD_FSTAT(__fxstat, fstat, stat)
