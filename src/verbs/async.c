@@ -5,26 +5,35 @@
 #include <stdlib.h>
 #include <sys/queue.h>
 
+#include "common/hash.h"
 #include "common/util.h"
 #include "verbs/bell.h"
 
-struct async_event {
-	TAILQ_ENTRY(async_event) siblings;
-	enum ibv_event_type type;
+/* An object that has had an event. Few programs take them, so they pile up until it is destroyed.
+ */
+struct subject {
 	void *object;
+	LIST_HEAD(, async_event) events;
+	unsigned int unacknowledged;
+	UT_hash_handle hh;
 };
 
-TAILQ_HEAD(async_queue, async_event);
+struct async_event {
+	TAILQ_ENTRY(async_event) siblings;
+	LIST_ENTRY(async_event) subjects_others;
+	enum ibv_event_type type;
+	struct subject *subject;
+};
 
 struct context {
 	atomic_uint references;
-	struct async_queue events;
+	TAILQ_HEAD(, async_event) events;
 	struct verbs_context verbs;
 };
 
 struct lock async_lock = LOCK_INITIALIZER;
 
-static struct async_queue unacknowledged = TAILQ_HEAD_INITIALIZER(unacknowledged);
+static struct subject *subjects;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
 static struct context *context_of(struct ibv_context *context)
@@ -74,69 +83,94 @@ static void update_bell(struct ibv_context *context)
 	bell_set(context->async_fd, !TAILQ_EMPTY(&context_of(context)->events));
 }
 
+static struct subject *find_subject(const void *object)
+{
+	struct subject *subject;
+
+	HASH_FIND_PTR(subjects, &object, subject);
+	return subject;
+}
+
+static struct subject *add_subject(void *object)
+{
+	struct subject *const subject = calloc(1, sizeof(*subject));
+
+	if (!subject)
+		return NULL;
+	subject->object = object;
+	HASH_ADD_PTR(subjects, object, subject);
+	if (HASH_ADDED(subject->hh))
+		return subject;
+	free(subject);
+	return NULL;
+}
+
 void async_raise(struct ibv_context *context, enum ibv_event_type type, void *object)
 {
-	struct async_event *const event = malloc(sizeof(*event));
-
-	if (!event)
-		return;
-	*event = (struct async_event){ .type = type, .object = object };
 	lock_take(&async_lock);
-	TAILQ_INSERT_TAIL(&context_of(context)->events, event, siblings);
-	update_bell(context);
+
+	struct subject *const known = find_subject(object);
+	struct subject *const subject = known ? known : add_subject(object);
+	struct async_event *const event = subject ? malloc(sizeof(*event)) : NULL;
+	if (event) {
+		*event = (struct async_event){ .type = type, .subject = subject };
+		TAILQ_INSERT_TAIL(&context_of(context)->events, event, siblings);
+		LIST_INSERT_HEAD(&subject->events, event, subjects_others);
+		update_bell(context);
+	}
 	lock_release(&async_lock);
 }
 
-static struct async_event *find(const struct async_queue *queue, const void *object)
+static void drop(struct ibv_context *context, struct async_event *event)
 {
-	struct async_event *event = TAILQ_FIRST(queue);
-
-	while (event && event->object != object)
-		event = TAILQ_NEXT(event, siblings);
-	return event;
+	TAILQ_REMOVE(&context_of(context)->events, event, siblings);
+	LIST_REMOVE(event, subjects_others);
+	free(event);
+	update_bell(context);
 }
 
-static bool drop_one(struct async_queue *queue, const void *object)
+static void forget_subject(struct ibv_context *context, struct subject *subject)
 {
-	struct async_event *const event = find(queue, object);
+	const int cancel_state = async_lock.cancel_state;
 
-	if (!event)
-		return false;
-	TAILQ_REMOVE(queue, event, siblings);
-	free(event);
-	return true;
+	for (struct async_event *next = LIST_FIRST(&subject->events); next;) {
+		struct async_event *const event = next;
+
+		next = LIST_NEXT(event, subjects_others);
+		drop(context, event);
+	}
+	while (subject->unacknowledged > 0)
+		pthread_cond_wait(&acknowledged, &async_lock.mutex);
+	async_lock.cancel_state = cancel_state;
+	HASH_DEL(subjects, subject);
+	free(subject);
 }
 
 void async_forget(struct ibv_context *context, const void *object)
 {
 	lock_take(&async_lock);
-	while (drop_one(&context_of(context)->events, object))
-		update_bell(context);
 
-	const int cancel_state = async_lock.cancel_state;
-	while (find(&unacknowledged, object))
-		pthread_cond_wait(&acknowledged, &async_lock.mutex);
-	async_lock.cancel_state = cancel_state;
+	struct subject *const subject = find_subject(object);
+	if (subject)
+		forget_subject(context, subject);
 	lock_release(&async_lock);
 }
 
 /* The members of an event's element are all pointers, so any one of them stands for the object. */
 static bool take_event(struct ibv_context *context, struct ibv_async_event *out)
 {
-	struct async_queue *const queue = &context_of(context)->events;
-
 	lock_take(&async_lock);
 
-	struct async_event *const event = TAILQ_FIRST(queue);
-	if (event) {
-		*out = (struct ibv_async_event){ .element.qp = event->object,
+	struct async_event *const event = TAILQ_FIRST(&context_of(context)->events);
+	const bool found = event;
+	if (found) {
+		*out = (struct ibv_async_event){ .element.qp = event->subject->object,
 			                         .event_type = event->type };
-		TAILQ_REMOVE(queue, event, siblings);
-		TAILQ_INSERT_TAIL(&unacknowledged, event, siblings);
-		update_bell(context);
+		event->subject->unacknowledged++;
+		drop(context, event);
 	}
 	lock_release(&async_lock);
-	return event;
+	return found;
 }
 
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
@@ -151,7 +185,10 @@ int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *eve
 void ibv_ack_async_event(struct ibv_async_event *event)
 {
 	lock_take(&async_lock);
-	drop_one(&unacknowledged, event->element.qp);
+
+	struct subject *const subject = find_subject(event->element.qp);
+	if (subject && subject->unacknowledged > 0)
+		subject->unacknowledged--;
 	pthread_cond_broadcast(&acknowledged);
 	lock_release(&async_lock);
 }

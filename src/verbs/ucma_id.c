@@ -61,6 +61,7 @@ struct ucma_id *ucma_id_new(struct ucma_channel *channel)
 	} while (ucma_id_find(last_number));
 	id->number = last_number;
 	id->channel = channel;
+	TAILQ_INIT(&id->events);
 	id->ack_timeout = -1;
 	for (size_t i = 0; i < ARRAY_LEN(id->options); i++)
 		id->options[i] = -1;
@@ -86,6 +87,12 @@ static void enqueue(struct ucma_channel *channel, struct ucma_event *event)
 	bell_set(channel->fd, true);
 }
 
+static void dequeue(struct ucma_channel *channel, struct ucma_event *event)
+{
+	TAILQ_REMOVE(&channel->events, event, siblings);
+	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+}
+
 struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_type type, int status)
 {
 	struct ucma_event *const event = malloc(sizeof(*event));
@@ -99,20 +106,20 @@ struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_ty
 		          .event = type,
 		          .status = (uint32_t)status },
 	};
+	TAILQ_INSERT_TAIL(&owner->events, event, owners_others);
 	enqueue(owner->channel, event);
 	return &event->body;
 }
 
 struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct ucma_id *owner)
 {
-	struct ucma_event *event = TAILQ_FIRST(&channel->events);
+	struct ucma_event *const event =
+		owner ? TAILQ_FIRST(&owner->events) : TAILQ_FIRST(&channel->events);
 
-	while (event && owner && event->owner != owner)
-		event = TAILQ_NEXT(event, siblings);
 	if (!event)
 		return NULL;
-	TAILQ_REMOVE(&channel->events, event, siblings);
-	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+	TAILQ_REMOVE(&event->owner->events, event, owners_others);
+	dequeue(channel, event);
 	return event;
 }
 
@@ -131,7 +138,8 @@ void ucma_id_migrate(struct ucma_id *id, struct ucma_channel *to)
 	if (from == to)
 		return;
 	rehome(id, to);
-	while ((event = ucma_take_event(from, id))) {
+	TAILQ_FOREACH(event, &id->events, owners_others) {
+		dequeue(from, event);
 		if (event->body.event == UCMA_CONNECT_REQUEST)
 			rehome(ucma_id_find(event->body.id), to);
 		enqueue(to, event);

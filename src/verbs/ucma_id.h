@@ -38,6 +38,7 @@ enum ucma_state {
 
 struct ucma_event {
 	TAILQ_ENTRY(ucma_event) siblings;
+	TAILQ_ENTRY(ucma_event) owners_others;
 	struct ucma_id *owner; /* whose event it counts as: for a request, the listener */
 	struct rdma_ucm_event_resp body;
 };
@@ -56,6 +57,7 @@ struct ucma_id {
 	uint64_t uid; /* librdmacm's name for it; a passive id has none until it is accepted */
 	struct ucma_channel *channel;
 	LIST_ENTRY(ucma_id) siblings;
+	TAILQ_HEAD(, ucma_event) events; /* those in its channel that are its own */
 	uint32_t events_reported;
 
 	enum ucma_state state;
