@@ -13,6 +13,8 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
 	src/verbs/cq_extended.c \
+	src/verbs/deadlines.c \
+	src/verbs/deadlines.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/fork.c \

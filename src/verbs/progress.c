@@ -23,7 +23,9 @@ static struct {
 	int epoll_fd;
 	int timer_fd;
 	uint64_t timer_ns;
-	unsigned int generation; /* tells a child's own watches from those it inherited */
+	unsigned int generation;   /* tells a child's own watches from those it inherited */
+	atomic_size_t watch_count; /* reading it also orders an event after its watch's making */
+	struct deadlines deadlines;
 	LIST_HEAD(, watch) watches;
 	LIST_HEAD(, watch) retired;
 } progress = { .epoll_fd = -1, .timer_fd = -1, .timer_ns = NEVER };
@@ -43,19 +45,16 @@ static void wake_by(uint64_t deadline_ns)
 static size_t take_due(struct watch *due[EVENTS_PER_TURN])
 {
 	const uint64_t now = clock_now_ns();
-	uint64_t earliest = NEVER;
-	struct watch *watch;
+	struct deadline *first;
 	size_t count = 0;
 
-	progress.timer_ns = NEVER;
-	LIST_FOREACH(watch, &progress.watches, siblings) {
-		if (watch->deadline_ns <= now && count < EVENTS_PER_TURN) {
-			watch->deadline_ns = NEVER;
-			due[count++] = watch;
-		}
-		earliest = MIN(earliest, watch->deadline_ns);
+	while ((first = deadlines_first(&progress.deadlines)) && first->due_ns <= now &&
+	       count < EVENTS_PER_TURN) {
+		due[count++] = CONTAINER_OF(first, struct watch, deadline);
+		deadlines_set(&progress.deadlines, first, NEVER);
 	}
-	wake_by(earliest);
+	progress.timer_ns = NEVER;
+	wake_by(first ? first->due_ns : NEVER);
 	return count;
 }
 
@@ -91,6 +90,7 @@ int progress_take_events(int timeout_ms)
 
 	if (count < 0)
 		return errno == EINTR ? 0 : -1;
+	(void)atomic_load_explicit(&progress.watch_count, memory_order_acquire);
 	for (int i = 0; i < count; i++) {
 		struct watch *const watch = events[i].data.ptr;
 
@@ -159,13 +159,17 @@ int progress_add(struct watch *watch, int fd)
 {
 	watch->fd = fd;
 	watch->events = 0;
-	watch->asked_deadline_ns = watch->deadline_ns = NEVER;
+	watch->asked_deadline_ns = NEVER;
+	watch->deadline = (struct deadline){ 0 };
 	lock_take(&progress_lock);
 
-	const int error = progress.epoll_fd < 0 ? start() : 0;
+	int error = deadlines_reserve(&progress.deadlines, progress.watch_count + 1) ? 0 : -ENOMEM;
+	if (!error && progress.epoll_fd < 0)
+		error = start();
 	if (!error) {
 		watch->generation = progress.generation;
 		LIST_INSERT_HEAD(&progress.watches, watch, siblings);
+		progress.watch_count++;
 	}
 	lock_release(&progress_lock);
 	return error;
@@ -197,7 +201,7 @@ int progress_update(struct watch *watch, short events, uint64_t deadline_ns)
 	if (deadline_ns != watch->asked_deadline_ns) {
 		watch->asked_deadline_ns = deadline_ns;
 		lock_take(&progress_lock);
-		watch->deadline_ns = deadline_ns;
+		deadlines_set(&progress.deadlines, &watch->deadline, deadline_ns);
 		wake_by(deadline_ns);
 		lock_release(&progress_lock);
 	}
@@ -210,6 +214,8 @@ void progress_retire(struct watch *watch)
 		return;
 	set_events(watch, 0);
 	lock_take(&progress_lock);
+	deadlines_set(&progress.deadlines, &watch->deadline, NEVER);
+	progress.watch_count--;
 	LIST_REMOVE(watch, siblings);
 	LIST_INSERT_HEAD(&progress.retired, watch, siblings);
 	wake_by(clock_after_ms(RELEASE_WITHIN_MS));
@@ -223,6 +229,7 @@ void progress_after_fork(void)
 	LIST_FOREACH(watch, &progress.watches, siblings)
 		watch->disown(watch);
 	turns_after_fork();
+	progress.watch_count = progress.deadlines.count = 0;
 	LIST_INIT(&progress.watches);
 	LIST_INIT(&progress.retired);
 	close_descriptors();

@@ -13,6 +13,7 @@
 #include <sys/queue.h>
 
 #include "common/lock.h"
+#include "verbs/deadlines.h"
 
 enum watch_heat {
 	WATCH_COLD,
@@ -36,7 +37,7 @@ struct watch {
 	int fd;
 	short events;
 	uint64_t asked_deadline_ns;
-	uint64_t deadline_ns; /* the thread's copy, which it clears when it is due */
+	struct deadline deadline; /* the thread's copy, which it clears when it is due */
 	unsigned int generation;
 	LIST_ENTRY(watch) siblings;
 
