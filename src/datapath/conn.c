@@ -258,6 +258,9 @@ static void send_now(struct conn *conn)
 	if (!conn->transport || conn->sent_all)
 		return;
 	nudge_if_due(conn);
+	/* A peer that always has another Read out would hold our FIN back for ever. */
+	if (conn->closing && conn->stream.heard_peer && !rdmap_has_sends(&conn->stream))
+		rdmap_close_responses(&conn->stream);
 
 	const enum transport_status status = may_speak(conn) ? send_batches(conn) : TRANSPORT_OK;
 	conn->blocked = status == TRANSPORT_AGAIN;

@@ -168,6 +168,8 @@ struct rdmap_stream {
 
 	struct rdmap_queue receives;
 	struct rdmap_queue responses; /* to the peer's Reads and atomics */
+	uint64_t responses_closed_at; /* those from here on are not sent */
+	bool work_goes_next;          /* a Response has just ended */
 	uint32_t receive_msn[DDP_QUEUE_COUNT];
 	bool in_write;
 	uint32_t write_len; /* of the latest message if that is a Write, for immediate data behind
@@ -234,6 +236,9 @@ void rdmap_nudge(struct rdmap_stream *stream);
 /* Work posted from now on is not sent, until sends are opened again. */
 void rdmap_close_sends(struct rdmap_stream *stream);
 void rdmap_open_sends(struct rdmap_stream *stream);
+
+/* The peer's requests that come from now on get no Response. */
+void rdmap_close_responses(struct rdmap_stream *stream);
 
 /* Whether any work that may be sent has yet to complete. */
 bool rdmap_has_sends(const struct rdmap_stream *stream);

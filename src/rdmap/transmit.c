@@ -311,6 +311,7 @@ static bool cut_read_response(const struct cutter *cutter, struct response *resp
 	request->len -= len;
 	request->sink_offset += len;
 	request->source_offset += len;
+	stream->work_goes_next = request->len == 0;
 	if (request->len == 0)
 		stream->responses.head++;
 	return true;
@@ -328,8 +329,15 @@ static bool cut_response(const struct cutter *cutter)
 		next_header(stream, RDMAP_ATOMIC_RESPONSE, DDP_QUEUE_ATOMIC_RESPONSE);
 	rdmap_atomic_response_encode(&response->atomic, add_header_and(cutter->batch, &header,
 	                                                               RDMAP_ATOMIC_RESPONSE_LEN));
+	stream->work_goes_next = true;
 	stream->responses.head++;
 	return true;
+}
+
+static bool owes_response(const struct rdmap_stream *stream)
+{
+	return !queue_is_empty(&stream->responses) &&
+	       stream->responses.head < stream->responses_closed_at;
 }
 
 static bool owes_acknowledgement(const struct rdmap_stream *stream)
@@ -354,8 +362,7 @@ static bool cut_acknowledgement(const struct cutter *cutter)
 
 static bool cut_last_words(const struct cutter *cutter)
 {
-	return queue_is_empty(&cutter->stream->responses) ? cut_terminate(cutter)
-	                                                  : cut_response(cutter);
+	return owes_response(cutter->stream) ? cut_response(cutter) : cut_terminate(cutter);
 }
 
 static struct work *next_work(const struct rdmap_stream *stream)
@@ -387,7 +394,21 @@ static bool window_is_open(const struct rdmap_stream *stream)
 	       stream->cut_so_far.bytes - stream->acknowledged.bytes < RDMAP_WINDOW;
 }
 
-/* Between messages the peer's Reads come first. Its ORD bounds how long they can go on doing so. */
+static bool start_work(const struct cutter *cutter, struct work *work)
+{
+	return work && !(work->request.fenced && cutter->stream->reads_out > 0) &&
+	       cut_work(cutter, work);
+}
+
+/* Responses take turns with our own messages, since a peer can always have another Read out. */
+static bool cut_in_turn(const struct cutter *cutter, struct work *work)
+{
+	const bool work_goes_next = cutter->stream->work_goes_next;
+
+	cutter->stream->work_goes_next = false;
+	return (work_goes_next && start_work(cutter, work)) || cut_response(cutter);
+}
+
 static bool cut_segment(const struct cutter *cutter)
 {
 	const struct rdmap_stream *const stream = cutter->stream;
@@ -401,13 +422,11 @@ static bool cut_segment(const struct cutter *cutter)
 		return cut_rtr(cutter);
 	if (work && work->started)
 		return cut_work(cutter, work);
-	if (!queue_is_empty(&stream->responses))
-		return cut_response(cutter);
+	if (owes_response(stream))
+		return cut_in_turn(cutter, work);
 	if (stream->nudge_due)
 		return cut_empty_write(cutter);
-	if (!work || (work->request.fenced && stream->reads_out > 0))
-		return false;
-	return cut_work(cutter, work);
+	return start_work(cutter, work);
 }
 
 bool rdmap_fill(struct rdmap_stream *stream, struct rdmap_batch *batch, size_t max_segment,
@@ -443,6 +462,5 @@ void rdmap_taken(struct rdmap_stream *stream)
 bool rdmap_has_output(const struct rdmap_stream *stream)
 {
 	return stream->terminate_len > 0 || stream->rtr_due || stream->nudge_due ||
-	       next_work(stream) || owes_acknowledgement(stream) ||
-	       !queue_is_empty(&stream->responses);
+	       next_work(stream) || owes_acknowledgement(stream) || owes_response(stream);
 }

@@ -29,7 +29,8 @@ int rdmap_init(struct rdmap_stream *stream, const struct rdmap_config *config)
 
 	*stream = (struct rdmap_stream){ .config = *config,
 		                         .peer_rights = REGION_REMOTE_ALL,
-		                         .closed_at = UINT64_MAX };
+		                         .closed_at = UINT64_MAX,
+		                         .responses_closed_at = UINT64_MAX };
 	for (size_t i = 0; i < DDP_QUEUE_COUNT; i++)
 		stream->send_msn[i] = stream->receive_msn[i] = DDP_FIRST_MSN;
 	if (queue_init(&stream->sends, config->send_depth, sizeof(struct work) + send_room) == 0 &&
@@ -266,6 +267,11 @@ void rdmap_close_sends(struct rdmap_stream *stream)
 void rdmap_open_sends(struct rdmap_stream *stream)
 {
 	stream->closed_at = UINT64_MAX;
+}
+
+void rdmap_close_responses(struct rdmap_stream *stream)
+{
+	stream->responses_closed_at = MIN(stream->responses_closed_at, stream->responses.tail);
 }
 
 bool rdmap_has_sends(const struct rdmap_stream *stream)
