@@ -31,8 +31,8 @@ struct shared_transport {
 	struct ring_writer out;
 	struct ring_reader in;
 	uint64_t fetched_to;                 /* so that a fast writer cannot keep us for ever */
+	uint64_t input_ends_at;              /* the reader goes no further */
 	enum transport_status socket_status; /* AGAIN while it is open */
-	bool corrupt;                        /* there is no getting past a bad length */
 	bool drained;                        /* after it has closed */
 };
 
@@ -87,6 +87,17 @@ static void finish(struct transport *transport)
 	shutdown(transport->fd, SHUT_WR);
 }
 
+/* Nothing erases a record, so a ring that is filled all round would pass for endless input. */
+static void end_input_within(struct shared_transport *self, uint64_t len)
+{
+	self->input_ends_at = MIN(self->input_ends_at, self->in.position + len);
+}
+
+static bool has_input_left(const struct shared_transport *self)
+{
+	return self->in.position < self->input_ends_at;
+}
+
 static void attend(struct transport *transport)
 {
 	struct shared_transport *const self = shared_of(transport);
@@ -100,6 +111,8 @@ static void attend(struct transport *transport)
 		self->socket_status = TRANSPORT_END;
 	else if (len < 0 && errno != EAGAIN && errno != EINTR)
 		self->socket_status = TRANSPORT_BROKEN;
+	if (self->socket_status != TRANSPORT_AGAIN)
+		end_input_within(self, RING_LEN);
 }
 
 /* All that was written before the socket closed is delivered first. */
@@ -108,7 +121,7 @@ static enum transport_status fetch(struct transport *transport)
 	struct shared_transport *const self = shared_of(transport);
 
 	self->fetched_to = self->in.position + RING_LEN;
-	if (!ring_is_empty(&self->in))
+	if (has_input_left(self) && !ring_is_empty(&self->in))
 		return TRANSPORT_OK;
 	self->drained = self->socket_status != TRANSPORT_AGAIN;
 	return self->socket_status;
@@ -128,7 +141,8 @@ static enum transport_status next(struct transport *transport, struct iovec *seg
 
 	const enum ring_result result =
 		self->in.position < self->fetched_to ? ring_read(&self->in, segment) : RING_EMPTY;
-	self->corrupt |= result == RING_CORRUPT;
+	if (result == RING_CORRUPT)
+		end_input_within(self, 0);
 	return statuses[result];
 }
 
@@ -137,7 +151,8 @@ static enum transport_status discard(struct transport *transport)
 	struct shared_transport *const self = shared_of(transport);
 	struct iovec segment;
 
-	self->fetched_to = self->in.position + RING_LEN;
+	end_input_within(self, RING_LEN);
+	self->fetched_to = self->input_ends_at;
 	while (next(transport, &segment) == TRANSPORT_OK)
 		continue;
 	self->drained = self->socket_status != TRANSPORT_AGAIN;
@@ -148,7 +163,8 @@ static bool can_go_on(struct shared_transport *self, short wanted)
 {
 	const bool open = self->socket_status == TRANSPORT_AGAIN;
 
-	if ((wanted & POLLIN) && (!open || (!self->corrupt && !ring_reader_may_sleep(&self->in))))
+	if ((wanted & POLLIN) &&
+	    (!open || (has_input_left(self) && !ring_reader_may_sleep(&self->in))))
 		return true;
 	return (wanted & POLLOUT) &&
 	       (self->drained || !ring_writer_may_sleep(&self->out, BATCH_RESERVE + MAX_BATCH));
@@ -204,6 +220,7 @@ struct transport *transport_over_memory(int fd, int memory_fd, bool first)
 		.rings = rings,
 		.out.ring = &rings[first],
 		.in.ring = &rings[!first],
+		.input_ends_at = UINT64_MAX,
 		.socket_status = TRANSPORT_AGAIN,
 	};
 	return &self->base;
