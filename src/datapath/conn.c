@@ -12,6 +12,7 @@ enum {
 	SEGMENT_EFFORT = 1024, /* in bytes that cost as much */
 	BATCHES_PER_TURN = 8,
 	MAX_NUDGES = 5,
+	REST_AFTER_MS = 500,          /* and within twice that */
 	LOST_PEER_PATIENCE_MS = 1000, /* in place of for ever */
 };
 
@@ -19,6 +20,7 @@ int conn_init(struct conn *conn, const struct rdmap_config *config)
 {
 	*conn = (struct conn){ .held_until_ns = NEVER,
 		               .nudge_ns = NEVER,
+		               .rest_ns = NEVER,
 		               .stalled_until_ns = NEVER,
 		               .patience_ns = NEVER,
 		               .give_up_ns = NEVER };
@@ -105,6 +107,7 @@ void conn_destroy(struct conn *conn)
 	if (conn->transport)
 		conn->transport->ops->destroy(conn->transport);
 	conn->transport = NULL;
+	conn->rest_ns = NEVER;
 	rdmap_destroy(&conn->stream);
 }
 
@@ -115,6 +118,7 @@ void conn_disown(struct conn *conn)
 	descriptor_close(conn->transport->fd);
 	conn->transport->fd = -1;
 	conn->sent_all = conn->received_all = true;
+	conn->rest_ns = NEVER;
 	end_stall(conn);
 }
 
@@ -202,6 +206,13 @@ static bool is_time_for_fin(const struct conn *conn)
 	       stream->reads_out == given_up;
 }
 
+static void note_traffic(struct conn *conn)
+{
+	conn->busy = true;
+	if (conn->rest_ns == NEVER)
+		conn->rest_ns = clock_after_ms(REST_AFTER_MS);
+}
+
 static enum transport_status send_batches(struct conn *conn)
 {
 	struct transport *const transport = conn->transport;
@@ -227,6 +238,7 @@ static enum transport_status send_batches(struct conn *conn)
 		BEFORE_SENDING();
 		status = transport->ops->send(transport, &batch);
 		rdmap_batch_release(&batch);
+		note_traffic(conn);
 	}
 	return status;
 }
@@ -366,9 +378,11 @@ static void receive(struct conn *conn)
 	const enum transport_status status = conn->stream.ending == RDMAP_RUNNING
 	                                             ? transport->ops->fetch(transport)
 	                                             : transport->ops->discard(transport);
+	if (status == TRANSPORT_AGAIN)
+		return;
 	if (status == TRANSPORT_OK) {
 		deliver_fetched(conn);
-	} else if (status != TRANSPORT_AGAIN) {
+	} else {
 		conn->received_all = true;
 		conn->peer_lost = is_by_hand(conn);
 		if (conn->peer_lost)
@@ -376,6 +390,7 @@ static void receive(struct conn *conn)
 		else
 			stop(conn, reason_of_end(conn, status));
 	}
+	note_traffic(conn);
 }
 
 void conn_spin(struct conn *conn)
@@ -385,11 +400,25 @@ void conn_spin(struct conn *conn)
 	send_now(conn);
 }
 
+static void rest_if_idle(struct conn *conn)
+{
+	if (conn->rest_ns == NEVER || clock_now_ns() < conn->rest_ns)
+		return;
+
+	const struct transport_ops *const ops = conn->transport->ops;
+	const bool idle = !conn->busy && !conn->blocked && !conn->stalled.iov_base;
+	const bool done = idle && (!ops->rest || ops->rest(conn->transport));
+
+	conn->busy = false;
+	conn->rest_ns = done ? NEVER : clock_after_ms(REST_AFTER_MS);
+}
+
 void conn_progress(struct conn *conn)
 {
 	if (conn->transport && !conn->received_all)
 		conn->transport->ops->attend(conn->transport);
 	conn_spin(conn);
+	rest_if_idle(conn);
 }
 
 bool conn_resume(struct conn *conn)
@@ -438,8 +467,10 @@ short conn_poll_events(const struct conn *conn)
 
 uint64_t conn_deadline(const struct conn *conn)
 {
-	return MIN(conn->sent_all ? NEVER : MIN(conn->held_until_ns, conn->nudge_ns),
-	           MIN(conn->stalled_until_ns, conn->give_up_ns));
+	const uint64_t sending_ns =
+		conn->sent_all ? NEVER : MIN(conn->held_until_ns, conn->nudge_ns);
+
+	return MIN(MIN(sending_ns, conn->rest_ns), MIN(conn->stalled_until_ns, conn->give_up_ns));
 }
 
 bool conn_has_ended(const struct conn *conn)

@@ -27,6 +27,10 @@ struct conn {
 	bool spinning; /* its user calls conn_spin() without waiting for events, and sets this */
 	size_t effort; /* grows with the bytes and segments moved */
 
+	/* Traffic makes the transport take memory, which it gives back once that has stopped. */
+	bool busy;        /* since the last look */
+	uint64_t rest_ns; /* of the next look; or NEVER */
+
 	/* While a Send waits for a receive, reading stops: at once, or when the backlog is full. */
 	struct backlog backlog; /* used only by hand, so that answers to our own work get past */
 	struct iovec stalled;   /* the segment at which reading has stopped */

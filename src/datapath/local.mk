@@ -5,6 +5,7 @@ libdatapath_la_SOURCES = \
 	src/datapath/conn.c \
 	src/datapath/conn.h \
 	src/datapath/ordering.h \
+	src/datapath/pages.h \
 	src/datapath/ring.c \
 	src/datapath/ring.h \
 	src/datapath/shared.c \

@@ -12,6 +12,7 @@
 
 #include "common/descriptor.h"
 #include "common/util.h"
+#include "datapath/pages.h"
 #include "datapath/ring.h"
 #include "datapath/transport.h"
 
@@ -21,6 +22,7 @@ enum {
 	/* A batch may run over its limit by one segment, and each of them has its overhead. */
 	BATCH_RESERVE = RING_MAX_RECORD + RDMAP_BATCH_SEGMENTS * RING_RECORD_OVERHEAD,
 	MAX_BATCH = RING_LEN / 4,
+	KEPT_AT_REST = 8 * 1024, /* of each ring, so that a trickle costs no system calls */
 };
 
 static_assert(RING_COUNT * sizeof(struct ring) <= IWCM_SHARED_MEMORY_LEN, "the rings must fit");
@@ -32,6 +34,7 @@ struct shared_transport {
 	struct ring_reader in;
 	uint64_t fetched_to;                 /* so that a fast writer cannot keep us for ever */
 	uint64_t input_ends_at;              /* the reader goes no further */
+	uint64_t rested_at;                  /* the writer's position then */
 	enum transport_status socket_status; /* AGAIN while it is open */
 	bool drained;                        /* after it has closed */
 };
@@ -180,6 +183,26 @@ static short await(struct transport *transport, short wanted, bool spinning)
 	return wanted && self->socket_status == TRANSPORT_AGAIN ? POLLIN : 0;
 }
 
+/*
+ * A ring that has been read to its end is as good as one of zeros. Only its writer knows that it
+ * will stay so, until that has closed.
+ */
+static bool rest(struct transport *transport)
+{
+	struct shared_transport *const self = shared_of(transport);
+
+	if (self->drained && self->in.position > KEPT_AT_REST)
+		pages_give_back(self->in.ring->bytes, sizeof(self->in.ring->bytes), MADV_REMOVE);
+	if (self->out.position - self->rested_at <= KEPT_AT_REST)
+		return true;
+	ring_room(&self->out, RING_LEN); /* to look afresh */
+	if (self->out.released != self->out.position)
+		return self->drained;
+	pages_give_back(self->out.ring->bytes, sizeof(self->out.ring->bytes), MADV_REMOVE);
+	self->rested_at = self->out.position;
+	return true;
+}
+
 static void destroy(struct transport *transport)
 {
 	struct shared_transport *const self = shared_of(transport);
@@ -201,6 +224,7 @@ struct transport *transport_over_memory(int fd, int memory_fd, bool first)
 		.next = next,
 		.discard = discard,
 		.await = await,
+		.rest = rest,
 		.destroy = destroy,
 	};
 	struct shared_transport *const self = malloc(sizeof(*self));

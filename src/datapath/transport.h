@@ -51,6 +51,11 @@ struct transport_ops {
 	 * caller is spinning, it needs no event for those.
 	 */
 	short (*await)(struct transport *transport, short wanted, bool spinning);
+	/*
+	 * Gives back the memory that traffic has made it take, while no segment is in use. Returns
+	 * false if that has to be tried again later. May be NULL.
+	 */
+	bool (*rest)(struct transport *transport);
 	void (*destroy)(struct transport *transport);
 };
 
