@@ -39,6 +39,7 @@ LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 include tests/bench/local.mk
 include tests/fuzz/local.mk
 include tests/device/local.mk
+include tests/hostile/local.mk
 include tests/service/local.mk
 include tests/limits/local.mk
 

@@ -21,6 +21,11 @@ static const char *const profiles[] = {
 	"mpa.revision=1", "mpa.crc=no",    "mpa.markers=yes",
 };
 
+static uint64_t *last_word(const struct end *end)
+{
+	return (uint64_t *)(end->memory + LEN) - 1;
+}
+
 START_TEST(large_messages_arrive_whole)
 {
 	connect_pair(ARGS(profiles[_i]));
@@ -36,10 +41,10 @@ START_TEST(large_messages_arrive_whole)
 	expect_completion(&server, IBV_WC_SUCCESS);
 	ck_assert(memcmp(server.memory, client.memory, LEN) == 0);
 
-	/* The target makes no call at all, and watches the last byte. */
+	/* The target makes no call at all, and watches the last word. */
 	fill(server.memory, 3);
 	post_send(&server, IBV_WR_RDMA_WRITE, LEN, client.mr);
-	while (__atomic_load_n(&client.memory[LEN - 1], __ATOMIC_ACQUIRE) != server.memory[LEN - 1])
+	while (__atomic_load_n(last_word(&client), __ATOMIC_ACQUIRE) != *last_word(&server))
 		sched_yield();
 	ck_assert(memcmp(server.memory, client.memory, LEN) == 0);
 }
@@ -48,6 +53,7 @@ START_TEST(a_read_of_changing_memory_keeps_its_crc)
 {
 	struct ibv_wc wc;
 
+	skip_under_tsan("it races on purpose");
 	connect_pair(DEFAULTS);
 	post_send(&client, IBV_WR_RDMA_READ, LEN, server.mr);
 	for (int value = 0; ibv_poll_cq(client.cq, 1, &wc) == 0; value++) {

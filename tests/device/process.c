@@ -101,6 +101,7 @@ START_TEST(closing_and_reusing_every_descriptor_harms_neither_side)
 {
 	struct stat status;
 
+	skip_under_tsan("it sees the calls before we refuse them");
 	daemon_start(DEFAULTS);
 
 	const int file = fileno(tmpfile());

@@ -155,15 +155,6 @@ START_TEST(data_moves_on_when_the_program_stops_polling)
 	}
 }
 
-static uint64_t processor_ns(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	ck_assert(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
-	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-}
-
 START_TEST(when_nothing_happens_no_processor_time_is_used)
 {
 	uint64_t used_ns;

@@ -16,14 +16,13 @@ struct end server;
 struct rdma_cm_id *listener;
 union iwcm_addr address;
 
-struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type)
+struct rdma_cm_event next_event(const struct end *end)
 {
 	static uint8_t data[UINT8_MAX];
 	struct rdma_cm_event *event;
 
-	ck_assert_int_eq(poll(&(struct pollfd){ end->events->fd, POLLIN, 0 }, 1, PATIENCE_MS), 1);
-	ck_assert_int_eq(rdma_get_cm_event(end->events, &event), 0);
-	ck_assert_str_eq(rdma_event_str(event->event), rdma_event_str(type));
+	require(poll(&(struct pollfd){ end->events->fd, POLLIN, 0 }, 1, PATIENCE_MS) == 1);
+	require(rdma_get_cm_event(end->events, &event) == 0);
 
 	struct rdma_cm_event copy = *event;
 	if (copy.param.conn.private_data_len > 0)
@@ -33,6 +32,15 @@ struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type)
 	return copy;
 }
 
+struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type)
+{
+	const struct rdma_cm_event event = next_event(end);
+
+	if (event.event != type)
+		ck_abort_msg("%s, not %s", rdma_event_str(event.event), rdma_event_str(type));
+	return event;
+}
+
 static void give_memory(struct end *end, struct ibv_pd *pd)
 {
 	end->memory = calloc(1, LEN);
@@ -40,9 +48,9 @@ static void give_memory(struct end *end, struct ibv_pd *pd)
 	ck_assert_ptr_nonnull(end->mr);
 }
 
-void equip(struct end *end)
+void equip_on(struct end *end, struct ibv_comp_channel *channel)
 {
-	end->channel = ibv_create_comp_channel(end->id->verbs);
+	end->channel = channel;
 	end->cq = ibv_create_cq(end->id->verbs, 4, end, end->channel, 0);
 
 	struct ibv_qp_init_attr attr = { .send_cq = end->cq,
@@ -55,10 +63,26 @@ void equip(struct end *end)
 	give_memory(end, end->id->pd);
 }
 
-void start_server(const char *const settings[])
+void equip(struct end *end)
 {
-	daemon_start(settings);
-	address = loopback(AF_INET);
+	equip_on(end, ibv_create_comp_channel(end->id->verbs));
+}
+
+void dismantle(struct end *end)
+{
+	if (end->qp)
+		ck_assert_int_eq(ibv_destroy_qp(end->qp), 0);
+	ck_assert_int_eq(ibv_dereg_mr(end->mr), 0);
+	ck_assert_int_eq(ibv_destroy_cq(end->cq), 0);
+	if (end->channel)
+		ck_assert_int_eq(ibv_destroy_comp_channel(end->channel), 0);
+	free(end->memory);
+	if (end->id)
+		ck_assert_int_eq(rdma_destroy_id(end->id), 0);
+}
+
+void listen_at_address(void)
+{
 	server.events = rdma_create_event_channel();
 	ck_assert_ptr_nonnull(server.events);
 	ck_assert_int_eq(rdma_create_id(server.events, &listener, NULL, RDMA_PS_TCP), 0);
@@ -67,14 +91,26 @@ void start_server(const char *const settings[])
 	addr_set_port(&address, ntohs(rdma_get_src_port(listener)));
 }
 
+void start_server(const char *const settings[])
+{
+	daemon_start(settings);
+	address = loopback(AF_INET);
+	listen_at_address();
+}
+
+void resolve(struct rdma_cm_id *id)
+{
+	ck_assert_int_eq(rdma_resolve_addr(id, NULL, &address.sa, 1000), 0);
+	expect(&client, RDMA_CM_EVENT_ADDR_RESOLVED);
+	ck_assert_int_eq(rdma_resolve_route(id, 1000), 0);
+	expect(&client, RDMA_CM_EVENT_ROUTE_RESOLVED);
+}
+
 void dial(struct rdma_conn_param *param)
 {
 	client.events = rdma_create_event_channel();
 	ck_assert_int_eq(rdma_create_id(client.events, &client.id, NULL, RDMA_PS_TCP), 0);
-	ck_assert_int_eq(rdma_resolve_addr(client.id, NULL, &address.sa, 1000), 0);
-	expect(&client, RDMA_CM_EVENT_ADDR_RESOLVED);
-	ck_assert_int_eq(rdma_resolve_route(client.id, 1000), 0);
-	expect(&client, RDMA_CM_EVENT_ROUTE_RESOLVED);
+	resolve(client.id);
 	equip(&client);
 	ck_assert_int_eq(rdma_connect(client.id, param), 0);
 }
@@ -142,7 +178,7 @@ void post_send(const struct end *end, enum ibv_wr_opcode opcode, uint32_t len,
 	ck_assert_int_eq(try_post(end, (struct ibv_send_wr){ .opcode = opcode }, len, remote), 0);
 }
 
-struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status)
+struct ibv_wc next_completion(const struct end *end)
 {
 	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
 	struct ibv_wc wc;
@@ -150,15 +186,35 @@ struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status
 
 	while ((count = ibv_poll_cq(end->cq, 1, &wc)) == 0 && clock_now_ns() < deadline)
 		sched_yield();
-	ck_assert_int_eq(count, 1);
+	require(count == 1);
+	return wc;
+}
+
+struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status)
+{
+	const struct ibv_wc wc = next_completion(end);
+
 	ck_assert_str_eq(ibv_wc_status_str(wc.status), ibv_wc_status_str(status));
 	return wc;
 }
 
 void fill(uint8_t *memory, unsigned int seed)
 {
-	for (size_t i = 0; i < LEN; i++)
-		memory[i] = (uint8_t)((i + seed) % 251 + 1);
+	const size_t period = 251;
+
+	for (size_t i = 0; i < period; i++)
+		memory[i] = (uint8_t)((i + seed) % period + 1);
+	for (size_t done = period; done < LEN; done *= 2)
+		memcpy(memory + done, memory, MIN(done, LEN - done));
+}
+
+uint64_t processor_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	ck_assert(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
 }
 
 struct ibv_pd *open_domain(void)
@@ -256,6 +312,7 @@ static void restart_preloaded(void)
 		return;
 	setenv("LD_PRELOAD", preload, true);
 	setenv("ASAN_OPTIONS", "detect_leaks=0", true);
+	setenv("TSAN_OPTIONS", "die_after_fork=0:halt_on_error=1", false);
 	execl("/proc/self/exe", program_invocation_name, NULL);
 }
 

@@ -18,6 +18,20 @@ enum {
 	         IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
 };
 
+/* Check records every assertion that passes, which is too slow for a loop. */
+#define require(condition)                                                                         \
+	do {                                                                                       \
+		if (!(condition))                                                                  \
+			ck_abort_msg("%s", #condition);                                            \
+	} while (0)
+
+/* For what races on purpose, or cannot work behind its interceptors. */
+#ifdef __SANITIZE_THREAD__
+#define skip_under_tsan(why) skip_test("under ThreadSanitizer: " why)
+#else
+#define skip_under_tsan(why) ((void)0)
+#endif
+
 struct end {
 	struct rdma_event_channel *events;
 	struct rdma_cm_id *id;
@@ -40,15 +54,22 @@ void use_device(TCase *tests);
 /* With rdma_cm. Those that take settings start the daemon. */
 
 void start_server(const char *const settings[]);
+void listen_at_address(void);        /* with a daemon that is already there */
+void resolve(struct rdma_cm_id *id); /* of the client */
 void dial(struct rdma_conn_param *param);
 void accept_next(void);
 void connect_pair(const char *const settings[]);
 void equip(struct end *end);
+void equip_on(struct end *end, struct ibv_comp_channel *channel);
+
+/* Destroys what equip() made, and the id. A QP, channel or id that is NULL is passed over. */
+void dismantle(struct end *end);
 
 /* The client is a bare initiator of revision 1 with CRC, so there is no RTR. */
 int connect_raw(const char *const settings[]);
 
-/* Returns a copy, whose private data lasts until the next call. */
+/* Both return a copy, whose private data lasts until the next call. */
+struct rdma_cm_event next_event(const struct end *end);
 struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type);
 
 /* By hand. */
@@ -75,8 +96,12 @@ void post_send(const struct end *end, enum ibv_wr_opcode opcode, uint32_t len,
 int try_post(const struct end *end, struct ibv_send_wr wr, uint32_t len,
              const struct ibv_mr *remote);
 
+struct ibv_wc next_completion(const struct end *end);
 struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status);
 void expect_async(struct ibv_context *context, enum ibv_event_type type, const void *object);
 void fill(uint8_t *memory, unsigned int seed);
+
+/* What a process has used; 0 is this one. */
+uint64_t processor_ns(pid_t pid);
 
 #endif
