@@ -64,6 +64,7 @@ START_TEST(a_child_that_shares_our_memory_closes_only_its_descriptor)
 {
 	static char stack[1 << 16] __attribute__((aligned(16)));
 
+	skip_under_tsan("it takes the child's close for ours");
 	start_server(DEFAULTS);
 	ck_assert_int_gt(
 		clone(close_channel, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | SIGCHLD, NULL),
@@ -182,6 +183,7 @@ START_TEST(there_is_no_thread_before_the_first_qp_and_it_takes_no_signal)
 {
 	sigset_t one;
 
+	skip_under_tsan("it has a thread of its own");
 	daemon_start(DEFAULTS);
 
 	struct ibv_pd *const pd = open_domain();

@@ -22,19 +22,25 @@ static struct pollfd plugs[HOST_COUNT];
 static atomic_uint loss_percent;
 static atomic_uint losses;
 
+static bool write_own(const char *path, const char *text)
+{
+	const int fd = open(path, O_WRONLY | O_CLOEXEC);
+
+	return fd >= 0 && dprintf(fd, "%s", text) > 0 && close(fd) == 0;
+}
+
 static void become_root_of_a_namespace(void)
 {
-	const uid_t uid = geteuid();
+	char users[32];
+	char groups[32];
 
-	if (uid == 0)
+	if (geteuid() == 0)
 		return;
-	if (unshare(CLONE_NEWUSER) != 0)
+	snprintf(users, sizeof(users), "0 %u 1", geteuid());
+	snprintf(groups, sizeof(groups), "0 %u 1", getegid());
+	if (unshare(CLONE_NEWUSER) != 0 || !write_own("/proc/self/uid_map", users) ||
+	    !write_own("/proc/self/setgroups", "deny") || !write_own("/proc/self/gid_map", groups))
 		skip_test("no user namespace can be made");
-
-	const int map = open("/proc/self/uid_map", O_WRONLY | O_CLOEXEC);
-	if (map < 0 || dprintf(map, "0 %u 1", uid) < 0)
-		skip_test("no user namespace can be used");
-	close(map);
 }
 
 static void make_host(enum host host)

@@ -2,6 +2,7 @@
 
 CHECK_TESTS += \
 	tests/hostile/conduct.test \
+	tests/hostile/deadlines.test \
 	tests/hostile/footprint.test \
 	tests/hostile/network.test \
 	tests/hostile/scribbles.test \
@@ -16,6 +17,8 @@ HOSTILE_LDADD = libtesthostile.la $(DEVICE_LDADD)
 
 tests_hostile_conduct_test_SOURCES = tests/hostile/conduct.c
 tests_hostile_conduct_test_LDADD = $(HOSTILE_LDADD)
+tests_hostile_deadlines_test_SOURCES = tests/hostile/deadlines.c src/verbs/deadlines.c
+tests_hostile_deadlines_test_CFLAGS = $(AM_CFLAGS)
 tests_hostile_footprint_test_SOURCES = tests/hostile/footprint.c
 tests_hostile_footprint_test_LDADD = $(HOSTILE_LDADD)
 tests_hostile_network_test_SOURCES = tests/hostile/network.c tests/hostile/cable.c \

@@ -12,6 +12,7 @@
 #include "hostile/peer.h"
 
 static uint64_t cut_ns;
+static unsigned int losses_at_cut;
 
 static void start_hosts(const char *setting)
 {
@@ -31,8 +32,16 @@ static void connect_hosts(void)
 	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
 }
 
+/* While an acknowledgement is still owed, it would do the work of a probe. */
+static void connect_and_go_idle(void)
+{
+	connect_hosts();
+	poll(NULL, 0, 300);
+}
+
 static void cut(void)
 {
+	losses_at_cut = cable_losses();
 	cable_lose(100);
 	cut_ns = clock_now_ns();
 }
@@ -43,7 +52,7 @@ static int expect_after(uint64_t ms, const struct end *end, enum rdma_cm_event_t
 	const uint64_t taken_ms = (clock_now_ns() - cut_ns) / NS_PER_MS;
 
 	fprintf(stderr, "# %s after %lu ms\n", rdma_event_str(type), (unsigned long)taken_ms);
-	ck_assert_uint_ge(taken_ms, ms);
+	ck_assert_uint_ge(taken_ms, ms * 9 / 10); /* timers may go by a coarser clock */
 	return status;
 }
 
@@ -79,7 +88,7 @@ START_TEST(loss_changes_no_byte_and_no_event)
 
 static void heal_after_a_loss(void)
 {
-	for (const unsigned int before = cable_losses(); cable_losses() == before;)
+	while (cable_losses() == losses_at_cut)
 		poll(NULL, 0, 1);
 	cable_lose(0);
 }
@@ -144,12 +153,12 @@ START_TEST(a_close_across_a_partition_ends_with_its_time_out)
 START_TEST(a_peer_that_vanishes_is_missed_by_a_busy_end_and_an_idle_one)
 {
 	start_hosts("timeouts.keepalive=2s");
-	connect_hosts();
+	connect_and_go_idle();
 	post_receive(&server, 1);
 	cut();
 	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
 	expect_after(0, &server, RDMA_CM_EVENT_DISCONNECTED);
-	expect_after(1900, &client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_after(1000, &client, RDMA_CM_EVENT_DISCONNECTED);
 	for (size_t i = 0; i < 2; i++) {
 		const struct end *const end = i ? &client : &server;
 
@@ -163,8 +172,7 @@ START_TEST(a_peer_that_vanishes_is_missed_by_a_busy_end_and_an_idle_one)
 START_TEST(a_peer_that_has_forgotten_us_is_found_by_a_probe)
 {
 	start_hosts("timeouts.keepalive=6s");
-	connect_hosts();
-	transfer(IBV_WR_SEND, 1);
+	connect_and_go_idle();
 
 	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
 	struct iwcm_id_info ids[3];

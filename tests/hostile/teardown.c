@@ -262,10 +262,6 @@ START_TEST(and_while_other_threads_take_their_events)
 	}
 	await_id_count(1);
 	ck_assert_int_eq(channel->refcnt, 0);
-	for (size_t i = 0; i < ARRAY_LEN(threads); i++) {
-		pthread_cancel(threads[i]);
-		pthread_join(threads[i], NULL);
-	}
 }
 
 void add_tests(TCase *tests)

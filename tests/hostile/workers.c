@@ -108,6 +108,16 @@ static void post(struct session *session, enum ibv_wr_opcode opcode)
 	verify(ibv_post_send(session->id->qp, &wr, &bad) == 0);
 }
 
+/* Random keys bring the 2 MiB table of regions in page by page, which would pass for growth. */
+static void touch_region_table(struct ibv_pd *pd)
+{
+	static bool touched;
+
+	for (int i = 0; i < 4096 && !touched; i++)
+		ibv_dereg_mr(ibv_reg_mr(pd, NULL, 0, 0));
+	touched = true;
+}
+
 /* Returns NULL if no QP can be had, as while there is no daemon. */
 static struct session *open_session(struct rdma_cm_id *id)
 {
@@ -125,6 +135,7 @@ static struct session *open_session(struct rdma_cm_id *id)
 		free(session);
 		return NULL;
 	}
+	touch_region_table(id->pd);
 	session->id = id;
 	session->mr = ibv_reg_mr(id->pd, session, sizeof(*session), ALL_ACCESS);
 	verify(session->mr);

@@ -312,7 +312,7 @@ static void restart_preloaded(void)
 		return;
 	setenv("LD_PRELOAD", preload, true);
 	setenv("ASAN_OPTIONS", "detect_leaks=0", true);
-	setenv("TSAN_OPTIONS", "die_after_fork=0:halt_on_error=1", false);
+	setenv("TSAN_OPTIONS", "atexit_sleep_ms=0:die_after_fork=0:halt_on_error=1", false);
 	execl("/proc/self/exe", program_invocation_name, NULL);
 }
 
