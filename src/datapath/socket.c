@@ -11,6 +11,7 @@
 
 #include "common/descriptor.h"
 #include "common/util.h"
+#include "datapath/pages.h"
 
 enum {
 	BATCH_LEN = 256 * 1024,
@@ -244,6 +245,21 @@ static short await(struct transport *transport, short wanted, bool spinning)
 	return spinning ? 0 : wanted;
 }
 
+static void buffer_rest(struct buffer *buffer)
+{
+	buffer_prepare(buffer, 0);
+	if (buffer->room > FIRST_ROOM)
+		pages_give_back(buffer->bytes + buffer->end, buffer->room - buffer->end,
+		                MADV_DONTNEED);
+}
+
+static bool rest(struct transport *transport)
+{
+	buffer_rest(&socket_of(transport)->unsent);
+	buffer_rest(&socket_of(transport)->received);
+	return true;
+}
+
 static void destroy(struct transport *transport)
 {
 	struct socket_transport *const self = socket_of(transport);
@@ -266,6 +282,7 @@ struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agr
 		.next = next,
 		.discard = discard,
 		.await = await,
+		.rest = rest,
 		.destroy = destroy,
 	};
 	struct socket_transport *const self = malloc(sizeof(*self));
