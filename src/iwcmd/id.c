@@ -260,10 +260,21 @@ void id_note_partner(struct id *id)
 	id_of(id->node.partner)->partner_number = id->number;
 }
 
+static bool tells_of_reset(const struct cm_input *input)
+{
+	return input->reason == IWCM_REASON_RESET ||
+	       (input->kind == CM_IN_TCP_ERROR && input->reason == IWCM_REASON_NONE);
+}
+
 int id_dispatch(struct id *id, const struct cm_input *input)
 {
+	struct cm_input explained = *input;
+
+	/* To us and to the data path alike, a socket that has given up looks like a reset one. */
+	if (tells_of_reset(input) && id->fd >= 0 && tcp_has_timed_out(id->fd))
+		explained.reason = IWCM_REASON_TCP_TIMEOUT;
 	id->daemon->stepped = true;
-	return cm_dispatch(&id->node, input, clock_now_ns());
+	return cm_dispatch(&id->node, &explained, clock_now_ns());
 }
 
 void id_refuse(struct id *id, enum iwcm_reason limit)
@@ -408,6 +419,9 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 		memory_share(id, id_of(id->node.partner));
 	if (actions->todo & CM_DO_SEND)
 		error = tcp_send(id_stream(id), actions->send, actions->send_len);
+	if ((actions->todo & CM_DO_HAND_OFF) && id->node.role != IWCM_ROLE_BY_HAND &&
+	    !id->node.loopback)
+		tcp_keep_alive(id->fd, id->daemon->config.keepalive_ms);
 	if (actions->todo & CM_DO_SEND_FIN)
 		shutdown(id_stream(id), SHUT_WR);
 	if (actions->todo & CM_DO_CLOSE)

@@ -75,6 +75,7 @@ static const struct setting settings[] = {
 	{ "timeouts", "reply",           &kind_timeout,  AT(cm.reply_ms),        "10s" },
 	{ "timeouts", "answer",          &kind_timeout,  AT(cm.answer_ms),       "60s" },
 	{ "timeouts", "close",           &kind_timeout,  AT(cm.close_ms),        "10s" },
+	{ "timeouts", "keepalive",       &kind_delay,    AT(keepalive_ms),       "60s" },
 	{ "timeouts", "timewait",        &kind_delay,    AT(cm.timewait_ms),     "100ms" },
 	{ "timeouts", "idle",            &kind_timeout,  AT(idle_ms),            "10s" },
 	{ "data",     "first_send_wait", &kind_delay,    AT(first_send_wait_ms), "250ms" },

@@ -47,6 +47,7 @@ struct config {
 	uint32_t half_open_limit;
 	uint32_t abi;
 	uint32_t idle_ms;
+	uint32_t keepalive_ms;
 	uint32_t first_send_wait_ms;
 	uint32_t receive_wait_ms;
 	uint32_t rtr_nudge_ms;

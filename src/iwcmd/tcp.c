@@ -20,6 +20,12 @@ enum tcp_state {
 	STATE_CLOSING = 11,
 };
 
+enum {
+	KEEPALIVE_PROBES = 5,
+	MAX_KEEPALIVE_S = 32767, /* the kernel's */
+	TICK_MS = 10,            /* how far its clock may be off */
+};
+
 bool tcp_is_socket(int fd)
 {
 	return socket_option(fd, SO_TYPE) == SOCK_STREAM &&
@@ -109,6 +115,35 @@ static struct iwcm_tcp_stats stats_of(const struct tcp_info *info)
 		.path_mtu = info->tcpi_pmtu,
 		.retransmits = info->tcpi_total_retrans,
 	};
+}
+
+/* The probes fill the second half of the time. The kernel gives up in place of the next one. */
+void tcp_keep_alive(int fd, uint32_t patience_ms)
+{
+	const int patience_s = (int)(patience_ms / MS_PER_S);
+	const int interval_s = MAX(patience_s / (2 * KEEPALIVE_PROBES), 1);
+	const int idle_s = MIN(MAX(patience_s - KEEPALIVE_PROBES * interval_s, 1), MAX_KEEPALIVE_S);
+	const int on = 1;
+
+	if (patience_ms == 0)
+		return;
+	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof(patience_ms));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_s, sizeof(idle_s));
+	setsockopt(fd, IPPROTO_TCP, TCP_KEEPINTVL, &interval_s, sizeof(interval_s));
+	setsockopt(fd, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof(on));
+}
+
+bool tcp_has_timed_out(int fd)
+{
+	uint32_t patience_ms = 0;
+	socklen_t len = sizeof(patience_ms);
+
+	getsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, &len);
+	if (patience_ms == 0)
+		return false;
+
+	const struct tcp_info info = read_info(fd);
+	return MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) + TICK_MS >= patience_ms;
 }
 
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
