@@ -15,6 +15,7 @@
 
 enum {
 	ERROR_TEXT_LEN = 512,
+	RESTART_PATIENCE_MS = 2000,
 };
 
 static _Thread_local char open_error[ERROR_TEXT_LEN];
@@ -100,6 +101,22 @@ static int link_to_own(struct iwcm_channel *channel, bool may_start)
 	return error;
 }
 
+/* Its daemon may be restarting. One of the user's own would not have its settings, such as TLS. */
+static int link_to_system(struct iwcm_channel *channel)
+{
+	const uint64_t give_up_ns = clock_after_ms(RESTART_PATIENCE_MS);
+	int error;
+
+	while ((error = link_to(channel, IWCM_SYSTEM_SOCKET)) == -ECONNREFUSED) {
+		if (clock_now_ns() >= give_up_ns)
+			return explain(error,
+			               "no daemon answers at %s: start it, or remove that socket",
+			               IWCM_SYSTEM_SOCKET);
+		poll(NULL, 0, UPLINK_RETRY_MS);
+	}
+	return error;
+}
+
 static int find_daemon(struct iwcm_channel *channel, const char *path, unsigned int flags)
 {
 	const char *const from_environment = secure_getenv("IWCM_SOCKET");
@@ -109,10 +126,8 @@ static int find_daemon(struct iwcm_channel *channel, const char *path, unsigned 
 	if (path)
 		return link_to(channel, path);
 
-	const int error = link_to(channel, IWCM_SYSTEM_SOCKET);
-	if (!nobody_there(error) && error != -EACCES)
-		return error;
-	return link_to_own(channel, flags & IWCM_OPEN_START_DAEMON);
+	const int error = link_to_system(channel);
+	return error == -ENOENT ? link_to_own(channel, flags & IWCM_OPEN_START_DAEMON) : error;
 }
 
 struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags)

@@ -2,9 +2,11 @@
 /* iwcmctl, and the options of iwcmd, as a user runs them. */
 #include <iwcm/abi.h>
 #include <poll.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -245,6 +247,21 @@ START_TEST(an_own_daemon_that_cannot_start_says_why)
 	assert_says(client, "not yours alone");
 }
 
+START_TEST(a_dead_system_daemon_is_not_replaced_by_an_own_one)
+{
+	if (unshare(CLONE_NEWNS) != 0 || mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) != 0 ||
+	    mount("none", "/run", "tmpfs", 0, NULL) != 0)
+		skip_test("no mount namespace can be made");
+	use_own_daemon();
+	process_start(&server, ARGS("iwcmd", "-c", "/dev/null"));
+	ck_assert_ptr_nonnull(process_line(&server));
+	kill(server.pid, SIGKILL);
+	process_finish(&server);
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "listen", "127.0.0.1:0")), 5);
+	assert_says(client, IWCM_SYSTEM_SOCKET ": start it, or remove that socket");
+	ck_assert_int_ne(access(rig_path("iwcm/iwcmd.sock"), F_OK), 0);
+}
+
 START_TEST(connect_tries_each_address_of_a_name)
 {
 	char target[32];
@@ -272,5 +289,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_second_daemon_refuses_a_live_socket);
 	tcase_add_test(tests, own_daemons_started_at_once_are_one_which_exits_when_idle);
 	tcase_add_test(tests, an_own_daemon_that_cannot_start_says_why);
+	tcase_add_test(tests, a_dead_system_daemon_is_not_replaced_by_an_own_one);
 	tcase_add_test(tests, connect_tries_each_address_of_a_name);
 }
