@@ -18,6 +18,7 @@
 
 enum {
 	EXIT_USAGE = 2,
+	MAX_KEPT_LOG = 1024 * 1024,
 };
 
 enum long_option {
@@ -111,8 +112,16 @@ static void raise_descriptor_limit(void)
 	setrlimit(RLIMIT_NOFILE, &limit);
 }
 
-/* Whoever started us sees the parent exit, with the socket ready. The log goes beside the socket.
- */
+/* What the last daemon said may explain why there is a new one, so it stays unless it is long. */
+static int open_log(const char *path)
+{
+	struct stat status;
+	const int start = lstat(path, &status) == 0 && status.st_size > MAX_KEPT_LOG ? O_TRUNC : 0;
+
+	return open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | start, S_IRUSR | S_IWUSR);
+}
+
+/* Whoever started us sees the parent exit, with the socket ready. */
 static bool detach(const char *socket_path, const char *config_path)
 {
 	/* A relative path must still lead to the socket at exit, and to the file at a reload. */
@@ -121,7 +130,7 @@ static bool detach(const char *socket_path, const char *config_path)
 
 	snprintf(path, sizeof(path), "%s.log", socket_path);
 
-	const int log_fd = open(path, O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW, S_IRUSR | S_IWUSR);
+	const int log_fd = open_log(path);
 	if (log_fd < 0 || daemon(stay_here, false) != 0) {
 		log_error("cannot detach, with the log in %s: %s", path, strerror(errno));
 		return false;

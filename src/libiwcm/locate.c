@@ -12,6 +12,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/util.h"
+
 static bool is_our_directory(const struct stat *status)
 {
 	return S_ISDIR(status->st_mode) && status->st_uid == geteuid();
@@ -41,8 +43,38 @@ int own_socket_path(char path[PATH_MAX], bool make_directory)
 	return 0;
 }
 
-/* The daemon gets nothing of the caller's but its environment and, until it detaches, stderr. */
-static int spawn(pid_t *pid, char *const arguments[], bool may_complain)
+/* With these the daemon would speak to systemd as if it were the caller, or load the device. */
+static bool is_callers_alone(const char *variable)
+{
+	static const char *const prefixes[] = { "NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_",
+		                                "LD_PRELOAD=" };
+
+	for (size_t i = 0; i < ARRAY_LEN(prefixes); i++) {
+		if (strncmp(variable, prefixes[i], strlen(prefixes[i])) == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The caller frees the array. */
+static char **daemon_environment(void)
+{
+	size_t count = 0;
+
+	while (environ && environ[count])
+		count++;
+
+	char **const kept = calloc(count + 1, sizeof(*kept));
+	for (size_t from = 0, to = 0; kept && from < count; from++) {
+		if (!is_callers_alone(environ[from]))
+			kept[to++] = environ[from];
+	}
+	return kept;
+}
+
+/* Until it detaches, the daemon complains in log_path, or with none on the caller's stderr. */
+static int spawn(pid_t *pid, char *const arguments[], char *const environment[],
+                 const char *log_path)
 {
 	posix_spawnattr_t attributes;
 	posix_spawn_file_actions_t files;
@@ -56,12 +88,14 @@ static int spawn(pid_t *pid, char *const arguments[], bool may_complain)
 	posix_spawnattr_setsigdefault(&attributes, &all);
 	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
 	posix_spawn_file_actions_init(&files);
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
-		if (fd != STDERR_FILENO || !may_complain || fcntl(fd, F_GETFD) != 0)
-			posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-	}
+	posix_spawn_file_actions_addopen(&files, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+	posix_spawn_file_actions_addopen(&files, STDOUT_FILENO, "/dev/null", O_RDWR, 0);
+	if (log_path)
+		posix_spawn_file_actions_addopen(&files, STDERR_FILENO, log_path,
+		                                 O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW,
+		                                 S_IRUSR | S_IWUSR);
 
-	const int error = posix_spawn(pid, arguments[0], &files, &attributes, arguments, environ);
+	const int error = posix_spawn(pid, arguments[0], &files, &attributes, arguments, environment);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return -error;
@@ -79,9 +113,17 @@ int own_daemon_start(const char *socket_path, bool may_complain)
 	char *const arguments[] = { (char *)own_daemon_program(), "--on-demand", "-s",
 		                    (char *)socket_path, NULL };
 	int status = 0; /* stands if the application has reaped the child for us */
+	const bool uses_stderr = may_complain && fcntl(STDERR_FILENO, F_GETFD) == 0;
+	char **const environment = daemon_environment();
+	char log_path[PATH_MAX];
 	pid_t pid;
-	const int error = spawn(&pid, arguments, may_complain);
 
+	if (!environment)
+		return -ENOMEM;
+	snprintf(log_path, sizeof(log_path), "%s.log", socket_path);
+
+	const int error = spawn(&pid, arguments, environment, uses_stderr ? NULL : log_path);
+	free(environment);
 	if (error)
 		return error;
 	while (waitpid(pid, &status, 0) < 0 && errno == EINTR)

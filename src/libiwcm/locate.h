@@ -12,7 +12,10 @@ int own_socket_path(char path[PATH_MAX], bool make_directory);
 /* $IWCM_DAEMON, or where iwcmd was installed. */
 const char *own_daemon_program(void);
 
-/* Runs iwcmd for that socket, and returns once some daemon has claimed it. */
+/*
+ * Runs iwcmd for that socket, and returns once some daemon has claimed it. Why it cannot start goes
+ * to stderr if it may complain, and else to its log.
+ */
 int own_daemon_start(const char *socket_path, bool may_complain);
 
 #endif

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/packet.h"
 #include "support/output.h"
 
 static struct process server;
@@ -236,6 +237,26 @@ START_TEST(own_daemons_started_at_once_are_one_which_exits_when_idle)
 	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "list")), 5);
 }
 
+START_TEST(an_own_daemon_keeps_the_old_log_and_leaves_its_starters_manager_alone)
+{
+	const int manager = socket(AF_UNIX, SOCK_DGRAM | SOCK_NONBLOCK, 0);
+	struct sockaddr_un at;
+	char byte;
+
+	use_own_daemon();
+	ck_assert(packet_address(&at, rig_path("manager")) == 0 &&
+	          bind(manager, (struct sockaddr *)&at, sizeof(at)) == 0);
+	setenv("NOTIFY_SOCKET", at.sun_path, true);
+	write_file("iwcm/iwcmd.conf", "[timeouts]\nidle = 500ms\n");
+	write_file("iwcm/iwcmd.sock.log", "last words\n");
+	ck_assert_int_eq(process_run(&client, ARGS("iwcmctl", "selftest")), 0);
+	while (access(rig_path("iwcm/iwcmd.sock"), F_OK) == 0)
+		poll(NULL, 0, 10);
+	ck_assert_int_eq(recv(manager, &byte, 1, 0), -1);
+	process_run(&client, ARGS("cat", rig_path("iwcm/iwcmd.sock.log")));
+	assert_says(client, "last words\niwcmd: version");
+}
+
 START_TEST(an_own_daemon_that_cannot_start_says_why)
 {
 	use_own_daemon();
@@ -288,6 +309,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, run_passes_the_exit_status_on);
 	tcase_add_test(tests, a_second_daemon_refuses_a_live_socket);
 	tcase_add_test(tests, own_daemons_started_at_once_are_one_which_exits_when_idle);
+	tcase_add_test(tests,
+	               an_own_daemon_keeps_the_old_log_and_leaves_its_starters_manager_alone);
 	tcase_add_test(tests, an_own_daemon_that_cannot_start_says_why);
 	tcase_add_test(tests, a_dead_system_daemon_is_not_replaced_by_an_own_one);
 	tcase_add_test(tests, connect_tries_each_address_of_a_name);
