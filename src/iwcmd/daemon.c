@@ -63,7 +63,8 @@ bool daemon_configure(struct daemon *daemon)
 	struct config config;
 	struct tls_context *tls;
 
-	if (!config_load(&config, daemon->source) || !tls_policy_load(&config.tls, &tls))
+	if (!config_load(&config, daemon->source, daemon->config.path) ||
+	    !tls_policy_load(&config.tls, &tls))
 		return false;
 	tls_context_free(daemon->tls);
 	daemon->tls = tls;
@@ -85,7 +86,8 @@ static void on_reload_signal(evutil_socket_t number, short what, void *context)
 		return;
 	}
 	daemon_check_idle(daemon);
-	log_info("reloaded the settings");
+	log_info("reloaded the settings from %s",
+	         *daemon->config.path ? daemon->config.path : "no file");
 	service_tell_ready("");
 }
 

@@ -190,8 +190,10 @@ static int serve(struct daemon *daemon, const char *socket_path)
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
-static int print_config(const struct config *config)
+static int print_config(const struct config *config, const struct config_source *source)
 {
+	if (!source->path && *config->path)
+		log_info("read %s", config->path);
 	config_print(config, stdout);
 	return fflush(stdout) == 0 ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -207,7 +209,7 @@ int main(int argc, char **argv)
 	if (!daemon_configure(&daemon))
 		return EXIT_FAILURE;
 	if (options.check_config)
-		return print_config(&daemon.config);
+		return print_config(&daemon.config, &options.source);
 	daemon.on_demand = options.on_demand;
 	signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();

@@ -7,7 +7,7 @@
 #include <limits.h>
 #include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
+#include <sys/stat.h>
 
 #include "common/util.h"
 
@@ -288,30 +288,33 @@ static bool config_override(struct config *config, const char *assignment)
 	return set(config, "-o", setting, value);
 }
 
-/* Returns NULL if there is no file to read. */
+/* Returns NULL if there is no file to read. A link to nothing is a file that cannot be read. */
 static const char *default_config(bool prefer_users, char path[PATH_MAX])
 {
 	const char *const config_home = getenv("XDG_CONFIG_HOME");
 	const char *const home = getenv("HOME");
+	struct stat status;
 
 	*path = '\0';
 	if (config_home && *config_home == '/')
 		snprintf(path, PATH_MAX, "%s/iwcm/iwcmd.conf", config_home);
 	else if (home)
 		snprintf(path, PATH_MAX, "%s/.config/iwcm/iwcmd.conf", home);
-	if (prefer_users && access(path, F_OK) == 0)
+	if (prefer_users && lstat(path, &status) == 0)
 		return path;
 	/* A file that we may not reach could ask for TLS, so that is an error like any other. */
-	return access(SYSTEM_CONFIG, F_OK) == 0 || errno == EACCES ? SYSTEM_CONFIG : NULL;
+	return lstat(SYSTEM_CONFIG, &status) == 0 || errno == EACCES ? SYSTEM_CONFIG : NULL;
 }
 
-bool config_load(struct config *config, const struct config_source *source)
+bool config_load(struct config *config, const struct config_source *source, const char *last_path)
 {
 	char buffer[PATH_MAX];
-	const char *const path =
-		source->path ? source->path : default_config(source->prefer_users_file, buffer);
+	const char *path = *last_path ? last_path : source->path;
 
+	if (!path)
+		path = default_config(source->prefer_users_file, buffer);
 	config_defaults(config);
+	snprintf(config->path, sizeof(config->path), "%s", path ? path : "");
 	if (path && !config_read(config, path))
 		return false;
 	for (size_t i = 0; i < source->override_count; i++) {

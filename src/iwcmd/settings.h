@@ -3,6 +3,7 @@
 #ifndef IWCMD_SETTINGS_H
 #define IWCMD_SETTINGS_H
 
+#include <limits.h>
 #include <stdio.h>
 
 #include "cm/cm.h"
@@ -41,6 +42,7 @@ enum holding {
 };
 
 struct config {
+	char path[PATH_MAX]; /* of the file that was read, or empty */
 	struct cm_settings cm;
 	struct tls_settings tls;
 	uint32_t user_limits[HOLDING_COUNT];
@@ -64,8 +66,11 @@ struct config_source {
 	bool verbose;
 };
 
-/* Returns false if the file cannot be read or anything is wrong. */
-bool config_load(struct config *config, const struct config_source *source);
+/*
+ * Returns false if the file cannot be read or anything is wrong. last_path is that of the settings
+ * in force, or empty. It is read again, so a file that has gone is an error and not the defaults.
+ */
+bool config_load(struct config *config, const struct config_source *source, const char *last_path);
 
 /* Prints every setting, as a file that reads back the same. */
 void config_print(const struct config *config, FILE *out);

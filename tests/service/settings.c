@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* iwcmd.conf: how it may be written, what is said of mistakes, and reloading. */
 #include <signal.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "support/channels.h"
 #include "support/output.h"
@@ -126,6 +129,31 @@ START_TEST(a_reload_takes_a_good_file_whole_and_a_bad_one_not_at_all)
 	await_id_count(1 + 4 * 2);
 }
 
+START_TEST(a_file_that_has_gone_does_not_bring_the_defaults_back)
+{
+	mkdir(rig_path("iwcm"), S_IRWXU);
+	write_file("iwcm/iwcmd.conf", "[mpa]\ncrc = no\n");
+	ck_assert_int_eq(process_run(&first, ARGS("iwcmd", "--on-demand", "--check-config")), 0);
+	assert_says(first, rig_path("iwcm/iwcmd.conf"));
+	process_run(&first, ARGS("iwcmd", "--on-demand", "-s", rig_path("socket")));
+	open_channels();
+	listen_on(AF_INET, 0);
+
+	process_start(&second, ARGS("tail", "-f", rig_path("socket.log")));
+	const pid_t pid = (pid_t)strtol(strstr(process_line(&second), "pid ") + 4, NULL, 10);
+	unlink(rig_path("iwcm/iwcmd.conf"));
+	kill(pid, SIGHUP);
+	process_line(&second);
+	assert_says(second, "iwcmd.conf: No such file");
+	ck_assert(!agreement_now().crc);
+	kill(pid, SIGTERM);
+	kill(second.pid, SIGTERM);
+	process_finish(&second);
+
+	ck_assert_int_eq(symlink("nowhere", rig_path("iwcm/iwcmd.conf")), 0);
+	ck_assert_int_eq(process_run(&first, ARGS("iwcmd", "--on-demand", "--check-config")), 1);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
@@ -134,4 +162,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, the_sample_file_holds_the_defaults);
 	tcase_add_test(tests, the_sample_file_has_every_setting);
 	tcase_add_test(tests, a_reload_takes_a_good_file_whole_and_a_bad_one_not_at_all);
+	tcase_add_test(tests, a_file_that_has_gone_does_not_bring_the_defaults_back);
 }
