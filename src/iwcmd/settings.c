@@ -326,6 +326,21 @@ bool config_load(struct config *config, const struct config_source *source, cons
 	return true;
 }
 
+/* A line of its own for each item of a list, since together they may not fit one. */
+static void print_setting(const struct config *config, const struct setting *s, FILE *out)
+{
+	const void *const field = (const char *)config + s->offset;
+	const struct list *const list = field;
+	const size_t count = s->kind->item ? list->count : 0;
+	const struct kind *const kind = count > 0 ? s->kind->item : s->kind;
+
+	for (size_t i = 0; i < MAX(count, 1U); i++) {
+		fprintf(out, "%s = ", s->key);
+		kind->print(kind, count > 0 ? &list->items[i] : field, out);
+		fputc('\n', out);
+	}
+}
+
 void config_print(const struct config *config, FILE *out)
 {
 	for (size_t i = 0; i < ARRAY_LEN(settings); i++) {
@@ -333,8 +348,6 @@ void config_print(const struct config *config, FILE *out)
 
 		if (starts_section(i))
 			fprintf(out, "%s[%s]\n", i == 0 ? "" : "\n", s->section);
-		fprintf(out, "%s = ", s->key);
-		s->kind->print(s->kind, (const char *)config + s->offset, out);
-		fputc('\n', out);
+		print_setting(config, s, out);
 	}
 }

@@ -257,7 +257,9 @@ static bool parse_name(const struct kind *kind, const char *text, void *field)
 {
 	char *name = field;
 
-	if (inet_pton(AF_INET, text, &(struct in_addr){ 0 }) == 1 || !text[strspn(text, ".")])
+	/* The other lists' words would pass for host names, which is never what was meant. */
+	if (inet_pton(AF_INET, text, &(struct in_addr){ 0 }) == 1 || !text[strspn(text, ".")] ||
+	    strcasecmp(text, "all") == 0 || strcasecmp(text, "none") == 0)
 		return false;
 	for (; isalnum((unsigned char)*text) || *text == '-' || *text == '.' || *text == '_';
 	     text++)
@@ -300,16 +302,11 @@ static bool parse_list(const struct kind *kind, const char *text, void *field)
 	return true;
 }
 
-static void print_list(const struct kind *kind, const void *field, FILE *out)
+static void print_list_word(const struct kind *kind, const void *field, FILE *out)
 {
 	const struct list *const list = field;
 
-	if (list->count == 0)
-		print_choice(kind, &(uint32_t){ list->all ? LIST_OF_ALL : LIST_OF_NONE }, out);
-	for (size_t i = 0; i < list->count; i++) {
-		fputs(i == 0 ? "" : ", ", out);
-		kind->item->print(kind->item, &list->items[i], out);
-	}
+	print_choice(kind, &(uint32_t){ list->all ? LIST_OF_ALL : LIST_OF_NONE }, out);
 }
 
 bool list_has_port(const struct list *list, uint16_t port)
@@ -368,22 +365,22 @@ const struct kind kind_path = {
 
 const struct kind kind_ports = {
 	"none, all, or up to 64 ports and ranges, such as 7471, 18500-18599",
-	parse_list, print_list, WORDS({ "none", LIST_OF_NONE }, { "all", LIST_OF_ALL }), 0,
+	parse_list, print_list_word, WORDS({ "none", LIST_OF_NONE }, { "all", LIST_OF_ALL }), 0,
 	ITEM(parse_ports, print_ports),
 };
 const struct kind kind_prefixes = {
 	"all, or up to 64 addresses and prefixes without host bits, such as 10.1.0.0/16, fd00::/8",
-	parse_list, print_list, WORDS({ "all", LIST_OF_ALL }), 0,
+	parse_list, print_list_word, WORDS({ "all", LIST_OF_ALL }), 0,
 	ITEM(parse_prefix, print_prefix),
 };
 const struct kind kind_users = {
 	"none, all, or up to 64 uids and names of existing users",
-	parse_list, print_list, WORDS({ "none", LIST_OF_NONE }, { "all", LIST_OF_ALL }), 0,
+	parse_list, print_list_word, WORDS({ "none", LIST_OF_NONE }, { "all", LIST_OF_ALL }), 0,
 	ITEM(parse_user, print_user),
 };
 const struct kind kind_names = {
 	"address, or up to 64 DNS names, such as node1.example.org, .cluster.example.org",
-	parse_list, print_list, WORDS({ "address", LIST_OF_NONE }), 0,
+	parse_list, print_list_word, WORDS({ "address", LIST_OF_NONE }), 0,
 	ITEM(parse_name, print_name),
 };
 /* clang-format on */

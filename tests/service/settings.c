@@ -56,6 +56,7 @@ static const struct {
 	{ "[tls]\npeers = ::/129\n", "conf:2: tls.peers cannot be" },
 	{ "[tls]\nusers = no-such-user\n", "conf:2: tls.users cannot be" },
 	{ "[tls]\nnames = a.test, address\n", "conf:2: tls.names cannot be" },
+	{ "[tls]\nnames = all\n", "conf:2: tls.names cannot be" },
 	{ "[tls]\nnames = 10.0.0.1\n", "conf:2: tls.names cannot be" },
 	{ "[tls]\nkey = key.pem\n",
 	  "conf:2: tls.key cannot be \"key.pem\"; it takes none, or an abs" },
@@ -136,7 +137,8 @@ START_TEST(a_file_that_has_gone_does_not_bring_the_defaults_back)
 	ck_assert_int_eq(process_run(&first, ARGS("iwcmd", "--on-demand", "--check-config")), 0);
 	assert_says(first, rig_path("iwcm/iwcmd.conf"));
 	process_run(&first, ARGS("iwcmd", "--on-demand", "-s", rig_path("socket")));
-	open_channels();
+	server = iwcm_open(NULL, 0);
+	client = iwcm_open(NULL, 0);
 	listen_on(AF_INET, 0);
 
 	process_start(&second, ARGS("tail", "-f", rig_path("socket.log")));

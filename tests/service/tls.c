@@ -249,8 +249,9 @@ START_TEST(lists_have_one_normal_form)
 		process_run(&program, ARGS("iwcmd", "--check-config", "-c", rig_path("iwcmd.conf"),
 	                                   "-o", "tls.names=b.test")),
 		0);
-	assert_says(program, "ports = 80, 7471, 9-10\npeers = fd00::/8, 10.1.2.3/32\n");
-	assert_says(program, "names = b.test\nusers = 0, 7\n");
+	assert_says(program, "ports = 80\nports = 7471\nports = 9-10\n"
+	                     "peers = fd00::/8\npeers = 10.1.2.3/32\n");
+	assert_says(program, "names = b.test\nusers = 0\nusers = 7\n");
 }
 
 static struct iwcm_channel *open_as(uid_t uid)
