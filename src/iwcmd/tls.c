@@ -47,6 +47,16 @@ static bool check_file(int result, const char *key, const char *path, const char
 	return false;
 }
 
+/* No error: the daemon also serves plain connections, and the clock may be what is wrong. */
+static void warn_if_out_of_date(const X509 *certificate, const char *path)
+{
+	if (X509_cmp_timeframe(NULL, X509_get0_notBefore(certificate),
+	                       X509_get0_notAfter(certificate)) != 0)
+		log_error("tls.certificate: %s has expired or is not valid yet, so peers will "
+		          "refuse it",
+		          path);
+}
+
 static bool load_files(SSL_CTX *ctx, const struct tls_settings *settings)
 {
 	SSL_CTX_set_default_passwd_cb(ctx, no_passphrase);
@@ -67,6 +77,7 @@ struct tls_context *tls_context_new(const struct tls_settings *settings)
 	if (!ctx || SSL_CTX_set_min_proto_version(ctx, TLS1_3_VERSION) != 1) {
 		log_error("cannot use TLS 1.3: %s", error_text(ERR_peek_error()));
 	} else if (load_files(ctx, settings)) {
+		warn_if_out_of_date(SSL_CTX_get0_certificate(ctx), settings->certificate);
 		SSL_CTX_set_verify(ctx, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 		/* No resumption, so that every connection meets today's authority and date. */
 		SSL_CTX_set_session_cache_mode(ctx, SSL_SESS_CACHE_OFF);
@@ -148,6 +159,7 @@ static bool expect_peer(SSL *ssl, const struct list *names, const union iwcm_add
 		IN6_IS_ADDR_V4MAPPED(&address) ? sizeof(struct in_addr) : sizeof(address);
 	X509_VERIFY_PARAM *const param = SSL_get0_param(ssl);
 
+	X509_VERIFY_PARAM_set_hostflags(param, X509_CHECK_FLAG_NEVER_CHECK_SUBJECT);
 	for (size_t i = 0; i < names->count; i++) {
 		if (X509_VERIFY_PARAM_add1_host(param, names->items[i].name, 0) != 1)
 			return false;

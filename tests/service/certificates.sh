@@ -23,5 +23,6 @@ issue left authority 2 "DNS:left.cluster.test,$here"
 issue right authority 2 "DNS:right.cluster.test,$here"
 issue stranger rival 2 "$here"
 issue elsewhere authority 2 DNS:elsewhere.test,IP:127.0.0.9
+issue named authority 2 "$here" /CN=named.test
 issue expired authority 0 "$here"
 issue odd authority 2 "$here" $'/CN=a\e[2J\n"b'

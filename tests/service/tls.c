@@ -155,6 +155,8 @@ static const struct {
 	{ "expired", "", IWCM_REASON_TLS_EXPIRED, EKEYEXPIRED, IWCM_REASON_TLS_EXPIRED },
 	{ "elsewhere", "", IWCM_REASON_TLS_WRONG_NAME, EKEYREJECTED,
 	  IWCM_REASON_TLS_BAD_CERTIFICATE },
+	{ "named", "names = named.test", IWCM_REASON_TLS_WRONG_NAME, EKEYREJECTED,
+	  IWCM_REASON_TLS_BAD_CERTIFICATE },
 	{ "elsewhere", "names = .cluster.test", IWCM_REASON_TLS_WRONG_NAME, EKEYREJECTED,
 	  IWCM_REASON_TLS_BAD_CERTIFICATE },
 };
@@ -186,6 +188,13 @@ START_TEST(a_responder_is_refused_with_the_reason)
 	configure("left", refusals[_i].judge_has);
 	start_far_daemon(DEFAULTS);
 	expect_refusal(client, server, _i);
+}
+
+START_TEST(our_own_expired_certificate_is_pointed_out)
+{
+	configure("expired", "");
+	process_run(&program, ARGS("iwcmd", "--check-config", "-c", rig_path("iwcmd.conf")));
+	assert_says(program, "expired.pem has expired");
 }
 
 START_TEST(a_plain_initiator_is_refused)
@@ -441,6 +450,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, partners_over_tls_have_nothing_but_the_relay);
 	add_table_test(tests, an_initiator_is_refused_with_the_reason, refusals);
 	add_table_test(tests, a_responder_is_refused_with_the_reason, refusals);
+	tcase_add_test(tests, our_own_expired_certificate_is_pointed_out);
 	tcase_add_test(tests, a_plain_initiator_is_refused);
 	tcase_add_test(tests, a_plain_responder_gets_no_plain_request);
 	tcase_add_test(tests, a_silent_peer_times_out);

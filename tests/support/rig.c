@@ -117,8 +117,9 @@ void daemon_start_at(struct process *process, const char *socket_name, const cha
 		arguments[count++] = *settings;
 	}
 	process_start(process, arguments);
-	ck_assert_msg(process_line(process) && strstr(process->line, "listening"), "%s",
-	              process->line);
+	do {
+		ck_assert_msg(process_line(process), "%s", process->line);
+	} while (!strstr(process->line, "listening at"));
 }
 
 void daemon_start(const char *const settings[])
