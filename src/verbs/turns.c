@@ -141,11 +141,8 @@ static void help(uint64_t now_ns, bool idle)
 		sched_yield();
 }
 
-void turns_help(bool idle)
+static void count_call(bool idle)
 {
-	if (!thread_runs)
-		return;
-
 	const uint64_t now_ns = clock_now_ns();
 	const unsigned int calls =
 		has_passed(PEEK(last_call_ns), now_ns, POLLING_GAP_US) ? 1 : PEEK(calls) + 1;
@@ -160,6 +157,18 @@ void turns_help(bool idle)
 		progress_wake_thread();
 	if (idle)
 		sched_yield();
+}
+
+/* Pollers get cancelled asynchronously, and glibc lets one that is under way past a lock's guard. */
+void turns_help(bool idle)
+{
+	int type;
+
+	if (!thread_runs)
+		return;
+	pthread_setcanceltype(PTHREAD_CANCEL_DEFERRED, &type);
+	count_call(idle);
+	pthread_setcanceltype(type, NULL);
 }
 
 void turns_stop_helping(void)

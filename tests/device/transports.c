@@ -2,8 +2,10 @@
 /* What carries the data, and who moves it. */
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -155,6 +157,33 @@ START_TEST(data_moves_on_when_the_program_stops_polling)
 	}
 }
 
+static void *poll_until_cancelled(void *polls)
+{
+	/* NOLINTNEXTLINE(cert-pos47-c): programs do this */
+	pthread_setcanceltype(PTHREAD_CANCEL_ASYNCHRONOUS, NULL);
+	for (;; (*(atomic_int *)polls)++)
+		ibv_poll_cq(client.cq, 1, &(struct ibv_wc){ 0 });
+	return NULL;
+}
+
+START_TEST(a_poller_can_be_cancelled_at_any_moment)
+{
+	skip_under_tsan("it does not follow an asynchronous cancel");
+	connect_pair(DEFAULTS);
+	for (int round = 0; round < 100; round++) {
+		atomic_int polls = 0;
+		pthread_t poller;
+
+		pthread_create(&poller, NULL, poll_until_cancelled, &polls);
+		while (polls < 5000)
+			poll(NULL, 0, 1);
+		pthread_cancel(poller);
+		pthread_join(poller, NULL);
+		post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
+		expect_completion(&client, IBV_WC_SUCCESS);
+	}
+}
+
 START_TEST(when_nothing_happens_no_processor_time_is_used)
 {
 	uint64_t used_ns;
@@ -183,5 +212,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
 	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
 	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
+	tcase_add_test(tests, a_poller_can_be_cancelled_at_any_moment);
 	tcase_add_test(tests, when_nothing_happens_no_processor_time_is_used);
 }

@@ -311,7 +311,8 @@ static void restart_preloaded(void)
 	if (!preload || (current && strcmp(current, preload) == 0))
 		return;
 	setenv("LD_PRELOAD", preload, true);
-	setenv("ASAN_OPTIONS", "detect_leaks=0", true);
+	/* A cancelled thread leaves its stack poisoned, which trips the removal of that one. */
+	setenv("ASAN_OPTIONS", "detect_leaks=0:use_sigaltstack=0", true);
 	setenv("TSAN_OPTIONS", "atexit_sleep_ms=0:die_after_fork=0:halt_on_error=1", false);
 	execl("/proc/self/exe", program_invocation_name, NULL);
 }
