@@ -2,20 +2,16 @@
 #include "verbs/by_hand.h"
 
 #include <netinet/tcp.h>
-#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "common/addr.h"
-#include "common/clock.h"
 #include "common/descriptor.h"
-#include "verbs/fork.h"
 #include "verbs/link.h"
 #include "verbs/qp_number.h"
 #include "verbs/verbose.h"
 
 enum {
-	EXIT_PATIENCE_MS = 100,
 	SELF_RECEIVE_WAIT_MS = 5000, /* no hand-off brings the daemon's setting */
 };
 
@@ -161,32 +157,4 @@ int by_hand_connect(struct qp *qp, uint32_t peer_qp_num)
 	const int error = connect_locked(qp->verbs.qp_num, peer_qp_num);
 	lock_release(&link_lock);
 	return error;
-}
-
-static bool take_by(struct lock *lock, uint64_t deadline_ns)
-{
-	while (!lock_try(lock)) {
-		if (clock_now_ns() >= deadline_ns)
-			return false;
-		sched_yield();
-	}
-	return true;
-}
-
-/*
- * A program may exit the moment that it sees the last message, while the progress thread has yet to
- * acknowledge that. It holds the QP's lock until it has. A signal handler may have called exit()
- * with any lock held, hence the deadline.
- */
-__attribute__((destructor)) static void await_acknowledgements(void)
-{
-	const uint64_t deadline_ns = clock_after_ms(EXIT_PATIENCE_MS);
-
-	if (!fork_owns_memory() || !take_by(&link_lock, deadline_ns))
-		return;
-	for (const struct pairing *pairing = pairings; pairing; pairing = pairing->hh.next) {
-		if (take_by(&pairing->qp->lock, deadline_ns))
-			lock_release(&pairing->qp->lock);
-	}
-	lock_release(&link_lock);
 }

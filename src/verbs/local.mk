@@ -17,6 +17,7 @@ libiwcm_verbs_la_SOURCES = \
 	src/verbs/deadlines.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
+	src/verbs/exit.c \
 	src/verbs/fork.c \
 	src/verbs/fork.h \
 	src/verbs/hooks.c \

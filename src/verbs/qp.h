@@ -112,6 +112,8 @@ void qp_leave(struct qp *qp);
 /* These need the lock. */
 int qp_reset(struct qp *qp); /* 0 or an errno */
 void qp_close_locked(struct qp *qp);
+void qp_abort_locked(struct qp *qp);
+void qp_send_held_back(struct qp *qp);
 void qp_drop_conn(struct qp *qp);
 bool qp_complete(void *context, const struct rdmap_completion *completion);
 void qp_release_completions(struct qp *qp);

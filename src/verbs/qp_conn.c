@@ -121,9 +121,22 @@ void qp_leave(struct qp *qp)
 		observer(cookie);
 }
 
+void qp_send_held_back(struct qp *qp)
+{
+	if (qp->held_back > 0)
+		conn_send(&qp->conn);
+	qp->held_back = 0;
+}
+
+void qp_abort_locked(struct qp *qp)
+{
+	qp_send_held_back(qp);
+	conn_abort(&qp->conn);
+}
+
 void qp_drop_conn(struct qp *qp)
 {
-	conn_abort(&qp->conn);
+	qp_abort_locked(qp);
 	gather_news(qp, false);
 	qp->end_is_news_ns = 0;
 	qp->news.gone = qp->has_news = true;
@@ -208,7 +221,7 @@ void qp_unclaim(struct qp *qp)
 	lock_take(&qp->lock);
 	qp->claim = (struct qp_claim){ 0 };
 	if (qp->conn.transport)
-		conn_abort(&qp->conn);
+		qp_abort_locked(qp);
 	leave_quietly(qp);
 	qp_put(qp);
 }
@@ -292,7 +305,7 @@ void qp_abort(struct qp *qp)
 {
 	lock_take(&qp->lock);
 	if (!qp->news.ended)
-		conn_abort(&qp->conn);
+		qp_abort_locked(qp);
 	leave_quietly(qp);
 }
 

@@ -79,7 +79,7 @@ static int change_state(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 		return qp->by_hand ? change_by_hand(qp, attr, mask)
 		                   : change_for_rdma_cm(qp, attr->qp_state);
 	case IBV_QPS_ERR:
-		conn_abort(&qp->conn);
+		qp_abort_locked(qp);
 		return 0;
 	default:
 		return EINVAL;

@@ -157,6 +157,42 @@ START_TEST(data_moves_on_when_the_program_stops_polling)
 	}
 }
 
+enum leaving {
+	BY_EXIT,
+	BY_DESTROY,
+	BY_ERROR,
+	WAYS_OF_LEAVING,
+};
+
+START_TEST(what_was_posted_just_before_the_end_arrives)
+{
+	enum {
+		MESSAGES = 3
+	};
+
+	start_server(DEFAULTS);
+	if (check_fork() == 0) {
+		dial(NULL);
+		expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+		for (int round = 0; round < 2000; round++) {
+			post_send(&client, IBV_WR_RDMA_READ, 0, client.mr);
+			expect_completion(&client, IBV_WC_SUCCESS);
+		}
+		for (int i = 0; i < MESSAGES; i++)
+			post_send(&client, IBV_WR_SEND, 8, NULL);
+		if (_i == BY_DESTROY)
+			rdma_destroy_qp(client.id);
+		if (_i == BY_ERROR)
+			change_state(&client, IBV_QPS_ERR);
+		exit(EXIT_SUCCESS);
+	}
+	accept_next();
+	for (int i = 0; i < MESSAGES; i++) {
+		post_receive(&server, 8);
+		expect_completion(&server, IBV_WC_SUCCESS);
+	}
+}
+
 static void *poll_until_cancelled(void *polls)
 {
 	/* NOLINTNEXTLINE(cert-pos47-c): programs do this */
@@ -212,6 +248,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
 	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
 	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
+	tcase_add_loop_test(tests, what_was_posted_just_before_the_end_arrives, 0, WAYS_OF_LEAVING);
 	tcase_add_test(tests, a_poller_can_be_cancelled_at_any_moment);
 	tcase_add_test(tests, when_nothing_happens_no_processor_time_is_used);
 }
