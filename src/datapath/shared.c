@@ -207,8 +207,11 @@ static void destroy(struct transport *transport)
 {
 	struct shared_transport *const self = shared_of(transport);
 
-	descriptor_close(transport->fd);
-	munmap(self->rings, IWCM_SHARED_MEMORY_LEN);
+	/* A forked child has neither, and may have mapped something else there. */
+	if (transport->fd >= 0) {
+		descriptor_close(transport->fd);
+		munmap(self->rings, IWCM_SHARED_MEMORY_LEN);
+	}
 	free(self);
 }
 
@@ -236,6 +239,7 @@ struct transport *transport_over_memory(int fd, int memory_fd, bool first)
 		free(self);
 		return NULL;
 	}
+	madvise(rings, IWCM_SHARED_MEMORY_LEN, MADV_DONTFORK);
 	*self = (struct shared_transport){
 		.base = { .ops = &ops,
 		          .fd = fd,

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "common/clock.h"
@@ -75,6 +76,35 @@ START_TEST(a_partner_that_wrecks_the_memory_only_ends_its_connection)
 	expect_completion(&server, IBV_WC_WR_FLUSH_ERR);
 	assert_bytes(server.memory, 64, "Z*64");
 	expect(&server, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+static bool has_rings_mapped(void)
+{
+	FILE *const maps = fopen("/proc/self/maps", "re");
+	bool found = false;
+
+	for (char line[512]; fgets(line, sizeof(line), maps);)
+		found |= strstr(line, "memfd:iwcm") != NULL;
+	fclose(maps);
+	return found;
+}
+
+START_TEST(a_forked_child_has_no_part_in_the_memory)
+{
+	connect_pair(ARGS("loopback.data=shm"));
+	ck_assert(has_rings_mapped());
+
+	const pid_t child = check_fork();
+	if (child == 0) {
+		ck_assert(!has_rings_mapped());
+		ibv_destroy_qp(client.qp);
+		_exit(EXIT_SUCCESS);
+	}
+
+	int status;
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	post_send(&client, IBV_WR_RDMA_READ, LEN, server.mr);
+	expect_completion(&client, IBV_WC_SUCCESS);
 }
 
 START_TEST(a_peer_that_dies_in_mid_stream_is_noticed)
@@ -244,6 +274,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_partner_that_has_not_asked_for_memory_gets_none);
 	tcase_add_loop_test(tests, a_partner_that_wrecks_the_memory_only_ends_its_connection, false,
 	                    true + 1);
+	tcase_add_test(tests, a_forked_child_has_no_part_in_the_memory);
 	tcase_add_test(tests, a_peer_that_dies_in_mid_stream_is_noticed);
 	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
 	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
