@@ -55,6 +55,19 @@ bool cause_has_terminate(const struct iwcm_cause *cause)
 	return !cause->from_partner && reason_is_terminate(cause->reason);
 }
 
+static const char *whose(const struct iwcm_cause *cause)
+{
+	switch (cause->reason) {
+	case IWCM_REASON_TLS_WRONG_AUTHORITY:
+	case IWCM_REASON_TLS_WRONG_NAME:
+	case IWCM_REASON_TLS_EXPIRED:
+	case IWCM_REASON_TLS_BAD_CERTIFICATE:
+		return cause->from_partner ? "the peer refused us: " : "we refused the peer: ";
+	default:
+		return cause->from_partner ? "at the other end, " : "";
+	}
+}
+
 struct cause_text cause_format(const struct iwcm_cause *cause)
 {
 	const char *const text = iwcm_reason_text(cause->reason);
@@ -66,7 +79,7 @@ struct cause_text cause_format(const struct iwcm_cause *cause)
 		         terminate_text(cause->terminate), name, cause->terminate);
 	else
 		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)",
-		         cause->from_partner ? "at the other end, " : "", text, name,
+		         whose(cause), text, name,
 		         cause->status ? ", " : "", cause->status ? strerror(-cause->status) : "");
 	return out;
 }
