@@ -78,8 +78,7 @@ struct cause_text cause_format(const struct iwcm_cause *cause)
 		snprintf(out.text, sizeof(out.text), "%s: %s (%s 0x%04x)", text,
 		         terminate_text(cause->terminate), name, cause->terminate);
 	else
-		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)",
-		         whose(cause), text, name,
+		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)", whose(cause), text, name,
 		         cause->status ? ", " : "", cause->status ? strerror(-cause->status) : "");
 	return out;
 }

@@ -98,7 +98,7 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 {
 	enum {
 		QP_WIDTH = 8, /* for 24 bits */
-	NUMBER_WIDTH = 7
+		NUMBER_WIDTH = 7
 	};
 	size_t state_width = strlen("STATE");
 	size_t address_width = strlen("REMOTE");

@@ -53,7 +53,8 @@ struct kind {
 	void (*print)(const struct kind *kind, const void *field, FILE *out);
 	const struct word *words;
 	uint32_t min;
-	const struct kind *item; /* of a list: parse adds to that, and print is for one with no items */
+	/* Of a list. parse then adds to it, and print is only for one with no items. */
+	const struct kind *item;
 };
 
 /* For a uint32_t that is one of the kind's words, or a set of them. */

@@ -95,7 +95,8 @@ static int spawn(pid_t *pid, char *const arguments[], char *const environment[],
 		                                 O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW,
 		                                 S_IRUSR | S_IWUSR);
 
-	const int error = posix_spawn(pid, arguments[0], &files, &attributes, arguments, environment);
+	const int error =
+		posix_spawn(pid, arguments[0], &files, &attributes, arguments, environment);
 	posix_spawn_file_actions_destroy(&files);
 	posix_spawnattr_destroy(&attributes);
 	return -error;

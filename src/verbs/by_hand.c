@@ -7,6 +7,7 @@
 
 #include "common/addr.h"
 #include "common/descriptor.h"
+#include "common/util.h"
 #include "verbs/link.h"
 #include "verbs/qp_number.h"
 #include "verbs/verbose.h"

@@ -159,7 +159,7 @@ static void count_call(bool idle)
 		sched_yield();
 }
 
-/* Pollers get cancelled asynchronously, and glibc lets one that is under way past a lock's guard. */
+/* A lock's guard does not stop an asynchronous cancel that is already on its way. */
 void turns_help(bool idle)
 {
 	int type;

@@ -52,7 +52,7 @@ iwcmd_options_are_there() {
 
 # has_setting SECTION.KEY
 has_setting() {
-	awk -v title="[${1%.*}]" '/^\.S[hs] / { inside = $2 == title } inside' \
+	awk -v title="[${1%.*}]" '/^\.S[hs] / { inside = index($2, title) == 1 } inside' \
 		"$manual/man5/iwcmd.conf.5" >"$scratch/section"
 	is_item "$scratch/section" Ic "${1#*.}"
 }
