@@ -22,8 +22,7 @@ CHECK_TESTS = \
 	tests/system/programs.test \
 	tests/system/scale.test
 
-# EXTRA_TESTS=tests/interop/siw.sh adds the tests against siw.
-TESTS = $(CHECK_TESTS) $(SCRIPT_TESTS) $(EXTRA_TESTS)
+TESTS = $(CHECK_TESTS) $(SCRIPT_TESTS)
 check_PROGRAMS = $(CHECK_TESTS) tests/interop/reject tests/interop/states
 check_LTLIBRARIES = libtest.la
 check_DATA = stage
