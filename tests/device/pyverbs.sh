@@ -1,18 +1,22 @@
 #!/bin/bash
-# rdma-core's own Python suite. pyverbs.expected names the cases that must pass, and those that fail
-# for want of a feature. All others must skip or pass.
+# rdma-core's own Python suite. pyverbs.expected names the cases that must pass, those that fail
+# for want of a feature, and those that race on any iWARP device. All others must skip or pass.
 # shellcheck source=tests/support/unprivileged.sh
 . "$TEST_SRCDIR/tests/support/unprivileged.sh"
 
 suite=/usr/share/doc/rdma-core/tests
 expected=$TEST_SRCDIR/tests/device/pyverbs.expected
 
+named() {
+	awk -v verdict="$1" '$1 == verdict { print $2 }' "$2"
+}
+
 # Its rdma_cm cases always use port 7471.
 run_suite() {
 	[[ -f $suite/__init__.py ]] || skip "$suite is not installed"
 	"${run[@]}" /usr/bin/python3 - "$suite" <"$TEST_SRCDIR/tests/device/pyverbs_runner.py" >verdicts
 	cut -d' ' -f1 verdicts | sort | uniq -c
-	diff <(awk '$1 == "fail" { print $2 }' "$expected") <(awk '$1 == "fail" { print $2 }' verdicts)
+	diff <(named fail "$expected") <(named fail verdicts | grep -vxFf <(named race "$expected"))
 }
 
 has_passed() {
