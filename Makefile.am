@@ -17,7 +17,7 @@ pkginclude_HEADERS = include/iwcm/abi.h include/iwcm/inspect.h include/iwcm/iwcm
 	include/iwcm/mpa.h include/iwcm/records.h include/iwcm/types.h
 pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = iwcm.pc iwcm-mpa.pc
-dist_doc_DATA = README.md LICENSE $(wildcard $(srcdir)/docs/*.md)
+dist_doc_DATA = README.md LICENSE $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/server.c
 
