@@ -96,7 +96,8 @@ static const struct {
 	REASON(TOO_MANY_MONITORS, "too_many_monitors",
 	       "the user has reached the daemon's limits.monitors"),
 	REASON(TOO_MANY_HALF_OPEN, "too_many_half_open",
-	       "no MPA Request had come when newer peers filled the listener's limits.half_open"),
+	       "no MPA Request had come when newer ones needed the room, as under "
+	       "limits.half_open"),
 #undef REASON
 };
 

@@ -11,6 +11,7 @@
 #include "iwcmd/record.h"
 #include "iwcmd/tcp.h"
 #include "iwcmd/tls_policy.h"
+#include "iwcmd/watch.h"
 
 bool call_has_new_handle(const struct call *call)
 {
@@ -52,14 +53,14 @@ int call_make_id(struct call *call, int fd)
 
 int call_adopt_socket(struct call *call)
 {
-	const int fd = call->fd;
+	const int error = call->fd < 0 ? EMFILE : tcp_adopt(call->fd);
 
-	if (fd < 0 || !user_may_keep(call->link->user, fd))
-		return -EMFILE;
-
-	const int error = tcp_adopt(fd);
 	if (error)
 		return -error;
+
+	const int fd = call->fd = watch_make_room(call->link->user, call->fd);
+	if (!user_may_keep(call->link->user, fd))
+		return -EMFILE;
 	call->fd = -1;
 	return call_make_id(call, fd);
 }

@@ -21,6 +21,7 @@ struct id {
 
 	uint32_t half_open_count; /* of a listener's children */
 	struct id *half_open_at;  /* the listener that counts this one among them, or NULL */
+	TAILQ_ENTRY(id) of_half_open;
 
 	int fd;
 	union iwcm_addr local;

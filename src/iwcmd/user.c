@@ -103,6 +103,7 @@ struct user *user_of(struct daemon *daemon, uid_t uid)
 		return NULL;
 	*user = (struct user){ .daemon = daemon, .uid = uid, .credit_ns = TURN_NS };
 	TAILQ_INIT(&user->ids);
+	TAILQ_INIT(&user->half_open);
 	TAILQ_INIT(&user->chores);
 	for (size_t i = 0; i < RELAY_LINE_COUNT; i++)
 		TAILQ_INIT(&user->relay_lines[i]);

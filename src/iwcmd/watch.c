@@ -2,6 +2,7 @@
 #include "iwcmd/watch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
@@ -56,21 +57,32 @@ static void feed_connection(struct id *id, enum cm_input_kind kind)
 		                            .error = error });
 }
 
-/* The oldest gives way, unless its Request is there and we had yet to look. Returns whether it did.
- */
-static bool make_room(struct id *listener)
+/* It gives way, unless its Request is there and we had yet to look. */
+static void give_way(struct id *oldest)
 {
-	const struct cm_node *const node = TAILQ_FIRST(&listener->node.children.half_open);
-	struct id *oldest = CONTAINER_OF(node, struct id, node);
+	const struct daemon *const daemon = oldest->daemon;
 	const uint64_t number = oldest->number;
 
 	read_frame(oldest);
-	oldest = id_by_number(listener->daemon, number);
-	if (oldest && !oldest->half_open_at)
-		return false;
-	if (oldest)
+	oldest = id_by_number(daemon, number);
+	if (oldest && oldest->half_open_at)
 		id_refuse(oldest, IWCM_REASON_TOO_MANY_HALF_OPEN);
-	return true;
+}
+
+int watch_make_room(struct user *user, int fd)
+{
+	const bool is_short = !user_may_keep(user, fd);
+
+	if (TAILQ_EMPTY(&user->half_open) || (!is_short && !user_is_at_limit(user, HOLDING_IDS)))
+		return fd;
+	give_way(TAILQ_FIRST(&user->half_open));
+
+	/* Or the next descriptor would take the free number, and the table would creep full. */
+	const int copy = is_short ? fcntl(fd, F_DUPFD_CLOEXEC, 0) : -1;
+	if (copy < 0)
+		return fd;
+	close(MAX(fd, copy));
+	return MIN(fd, copy);
 }
 
 /* Two sockets that are connected by one tuple at one time are the ends of one connection. */
@@ -97,13 +109,14 @@ static void find_partner(struct id *child)
 static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
 {
 	struct user *const user = listener->user;
-	bool is_short = !user_may_keep(user, fd);
 
-	if (listener->half_open_count >= listener->daemon->config.half_open_limit ||
-	    (listener->half_open_count > 0 && (is_short || user_is_at_limit(user, HOLDING_IDS))))
-		is_short &= !make_room(listener);
+	if (listener->half_open_count >= listener->daemon->config.half_open_limit)
+		give_way(CONTAINER_OF(TAILQ_FIRST(&listener->node.children.half_open), struct id,
+		                      node));
+	fd = watch_make_room(user, fd);
 
 	/* One too many still gets an id for a moment, so that both ends can learn why it failed. */
+	const bool is_short = !user_may_keep(user, fd);
 	const bool is_too_many = user_is_at_limit(user, HOLDING_IDS);
 	struct id *const child = id_new(user, &listener->owner, fd);
 	if (!child) {
@@ -114,6 +127,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	child->netns = listener->netns;
 	child->half_open_at = listener;
 	listener->half_open_count++;
+	TAILQ_INSERT_TAIL(&user->half_open, child, of_half_open);
 	cm_init_child(&child->node, &listener->node);
 	find_partner(child);
 	if (is_too_many)

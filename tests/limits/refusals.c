@@ -86,6 +86,19 @@ START_TEST(silent_peers_cannot_use_up_a_users_ids)
 	raw_expect_reset(oldest);
 }
 
+START_TEST(nor_keep_it_from_another_listener)
+{
+	begin(ARGS("limits.ids=3", "timeouts.request=10min"));
+
+	const int peers[] = { raw_connect(&address), raw_connect(&address) };
+	await_id_count(3);
+	listen_on(AF_INET, 0);
+	raw_expect_reset(peers[0]);
+	raw_send(raw_connect(&address), OUR_REQUEST);
+	raw_expect_reset(peers[1]);
+	await_state(IWCM_STATE_MPAREQ_RCVD);
+}
+
 START_TEST(a_peer_whose_request_is_there_does_not_give_way)
 {
 	begin(ARGS("limits.half_open=1"));
@@ -305,6 +318,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, links_are_limited);
 	tcase_add_test(tests, ids_are_limited);
 	tcase_add_test(tests, silent_peers_cannot_use_up_a_users_ids);
+	tcase_add_test(tests, nor_keep_it_from_another_listener);
 	tcase_add_test(tests, a_peer_whose_request_is_there_does_not_give_way);
 	tcase_add_test(tests, leases_and_monitors_are_limited);
 	tcase_add_test(tests, one_users_limits_are_not_anothers);

@@ -103,15 +103,18 @@ static void take_peers(void)
 	const int link = rogue_link().commands;
 	union iwcm_addr bound;
 
-	for (uint64_t id = 1; id <= FEW_DESCRIPTORS / EACH; id++) {
+	for (uint64_t id = 1; id <= FEW_DESCRIPTORS / EACH + 1; id++) {
 		const int fd = rogue_socket(&bound);
 
 		ck_assert_int_eq(rogue_call(link, COMMAND(LISTEN, 2 * id, terms, &fd)), 0);
 		for (int i = 0; i < EACH; i++)
 			raw_connect(&bound);
 	}
-	while (descriptors_of(iwcmd.pid) < FEW_DESCRIPTORS * 31 / 32)
-		poll(NULL, 0, 2);
+	/* Peers are taken in order, so the daemon is through when it has reset this one. */
+	const int last = raw_connect(&bound);
+	raw_send(last, "Z*20");
+	raw_expect_reset(last);
+	ck_assert_int_le(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 31 / 32 + 2);
 }
 
 /* Two QPs that name each other get a socket pair. Their ids go at once, and their events stay. */
