@@ -26,9 +26,13 @@ static enum iwcm_reason limit_in_the_way(const struct call *call)
 
 	if (user_is_at_limit(user, HOLDING_IDS))
 		return IWCM_REASON_TOO_MANY_IDS;
-	if (call->header.op != IWCM_ABI_LISTEN && outboxes_are_full(user))
-		return IWCM_REASON_TOO_MANY_UNREAD;
-	return IWCM_REASON_NONE;
+	if (!outboxes_are_full(user))
+		return IWCM_REASON_NONE;
+	/* A listen has only an errno to tell of its refusal, which programs take for limits.ids. */
+	if (call->header.op == IWCM_ABI_LISTEN &&
+	    user->held[HOLDING_UNREAD] / 2 < user->daemon->config.user_limits[HOLDING_UNREAD])
+		return IWCM_REASON_NONE;
+	return IWCM_REASON_TOO_MANY_UNREAD;
 }
 
 int call_make_id(struct call *call, int fd)

@@ -80,7 +80,7 @@ static bool has_its_share_in_flight(const struct user *user)
 
 static bool has_too_much_unread(const struct user *user)
 {
-	return user_is_at_limit(user, HOLDING_UNREAD) || has_its_share_in_flight(user);
+	return user_is_at_limit(user, HOLDING_UNREAD);
 }
 
 /* What was read is only counted off here, so that a connection costs no call for it. */
@@ -265,7 +265,7 @@ void outbox_send_refusal(struct link *link, const struct iwcm_abi_event *event)
 void outbox_send_note(struct link *link, const struct iwcm_abi_event *event)
 {
 	/* Once a gap has begun it lasts until the queue is empty, which is where it is reported. */
-	if (link->outbox.missed_notes > 0 || outbox_is_swamped(link))
+	if (link->outbox.missed_notes > 0 || link->outbox.queue_len >= SWAMPED_LEN)
 		link->outbox.missed_notes++;
 	else
 		outbox_send(link, event);
@@ -278,7 +278,8 @@ bool outbox_is_backed_up(const struct link *link)
 
 bool outbox_is_swamped(const struct link *link)
 {
-	return link->outbox.queue_len >= SWAMPED_LEN;
+	return link->outbox.queue_len >= SWAMPED_LEN ||
+	       (outbox_is_backed_up(link) && outboxes_are_full(link->user));
 }
 
 bool outbox_has_in_flight(struct link *link)

@@ -255,6 +255,28 @@ START_TEST(a_client_that_reads_no_events_is_refused_and_then_loses_its_link)
 	time_a_connection();
 }
 
+START_TEST(nor_can_it_pile_up_the_ends_of_listeners)
+{
+	static const struct iwcm_abi_listen terms;
+	union iwcm_addr bound;
+	int error = 0;
+
+	begin(ARGS("limits.unread=100"));
+
+	const int link = rogue_link().commands;
+	for (uint64_t round = 1; !error; round++) {
+		const struct iwcm_abi_end end = { .number = round + 1, .mode = IWCM_CLOSE_RESET };
+		const int fd = rogue_socket(&bound);
+
+		error = rogue_call(link, COMMAND(LISTEN, 2, terms, &fd));
+		close(fd);
+		require(round < 2000 &&
+		        (error || rogue_call(link, COMMAND(END, 0, end, NULL)) == 0));
+		rogue_send(link, BARE_COMMAND(DESTROY, 2, NULL));
+	}
+	ck_assert_int_eq(error, -EDQUOT);
+}
+
 /* Each brings two events, and no id stays. Without a stop there would be no end to them. */
 START_TEST(peers_wait_for_a_server_that_reads_no_events)
 {
@@ -263,17 +285,16 @@ START_TEST(peers_wait_for_a_server_that_reads_no_events)
 	};
 	struct iwcm_event event;
 
-	start(DEFAULTS);
-	listen_on(AF_INET, 0);
+	begin(ARGS(_i ? "limits.unread=100" : "log.level=info"));
 	for (int i = 0; i < PEERS; i++) {
 		const int peer = raw_connect(&address);
 
 		raw_send(peer, OUR_REQUEST);
 		close(peer);
 	}
-	await(stats_now().passive[IWCM_OUTCOME_FAILED] >= 2048);
+	await(stats_now().passive[IWCM_OUTCOME_FAILED] >= (_i ? 50 : 2048));
 	poll(NULL, 0, 300);
-	ck_assert_uint_lt(stats_now().passive[IWCM_OUTCOME_FAILED], PEERS);
+	ck_assert_uint_lt(stats_now().passive[IWCM_OUTCOME_FAILED], _i ? 1500 : PEERS);
 	for (int i = 0; i < 2 * PEERS; i++)
 		require(iwcm_get_event(server, &event, PATIENCE_MS) == 0);
 	ck_assert_uint_eq(stats_now().passive[IWCM_OUTCOME_FAILED], PEERS);
@@ -326,7 +347,8 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_link_counts_while_its_descriptors_are_in_flight, hoarders);
 	tcase_add_test(tests, a_client_that_reads_no_replies_loses_its_link);
 	tcase_add_test(tests, a_client_that_reads_no_events_is_refused_and_then_loses_its_link);
-	tcase_add_test(tests, peers_wait_for_a_server_that_reads_no_events);
+	tcase_add_test(tests, nor_can_it_pile_up_the_ends_of_listeners);
+	tcase_add_loop_test(tests, peers_wait_for_a_server_that_reads_no_events, 0, 2);
 	tcase_add_test(tests, another_links_handles_mean_nothing);
 	add_table_test(tests, an_impossible_id_is_not_restored, lies);
 }
