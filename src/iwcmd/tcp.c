@@ -22,6 +22,7 @@ enum tcp_state {
 
 enum {
 	KEEPALIVE_PROBES = 5,
+	MIN_KEEPALIVE_MS = 2000, /* for one probe and its answer */
 	MAX_KEEPALIVE_S = 32767, /* the kernel's */
 	TICK_MS = 10,            /* how far its clock may be off */
 };
@@ -118,14 +119,15 @@ static struct iwcm_tcp_stats stats_of(const struct tcp_info *info)
 }
 
 /* The probes fill the second half of the time. The kernel gives up in place of the next one. */
-void tcp_keep_alive(int fd, uint32_t patience_ms)
+void tcp_keep_alive(int fd, uint32_t wanted_ms)
 {
+	const uint32_t patience_ms = MAX(wanted_ms, (uint32_t)MIN_KEEPALIVE_MS);
 	const int patience_s = (int)(patience_ms / MS_PER_S);
 	const int interval_s = MAX(patience_s / (2 * KEEPALIVE_PROBES), 1);
 	const int idle_s = MIN(MAX(patience_s - KEEPALIVE_PROBES * interval_s, 1), MAX_KEEPALIVE_S);
 	const int on = 1;
 
-	if (patience_ms == 0)
+	if (wanted_ms == 0)
 		return;
 	setsockopt(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, &patience_ms, sizeof(patience_ms));
 	setsockopt(fd, IPPROTO_TCP, TCP_KEEPIDLE, &idle_s, sizeof(idle_s));
@@ -143,7 +145,11 @@ bool tcp_has_timed_out(int fd)
 		return false;
 
 	const struct tcp_info info = read_info(fd);
-	return MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv) + TICK_MS >= patience_ms;
+	/* A peer whose window is shut still answers our probes. */
+	const uint32_t stuck_ms = info.tcpi_snd_wnd == 0 ? info.tcpi_last_data_sent : 0;
+	const uint32_t silent_ms = MIN(info.tcpi_last_ack_recv, info.tcpi_last_data_recv);
+
+	return MAX(stuck_ms, silent_ms) + TICK_MS >= patience_ms;
 }
 
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role)

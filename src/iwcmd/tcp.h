@@ -33,9 +33,8 @@ int tcp_send(int fd, const uint8_t *bytes, size_t len);
 /* Resets a connection or stops a listener, for every holder of the socket. */
 void tcp_dissolve(int fd);
 
-/* Has the kernel end the connection once the peer has not answered for so long, unless that is 0.
- */
-void tcp_keep_alive(int fd, uint32_t patience_ms);
+/* Has the kernel end the connection when the peer is silent for so long, unless that is 0. */
+void tcp_keep_alive(int fd, uint32_t wanted_ms);
 
 /* Whether a broken connection ended that way. It leaves the socket's error alone. */
 bool tcp_has_timed_out(int fd);

@@ -5,7 +5,9 @@
  */
 #include <errno.h>
 #include <poll.h>
+#include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "common/clock.h"
 #include "hostile/cable.h"
@@ -46,13 +48,16 @@ static void cut(void)
 	cut_ns = clock_now_ns();
 }
 
-static int expect_after(uint64_t ms, const struct end *end, enum rdma_cm_event_type type)
+/* ms is the time that was set, which may have begun up to early_ms before the cut. */
+static int expect_about(uint64_t ms, uint64_t early_ms, const struct end *end,
+                        enum rdma_cm_event_type type)
 {
 	const int status = expect(end, type).status;
 	const uint64_t taken_ms = (clock_now_ns() - cut_ns) / NS_PER_MS;
 
 	fprintf(stderr, "# %s after %lu ms\n", rdma_event_str(type), (unsigned long)taken_ms);
-	ck_assert_uint_ge(taken_ms, ms * 9 / 10); /* timers may go by a coarser clock */
+	ck_assert_uint_ge(taken_ms + early_ms, ms * 9 / 10); /* timers may go by a coarser clock */
+	ck_assert_uint_le(taken_ms, ms + (getenv("TEST_IDLE_MACHINE") ? 600 : 5000));
 	return status;
 }
 
@@ -115,7 +120,7 @@ START_TEST(a_host_that_is_cut_off_is_unreachable)
 	start_hosts("timeouts.reply=200ms");
 	cut();
 	dial(NULL);
-	ck_assert_int_eq(expect_after(200, &client, RDMA_CM_EVENT_UNREACHABLE), -ETIMEDOUT);
+	ck_assert_int_eq(expect_about(200, 0, &client, RDMA_CM_EVENT_UNREACHABLE), -ETIMEDOUT);
 	await_reason(&client, IWCM_REASON_TCP_TIMEOUT);
 }
 
@@ -131,7 +136,7 @@ START_TEST(a_partition_in_the_handshake_fails_the_accept)
 	daemon_reload("reloaded");
 	cut();
 	rdma_accept(server.id, NULL);
-	ck_assert_int_eq(expect_after(200, &server, RDMA_CM_EVENT_CONNECT_ERROR), -ETIMEDOUT);
+	ck_assert_int_eq(expect_about(200, 0, &server, RDMA_CM_EVENT_CONNECT_ERROR), -ETIMEDOUT);
 	expect_completion(&server, IBV_WC_WR_FLUSH_ERR);
 	await_reason(&server, IWCM_REASON_RTR_TIMEOUT);
 }
@@ -143,7 +148,7 @@ START_TEST(a_close_across_a_partition_ends_with_its_time_out)
 	post_receive(&client, 1);
 	cut();
 	rdma_disconnect(client.id);
-	expect_after(200, &client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_about(200, 0, &client, RDMA_CM_EVENT_DISCONNECTED);
 	expect_completion(&client, IBV_WC_WR_FLUSH_ERR);
 	expect(&client, RDMA_CM_EVENT_TIMEWAIT_EXIT);
 	await_reason(&client, IWCM_REASON_CLOSE_TIMEOUT);
@@ -157,8 +162,8 @@ START_TEST(a_peer_that_vanishes_is_missed_by_a_busy_end_and_an_idle_one)
 	post_receive(&server, 1);
 	cut();
 	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
-	expect_after(0, &server, RDMA_CM_EVENT_DISCONNECTED);
-	expect_after(1000, &client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_about(2000, 2000, &server, RDMA_CM_EVENT_DISCONNECTED);
+	expect_about(2000, 1000, &client, RDMA_CM_EVENT_DISCONNECTED);
 	for (size_t i = 0; i < 2; i++) {
 		const struct end *const end = i ? &client : &server;
 
@@ -166,6 +171,17 @@ START_TEST(a_peer_that_vanishes_is_missed_by_a_busy_end_and_an_idle_one)
 		expect(end, RDMA_CM_EVENT_TIMEWAIT_EXIT);
 		ck_assert_int_eq(await_reason(end, IWCM_REASON_TCP_TIMEOUT).status, -ETIMEDOUT);
 	}
+}
+
+START_TEST(so_is_a_peer_that_keeps_its_window_shut)
+{
+	const int fd = connect_raw(ARGS("timeouts.keepalive=2s", "data.first_send_wait=0"));
+
+	post_send(&server, IBV_WR_SEND, LEN, NULL);
+	cut_ns = clock_now_ns();
+	expect_about(2000, 1000, &server, RDMA_CM_EVENT_DISCONNECTED);
+	await_reason(&server, IWCM_REASON_TCP_TIMEOUT);
+	close(fd);
 }
 
 /* As after a reboot: the first probe is answered with a reset. */
@@ -181,7 +197,7 @@ START_TEST(a_peer_that_has_forgotten_us_is_found_by_a_probe)
 	cut();
 	iwcm_end_id(channel, ids[2].number, IWCM_CLOSE_RESET);
 	heal_after_a_loss();
-	expect_after(0, &client, RDMA_CM_EVENT_DISCONNECTED);
+	expect_about(6000, 6000, &client, RDMA_CM_EVENT_DISCONNECTED);
 	await_reason(&client, IWCM_REASON_RESET);
 }
 
@@ -194,5 +210,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_partition_in_the_handshake_fails_the_accept);
 	tcase_add_test(tests, a_close_across_a_partition_ends_with_its_time_out);
 	tcase_add_test(tests, a_peer_that_vanishes_is_missed_by_a_busy_end_and_an_idle_one);
+	tcase_add_test(tests, so_is_a_peer_that_keeps_its_window_shut);
 	tcase_add_test(tests, a_peer_that_has_forgotten_us_is_found_by_a_probe);
 }
