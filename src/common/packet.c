@@ -7,7 +7,7 @@
 
 union control {
 	struct cmsghdr header;
-	char bytes[CMSG_SPACE(PACKET_MAX_FDS * sizeof(int))];
+	char bytes[CMSG_SPACE(PACKET_KERNEL_MAX_FDS * sizeof(int))];
 };
 
 int packet_address(struct sockaddr_un *address, const char *path)
@@ -23,14 +23,15 @@ int packet_address(struct sockaddr_un *address, const char *path)
 	return 0;
 }
 
-int packet_send_fds(int socket, const struct iovec *parts, size_t count,
-                    const int fds[PACKET_MAX_FDS], int flags)
+static int transmit(int socket, const struct iovec *parts, size_t count, const int *fds,
+                    size_t fd_count, int flags)
 {
 	struct msghdr message = { .msg_iov = (struct iovec *)parts, .msg_iovlen = count };
-	union control control = { .bytes = { 0 } };
-	const size_t fds_len = (fds[1] >= 0 ? 2 : 1) * sizeof(*fds);
+	const size_t fds_len = fd_count * sizeof(*fds);
+	union control control;
 
-	if (fds[0] >= 0) {
+	if (fd_count > 0) {
+		memset(&control, 0, CMSG_SPACE(fds_len));
 		control.header.cmsg_level = SOL_SOCKET;
 		control.header.cmsg_type = SCM_RIGHTS;
 		control.header.cmsg_len = CMSG_LEN(fds_len);
@@ -43,6 +44,18 @@ int packet_send_fds(int socket, const struct iovec *parts, size_t count,
 			return -errno;
 	}
 	return 0;
+}
+
+int packet_send_fds(int socket, const struct iovec *parts, size_t count,
+                    const int fds[PACKET_MAX_FDS], int flags)
+{
+	return transmit(socket, parts, count, fds, fds[0] < 0 ? 0U : 1U + (fds[1] >= 0), flags);
+}
+
+int packet_send_all(int socket, const struct iovec *parts, size_t count,
+                    const struct packet_fds *fds, int flags)
+{
+	return transmit(socket, parts, count, fds->fds, fds->count, flags);
 }
 
 int packet_send(int socket, const struct iovec *parts, size_t count, int fd, int flags)
@@ -85,4 +98,26 @@ ssize_t packet_receive_fds(int socket, const struct iovec *parts, size_t count,
                            int fds[PACKET_MAX_FDS], int flags)
 {
 	return receive(socket, parts, count, fds, PACKET_MAX_FDS, flags);
+}
+
+ssize_t packet_receive_all(int socket, const struct iovec *parts, size_t count,
+                           struct packet_fds *fds, int flags)
+{
+	const ssize_t len = receive(socket, parts, count, fds->fds, PACKET_KERNEL_MAX_FDS, flags);
+
+	fds->count = 0;
+	while (fds->count < PACKET_KERNEL_MAX_FDS && fds->fds[fds->count] >= 0)
+		fds->count++;
+	return len;
+}
+
+/* An empty packet reads like the end, except that it has a sender, for whom we leave no room. */
+bool packet_is_waiting(int socket)
+{
+	struct msghdr message = { 0 };
+
+	setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ true }, sizeof(int));
+	return recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) < 0
+	               ? errno != EAGAIN
+	               : message.msg_flags & MSG_CTRUNC;
 }

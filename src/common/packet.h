@@ -3,6 +3,7 @@
 #ifndef COMMON_PACKET_H
 #define COMMON_PACKET_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <sys/types.h>
 #include <sys/uio.h>
@@ -28,5 +29,21 @@ int packet_send_fds(int socket, const struct iovec *parts, size_t count,
                     const int fds[PACKET_MAX_FDS], int flags);
 ssize_t packet_receive_fds(int socket, const struct iovec *parts, size_t count,
                            int fds[PACKET_MAX_FDS], int flags);
+
+/* The same with as many as a packet can carry, so that the kernel closes none for us. */
+enum {
+	PACKET_KERNEL_MAX_FDS = 253,
+};
+struct packet_fds {
+	size_t count;
+	int fds[PACKET_KERNEL_MAX_FDS];
+};
+int packet_send_all(int socket, const struct iovec *parts, size_t count,
+                    const struct packet_fds *fds, int flags);
+ssize_t packet_receive_all(int socket, const struct iovec *parts, size_t count,
+                           struct packet_fds *fds, int flags);
+
+/* Whether a packet may be unread. The socket is good for nothing else afterwards. */
+bool packet_is_waiting(int socket);
 
 #endif

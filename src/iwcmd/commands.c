@@ -117,12 +117,16 @@ static int run_and_reply(struct call *call)
 static int serve_one(struct link *link)
 {
 	struct call call;
+	struct packet_fds fds;
 	const struct iovec parts[] = { { &call.header, sizeof(call.header) },
 		                       { &call.body, sizeof(call.body) } };
 	const ssize_t len =
-		packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &call.fd, MSG_DONTWAIT);
+		packet_receive_all(link->command_fd, parts, ARRAY_LEN(parts), &fds, MSG_DONTWAIT);
 	int error = len < 0 ? (int)len : -EPROTO;
 
+	call.fd = fds.count > 0 ? fds.fds[0] : -1;
+	for (size_t i = 1; i < fds.count; i++)
+		stray_take(&link->stray, fds.fds[i]);
 	if (len >= (ssize_t)sizeof(call.header)) {
 		call.link = link;
 		call.limit = IWCM_REASON_NONE;

@@ -135,14 +135,24 @@ static bool has_unread_reply(const struct link *link)
 	return (size_t)bytes >= sizeof(struct iwcm_abi_header);
 }
 
+static bool close_commands(struct link *link)
+{
+	if (link->command_fd >= 0 && packet_is_waiting(link->command_fd)) {
+		event_del(link->readable);
+		stray_take(&link->stray, link->command_fd);
+		link->command_fd = -1;
+	}
+	return stray_is_gone(&link->stray);
+}
+
 bool link_hang_up(struct link *link)
 {
 	give_back(link);
-	if (link->version == 0)
-		return true;
 	shutdown(link->command_fd, SHUT_RDWR);
 	shutdown(link->outbox.fd, SHUT_RDWR);
-	return !has_unread_reply(link) && !outbox_has_in_flight(link);
+	if (link->version != 0 && (has_unread_reply(link) || outbox_has_in_flight(link)))
+		return false;
+	return close_commands(link);
 }
 
 void link_free(struct link *link)
@@ -156,7 +166,8 @@ void link_free(struct link *link)
 	free_events(link);
 	if (link->comm_fd >= 0)
 		close(link->comm_fd);
-	close(link->command_fd);
+	if (link->command_fd >= 0)
+		close(link->command_fd);
 	LIST_REMOVE(link, siblings);
 	LIST_REMOVE(link, of_user);
 	free(link);

@@ -52,6 +52,7 @@ void link_resume(struct link *link);
 /*
  * Shows the client the end of a link that has no ids left. Returns false while descriptors that we
  * sent are unread: only the client can release those, so the link must go on counting against it.
+ * It does so too while packets that we have not read are thrown away.
  */
 bool link_hang_up(struct link *link);
 

@@ -28,19 +28,42 @@ static void on_tick(int number)
 		stall_guard_silence();
 }
 
-bool stall_guard_open(void)
+static void on_thread_tick(int number)
 {
-	const struct sigaction without_restart = { .sa_handler = on_tick };
-	struct sigevent tick = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGRTMIN };
+}
+
+/* Makes a timer whose signal goes to the calling thread. */
+static bool make_timer(timer_t *made, int number, void (*handler)(int))
+{
+	const struct sigaction without_restart = { .sa_handler = handler };
+	struct sigevent tick = { .sigev_notify = SIGEV_THREAD_ID, .sigev_signo = number };
 	sigset_t signals;
 
 	tick._sigev_un._tid = gettid(); /* glibc has no other name for it */
 	sigemptyset(&signals);
-	sigaddset(&signals, SIGRTMIN);
-	is_open = sigaction(SIGRTMIN, &without_restart, NULL) == 0 &&
-	          pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0 &&
-	          timer_create(CLOCK_MONOTONIC, &tick, &timer) == 0;
+	sigaddset(&signals, number);
+	return sigaction(number, &without_restart, NULL) == 0 &&
+	       pthread_sigmask(SIG_UNBLOCK, &signals, NULL) == 0 &&
+	       timer_create(CLOCK_MONOTONIC, &tick, made) == 0;
+}
+
+bool stall_guard_open(void)
+{
+	is_open = make_timer(&timer, SIGRTMIN, on_tick);
 	return is_open;
+}
+
+void stall_guard_run_in_thread(void (*work)(void *context), void *context)
+{
+	const struct timespec period = { .tv_nsec = TICK_NS };
+	timer_t own;
+	const bool guarded = make_timer(&own, SIGRTMIN + 1, on_thread_tick);
+
+	if (guarded)
+		timer_settime(own, 0, &(struct itimerspec){ period, period }, NULL);
+	work(context);
+	if (guarded)
+		timer_delete(own);
 }
 
 void stall_guard_close(void)

@@ -20,4 +20,7 @@ void stall_guard_leave(void);
 /* One more signal may follow stall_guard_leave(). After this, none does. */
 void stall_guard_silence(void);
 
+/* The same guard around some work, for any other thread than the event loop's. */
+void stall_guard_run_in_thread(void (*work)(void *context), void *context);
+
 #endif

@@ -8,6 +8,7 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -27,10 +28,12 @@ static void begin(const char *const settings[])
 	listen_on(AF_INET, 0);
 }
 
-static void pass_lingering(int link, bool behind_another)
+static int (*make_burden)(void) = lingering_socket;
+
+static void pass_burden(int link, bool behind_another)
 {
 	struct iwcm_abi_header header = { .op = IWCM_ABI_LIST_FAULTS };
-	const int fd = lingering_socket();
+	const int fd = make_burden();
 	const int other = socket(AF_INET, SOCK_STREAM, 0);
 	const int fds[] = { behind_another ? other : fd, behind_another ? fd : -1 };
 
@@ -41,17 +44,17 @@ static void pass_lingering(int link, bool behind_another)
 
 static void with_a_command_that_takes_none(struct rogue rogue)
 {
-	pass_lingering(rogue.commands, false);
+	pass_burden(rogue.commands, false);
 }
 
 static void as_one_too_many(struct rogue rogue)
 {
-	pass_lingering(rogue.commands, true);
+	pass_burden(rogue.commands, true);
 }
 
 static void as_a_listener(struct rogue rogue)
 {
-	const int fd = lingering_socket();
+	const int fd = make_burden();
 
 	rogue_send(rogue.commands, COMMAND(LISTEN, 2, listening, &fd));
 	close(fd);
@@ -60,7 +63,7 @@ static void as_a_listener(struct rogue rogue)
 static void behind_the_end_of_a_link(struct rogue rogue)
 {
 	require(send(rogue.commands, "x", 1, 0) == 1);
-	pass_lingering(rogue.commands, false);
+	pass_burden(rogue.commands, false);
 }
 
 static void inside_a_unix_socket(struct rogue rogue)
@@ -68,7 +71,7 @@ static void inside_a_unix_socket(struct rogue rogue)
 	int ends[2];
 
 	require(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
-	pass_lingering(ends[0], false);
+	pass_burden(ends[0], false);
 	rogue_send(rogue.commands, COMMAND(LISTEN, 2, listening, &ends[1]));
 	close(ends[0]);
 	close(ends[1]);
@@ -78,7 +81,7 @@ static void in_a_link_that_is_refused(struct rogue rogue)
 {
 	const int link = rogue_dial();
 
-	pass_lingering(link, false);
+	pass_burden(link, false);
 	close(link);
 }
 
@@ -106,6 +109,65 @@ START_TEST(a_lingering_socket_holds_up_nobody)
 		lingerers[_i].pass(rogues[i]);
 	daemon_thaw();
 	judge_delay(lingerers[_i].name, time_a_connection());
+}
+
+static int sentinel; /* it sees the end of the last of these */
+
+/* A UNIX socket with the last references to thousands of connections. */
+static int heavy_parcel(void)
+{
+	union iwcm_addr at;
+	const int acceptor = raw_listen(&at);
+	int ends[2];
+
+	require(socketpair(AF_UNIX, SOCK_DGRAM, 0, ends) == 0);
+	for (int packet = 0; packet < 32; packet++) {
+		struct packet_fds fds = { 0 };
+
+		while (fds.count < 250) {
+			fds.fds[fds.count++] = raw_connect(&at);
+			fds.fds[fds.count++] = accept(acceptor, NULL, NULL);
+		}
+		if (packet == 0)
+			sentinel = fds.fds[--fds.count];
+		require(packet_send_all(ends[0], NULL, 0, &fds, MSG_DONTWAIT) == 0);
+		while (fds.count > 0)
+			close(fds.fds[--fds.count]);
+	}
+	close(ends[0]);
+	return ends[1];
+}
+
+static uint64_t event_loop_ns(void)
+{
+	char text[64];
+
+	snprintf(text, sizeof(text), "/proc/%d/schedstat", daemon_pid());
+
+	FILE *const file = fopen(text, "re");
+	if (!file || !fgets(text, sizeof(text), file))
+		skip_test("the kernel does not tell a thread's time");
+	fclose(file);
+	return strtoull(text, NULL, 10);
+}
+
+START_TEST(a_close_that_is_much_work_is_not_the_event_loops)
+{
+	begin(ARGS("limits.links=3"));
+	make_burden = heavy_parcel;
+
+	const struct rogue rogue = rogue_link();
+	rogue_link();
+	rogue_link();
+	daemon_freeze();
+	lingerers[_i].pass(rogue);
+
+	const uint64_t loop_before_ns = event_loop_ns();
+	const uint64_t all_before_ns = processor_ns(daemon_pid());
+	daemon_thaw();
+	raw_expect_fin(sentinel);
+	while (event_loop_ns() - loop_before_ns > (processor_ns(daemon_pid()) - all_before_ns) / 2)
+		poll(NULL, 0, 2); /* the test times out if that was the loop's work */
 }
 
 static void expect_event(struct rogue rogue, enum iwcm_event_type type)
@@ -241,6 +303,7 @@ void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	add_table_test(tests, a_lingering_socket_holds_up_nobody, lingerers);
+	add_table_test(tests, a_close_that_is_much_work_is_not_the_event_loops, lingerers);
 	tcase_add_test(tests, a_listener_that_is_made_blocking_holds_up_nobody);
 	tcase_add_test(tests, a_connect_that_is_made_blocking_holds_up_nobody);
 	tcase_add_test(tests, a_file_whose_close_never_ends_holds_up_only_its_link);
