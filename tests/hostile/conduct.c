@@ -190,8 +190,12 @@ static void race(bool (*is_in_time)(useconds_t delay))
 {
 	useconds_t delay = 5000;
 
-	for (int round = 0; round < 30; round++)
-		delay = is_in_time(delay) ? delay + 200 : delay - MIN(delay, 200);
+	for (int round = 0, wins = 0; round < 30 || wins == 0 || wins == round; round++) {
+		const bool won = is_in_time(delay);
+
+		wins += won;
+		delay = won ? delay + 200 : delay - MIN(delay, 200);
+	}
 	expect_bystander_unharmed();
 }
 

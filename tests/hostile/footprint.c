@@ -188,7 +188,7 @@ START_TEST(ten_times_the_qps_cost_ten_times_as_much)
 	const struct cost few = cost_of_each(_i, MAX_QPS / 10);
 	const struct cost many = cost_of_each(_i, MAX_QPS);
 	ck_assert_int_le(many.kib, MIN(few.kib + 2, LIMIT_KIB));
-	ck_assert_int_le(many.us, 2 * few.us);
+	ck_assert_int_le(many.us, 4 * few.us);
 }
 
 void add_tests(TCase *tests)

@@ -167,6 +167,5 @@ uint64_t time_a_connection(void)
 void judge_delay(const char *cause, uint64_t ns)
 {
 	report_figure("%s: a connection took %.1f ms", cause, (double)ns / NS_PER_MS);
-	if (getenv("TEST_IDLE_MACHINE"))
-		ck_assert_uint_le(ns, 100 * NS_PER_MS);
+	ck_assert_uint_le(ns, (getenv("TEST_IDLE_MACHINE") ? 100 : 5000) * NS_PER_MS);
 }

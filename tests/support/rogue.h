@@ -53,8 +53,7 @@ void daemon_thaw(void);
  */
 uint64_t time_a_connection(void);
 
-/* Logs a delay. A busy machine can add any amount, so 100 ms only fails with TEST_IDLE_MACHINE set.
- */
+/* Logs a delay, and fails over 5 s. Load adds to it, so 100 ms needs TEST_IDLE_MACHINE set. */
 void judge_delay(const char *cause, uint64_t ns);
 
 #endif
