@@ -50,7 +50,7 @@ we_connect() {
 	local server client pid
 	read -ra server <<<"$1"
 	read -ra client <<<"$2"
-	guest "${server[@]}" -p "$port" &
+	"${in_guest-guest}" "${server[@]}" -p "$port" &
 	pid=$!
 	await siw_listens
 	"${run[@]}" "${client[@]}" "$siw" -p "$port"
@@ -79,11 +79,19 @@ ucmatose_test() {
 
 set -o pipefail
 
+# siw can fail its last Send, which has arrived, if our FIN comes before it has completed that.
+forgiving_guest() {
+	local status=0
+	"$peer" guest timeout 120 "$@" >"$scratch/guest" || status=$?
+	cat "$scratch/guest"
+	((status == 0)) || grep -q '^Failed to close connection between server and client' "$scratch/guest"
+}
+
 # perftest_test ROLE VERB
 perftest_test() {
-	local program="ib_$2_bw -R -F -n 200 -s 8192"
+	local program="ib_$2_bw -R -F -n 200 -s 8192" in_guest=forgiving_guest
 	"$1" "$program" "$program" | tee "$scratch/rates"
-	grep -E '^ *8192 +200 +[0-9.]+ ' "$scratch/rates"
+	[[ $(grep -cE '^ *8192 +200 +[0-9.]+ ' "$scratch/rates") == 2 ]]
 }
 
 rstream_test() {
