@@ -105,11 +105,10 @@ void write_file(const char *name, const char *text)
 void daemon_start_at(struct process *process, const char *socket_name, const char *const settings[])
 {
 	const char *const file = strdupa(rig_path("iwcmd.conf"));
-	const char *arguments[32] = { "iwcmd", "-c", access(file, F_OK) == 0 ? file : "/dev/null",
-		                      "-s", rig_path(socket_name) };
-
+	const char *arguments[32] = { "iwcmd", "-c", file, "-s", rig_path(socket_name) };
 	size_t count = 5;
 
+	close(open(file, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 	if (getenv("TEST_OVER_TCP"))
 		arguments[count++] = "-oloopback.data=tcp";
 	for (; *settings; settings++) {

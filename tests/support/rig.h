@@ -37,7 +37,7 @@ void write_file(const char *name, const char *text);
 
 /*
  * Starts the test's daemon, at IWCM_SOCKET, with these "section.key=value" settings. It also reads
- * the directory's iwcmd.conf, if there is one.
+ * the directory's iwcmd.conf, which is made empty if there is none.
  */
 void daemon_start(const char *const settings[]);
 
