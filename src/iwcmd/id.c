@@ -443,6 +443,7 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 	if (id->half_open_at && node->state != IWCM_STATE_ESTABLISHED) {
 		id->half_open_at->half_open_count--;
 		id->half_open_at = NULL;
+		id->user->half_open_count--;
 		TAILQ_REMOVE(&id->user->half_open, id, of_half_open);
 	}
 	/* The core does not hear of it when a listener cannot be watched again. */

@@ -37,6 +37,7 @@ struct user {
 	LIST_HEAD(, link) links;
 	struct id_queue ids;       /* in the order of their numbers */
 	struct id_queue half_open; /* of all its listeners, oldest first */
+	uint32_t half_open_count;
 	uint32_t held[HOLDING_COUNT];
 	uint32_t queued_refusals;
 	uint32_t queued_fds;

@@ -113,6 +113,8 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	if (listener->half_open_count >= listener->daemon->config.half_open_limit)
 		give_way(CONTAINER_OF(TAILQ_FIRST(&listener->node.children.half_open), struct id,
 		                      node));
+	else if (user->half_open_count >= listener->daemon->descriptor_limit / 2)
+		give_way(TAILQ_FIRST(&user->half_open)); /* or the user could open no link */
 	fd = watch_make_room(user, fd);
 
 	/* One too many still gets an id for a moment, so that both ends can learn why it failed. */
@@ -127,6 +129,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	child->netns = listener->netns;
 	child->half_open_at = listener;
 	listener->half_open_count++;
+	user->half_open_count++;
 	TAILQ_INSERT_TAIL(&user->half_open, child, of_half_open);
 	cm_init_child(&child->node, &listener->node);
 	find_partner(child);

@@ -94,7 +94,7 @@ static void take_links(void)
 }
 
 /* They stay within the limit of each listener. */
-static void take_peers(void)
+static void send_silent_peers(void)
 {
 	enum {
 		EACH = 1000
@@ -114,6 +114,13 @@ static void take_peers(void)
 	const int last = raw_connect(&bound);
 	raw_send(last, "Z*20");
 	raw_expect_reset(last);
+}
+
+static void take_peers(void)
+{
+	for (int i = 0; i < FEW_DESCRIPTORS * 6 / 10; i++)
+		rogue_dial();
+	send_silent_peers();
 	ck_assert_int_le(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 31 / 32 + 2);
 }
 
@@ -140,7 +147,7 @@ static void take_hand_offs(void)
 /* It has no capability, since one would lift the kernel's limit on descriptors in flight. */
 static void start_with_few_descriptors(void)
 {
-	need_descriptors(2 * FEW_DESCRIPTORS);
+	need_descriptors(3 * FEW_DESCRIPTORS);
 	if (process_run(&iwcmd, ARGS("setpriv", "--bounding-set=-all", "true")) != 0)
 		skip_test("dropping capabilities needs root");
 	process_start(&iwcmd,
@@ -172,6 +179,14 @@ START_TEST(one_user_cannot_take_the_last_descriptors)
 	takers[_i]();
 	assert_newcomer_is_served();
 	ck_assert_int_ge(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 9 / 10);
+	stop_with_few_descriptors();
+}
+
+START_TEST(strangers_cannot_lock_a_user_out)
+{
+	start_with_few_descriptors();
+	send_silent_peers();
+	rogue_link();
 	stop_with_few_descriptors();
 }
 
@@ -276,6 +291,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_test(tests, without_descriptors_connects_fail_and_newcomers_wait);
 	add_table_test(tests, one_user_cannot_take_the_last_descriptors, takers);
+	tcase_add_test(tests, strangers_cannot_lock_a_user_out);
 	tcase_add_test(tests, one_user_cannot_have_all_descriptors_in_flight);
 	tcase_add_test(tests, without_memory_single_connections_fail);
 	tcase_add_test(tests, a_kernel_without_ipv6_serves_ipv4);
