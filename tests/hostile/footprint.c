@@ -120,7 +120,7 @@ START_TEST(a_qp_that_has_gone_idle_gives_its_memory_back)
 		TRAFFIC_LEN = 1 << 20,
 	};
 
-	if (!memory_can_be_measured())
+	if (!memory_is_measurable())
 		skip_test("a sanitizer hides what memory is used");
 	start(_i);
 
@@ -181,7 +181,7 @@ static struct cost cost_of_each(enum way way, size_t count)
 /* A cost that grew with the square of the number would be ten times as much for each. */
 START_TEST(ten_times_the_qps_cost_ten_times_as_much)
 {
-	if (!memory_can_be_measured())
+	if (!memory_is_measurable())
 		skip_test("a sanitizer hides what memory is used");
 	start(_i);
 

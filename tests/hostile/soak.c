@@ -174,7 +174,7 @@ static void expect_no_growth(enum watched which, struct usage before)
 	fprintf(stderr, "# %s: from %ld KiB and %ld descriptors to %ld and %ld\n",
 	        watched_names[which], before.kib, before.descriptors, now.kib, now.descriptors);
 	ck_assert_int_le(now.descriptors, before.descriptors);
-	if (memory_can_be_measured())
+	if (memory_is_measurable())
 		ck_assert_int_le(now.kib, before.kib + SLACK_KIB);
 }
 

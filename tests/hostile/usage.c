@@ -44,13 +44,6 @@ struct usage usage_of(pid_t pid)
 	return (struct usage){ resident_kib(pid), descriptors(pid) };
 }
 
-bool memory_can_be_measured(void)
-{
-	const char *const sanitizer = getenv("TEST_SANITIZER");
-
-	return !sanitizer || !*sanitizer;
-}
-
 /* A thread that spins is runnable, however little of a loaded machine it gets. */
 static bool progress_thread_is_runnable(void)
 {

@@ -14,9 +14,6 @@ struct usage {
 
 struct usage usage_of(pid_t pid);
 
-/* A sanitizer's shadow and quarantine hide what the program itself holds. */
-bool memory_can_be_measured(void);
-
 /* Returns once the progress thread stays asleep, and else fails the test. */
 void await_quiet(void);
 

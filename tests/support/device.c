@@ -208,15 +208,6 @@ void fill(uint8_t *memory, unsigned int seed)
 		memcpy(memory + done, memory, MIN(done, LEN - done));
 }
 
-uint64_t processor_ns(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	ck_assert(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
-	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-}
-
 struct ibv_pd *open_domain(void)
 {
 	struct ibv_pd *const pd = ibv_alloc_pd(ibv_open_device(ibv_get_device_list(NULL)[0]));

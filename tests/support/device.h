@@ -18,13 +18,6 @@ enum {
 	         IBV_QP_SQ_PSN | IBV_QP_MAX_QP_RD_ATOMIC,
 };
 
-/* Check records every assertion that passes, which is too slow for a loop. */
-#define require(condition)                                                                         \
-	do {                                                                                       \
-		if (!(condition))                                                                  \
-			ck_abort_msg("%s", #condition);                                            \
-	} while (0)
-
 /* For what races on purpose, or cannot work behind its interceptors. */
 #ifdef __SANITIZE_THREAD__
 #define skip_under_tsan(why) skip_test("under ThreadSanitizer: " why)
@@ -100,8 +93,5 @@ struct ibv_wc next_completion(const struct end *end);
 struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status);
 void expect_async(struct ibv_context *context, enum ibv_event_type type, const void *object);
 void fill(uint8_t *memory, unsigned int seed);
-
-/* What a process has used; 0 is this one. */
-uint64_t processor_ns(pid_t pid);
 
 #endif

@@ -55,15 +55,6 @@ long resident_kib(pid_t pid)
 	return strtol(rest, NULL, 10) * sysconf(_SC_PAGESIZE) / 1024;
 }
 
-uint64_t processor_ns(pid_t pid)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	require(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
 void need_descriptors(unsigned int count)
 {
 	struct rlimit limit;
@@ -73,17 +64,6 @@ void need_descriptors(unsigned int count)
 		skip_test("a process cannot have enough descriptors");
 	limit.rlim_cur = limit.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &limit);
-}
-
-bool memory_is_measurable(void)
-{
-#ifdef __SANITIZE_ADDRESS__
-	return false;
-#else
-	const char *const sanitizer = getenv("TEST_SANITIZER");
-
-	return !sanitizer || !*sanitizer;
-#endif
 }
 
 void report_figure(const char *format, ...)

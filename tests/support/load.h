@@ -5,13 +5,6 @@
 
 #include "support/channels.h"
 
-/* Check records every assertion that passes, which is too slow in a long loop. */
-#define require(condition)                                                                         \
-	do {                                                                                       \
-		if (!(condition))                                                                  \
-			ck_abort_msg("%s", #condition);                                            \
-	} while (0)
-
 /* Like expect() and dial(), without that record. The first closes any socket that comes. */
 struct iwcm_event next(struct iwcm_channel *channel, enum iwcm_event_type type);
 void dial_quietly(void);
@@ -21,10 +14,6 @@ void need_descriptors(unsigned int count);
 
 int descriptors_of(pid_t pid);
 long resident_kib(pid_t pid);
-uint64_t processor_ns(pid_t pid);
-
-/* AddressSanitizer makes every allocation larger, and holds freed ones back. */
-bool memory_is_measurable(void);
 
 /* Adds a line to the test's log. */
 void report_figure(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -61,6 +61,26 @@ int process_run(struct process *process, const char *const arguments[])
 	return process_finish(process);
 }
 
+uint64_t processor_ns(pid_t pid)
+{
+	struct timespec used;
+	clockid_t clock;
+
+	require(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
+	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+bool memory_is_measurable(void)
+{
+#ifdef __SANITIZE_ADDRESS__
+	return false;
+#else
+	const char *const sanitizer = getenv("TEST_SANITIZER");
+
+	return !sanitizer || !*sanitizer;
+#endif
+}
+
 void rig_setup(void)
 {
 	ck_assert_ptr_nonnull(mkdtemp(directory));

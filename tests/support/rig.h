@@ -14,6 +14,13 @@ enum {
 
 #define ARGS(...) ((const char *const[]){ __VA_ARGS__, NULL })
 
+/* Check records every assertion that passes, which is too slow in a long loop. */
+#define require(condition)                                                                         \
+	do {                                                                                       \
+		if (!(condition))                                                                  \
+			ck_abort_msg("%s", #condition);                                            \
+	} while (0)
+
 struct process {
 	pid_t pid;
 	FILE *output; /* standard output and error */
@@ -28,6 +35,12 @@ const char *process_line(struct process *process);
 /* Puts the rest of the output in process->line, and returns the exit status. */
 int process_finish(struct process *process);
 int process_run(struct process *process, const char *const arguments[]);
+
+/* What a process has used; 0 is this one. */
+uint64_t processor_ns(pid_t pid);
+
+/* A sanitizer's shadow and quarantine hide what the program itself holds. */
+bool memory_is_measurable(void);
 
 /* A directory that lasts for the test. Add the first two as a checked fixture. */
 void rig_setup(void);
