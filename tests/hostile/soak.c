@@ -27,6 +27,7 @@ enum watched {
 enum {
 	SPARED = 0, /* the client that is never killed, and so can show growth */
 	SLACK_KIB = 1024,
+	CLOSED_IDS_KEPT = 1024,
 };
 
 static struct board *board;
@@ -196,6 +197,22 @@ static void start_all(void)
 	await_a_round_by_each();
 }
 
+/* The daemon remembers its last closed ids, in pages that count only once they are used. */
+static void fill_the_record(void)
+{
+	const union iwcm_addr nobody = raw_refusing();
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	struct iwcm_event event;
+	iwcm_id id;
+
+	for (int i = 0; i < CLOSED_IDS_KEPT; i++)
+		require(iwcm_create_id(channel, &id, NULL) == 0 &&
+		        iwcm_connect(channel, id, &nobody.sa, NULL) == 0 &&
+		        iwcm_get_event(channel, &event, PATIENCE_MS) == 0 &&
+		        iwcm_destroy_id(channel, id) == 0);
+	iwcm_close(channel);
+}
+
 static unsigned int soak_seconds(void)
 {
 	return setting("TEST_SOAK_SECONDS", 2);
@@ -214,6 +231,7 @@ START_TEST(no_wrong_byte_no_hang_and_no_growth)
 	do
 		wreak_havoc(ms * 3 / 4, true);
 	while (killed_daemons < 2);
+	fill_the_record();
 	before[THE_DAEMON] = measure(THE_DAEMON);
 	wreak_havoc(ms / 4, false);
 	rest();
