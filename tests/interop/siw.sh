@@ -64,7 +64,7 @@ we_listen() {
 	"${run[@]}" "${server[@]}" -p "$port" &
 	pid=$!
 	await find_port
-	guest "${client[@]}" "$us" -p "$port"
+	"${in_guest-guest}" "${client[@]}" "$us" -p "$port"
 	wait "$pid"
 }
 
@@ -94,8 +94,10 @@ perftest_test() {
 	[[ $(grep -cE '^ *8192 +200 +[0-9.]+ ' "$scratch/rates") == 2 ]]
 }
 
+# The server speaks last, and siw drops what TCP has yet to send when it closes. So its bursts are short.
 rstream_test() {
 	local program="rstream -S 30000 -C 10 -I 2 -T v"
+	[[ $1 == we_listen ]] || program="rstream -S 1000 -C 1 -I 200 -T v"
 	"$1" "$program" "$program -s" | tee "$scratch/rates"
 	[[ $(grep -c '^custom ' "$scratch/rates") == 2 ]]
 }
