@@ -64,7 +64,8 @@ STAGE = $(abs_builddir)/stage
 AM_TESTS_ENVIRONMENT = export \
 	PATH='$(STAGE)$(bindir):$(STAGE)$(sbindir)':"$$PATH":/usr/sbin:/sbin \
 	TEST_SRCDIR='$(abs_srcdir)' TEST_STAGE='$(STAGE)' \
-	TEST_BINDIR='$(bindir)' TEST_LIBDIR='$(libdir)' TEST_SANITIZER='$(TEST_SANITIZER)' \
+	TEST_BINDIR='$(bindir)' TEST_SBINDIR='$(sbindir)' TEST_LIBDIR='$(libdir)' \
+	TEST_SANITIZER='$(TEST_SANITIZER)' \
 	TEST_PRELOAD='$(TEST_SANITIZER) $(STAGE)$(pkglibdir)/libiwcm-verbs.so';
 
 .PHONY: stage

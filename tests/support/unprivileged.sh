@@ -5,7 +5,7 @@
 . "$TEST_SRCDIR/tests/support/tap.sh"
 
 cp -a "$TEST_STAGE" "$scratch/stage"
-PATH=$scratch/stage$TEST_BINDIR:$PATH
+PATH=$scratch/stage$TEST_BINDIR:$scratch/stage$TEST_SBINDIR:$PATH
 export XDG_RUNTIME_DIR=$scratch/home XDG_CONFIG_HOME=$scratch/home
 unset IWCM_SOCKET
 mkdir -p "$scratch/home/iwcm"
