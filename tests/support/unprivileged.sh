@@ -41,6 +41,8 @@ enter_host() {
 	read -ra wrapper <<<"$outside nsenter -t $1 -U -n --preserve-credentials"
 	set_run
 	export IWCM_SOCKET=$XDG_RUNTIME_DIR/host.$1
-	[[ -e $IWCM_SOCKET ]] || "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} &
+	if [[ ! -e $IWCM_SOCKET ]]; then
+		"${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} &
+	fi
 	await iwcmctl list >/dev/null 2>&1
 }
