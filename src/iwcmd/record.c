@@ -169,7 +169,6 @@ bool record_detail(const struct daemon *daemon, uint64_t number, struct iwcm_id_
 
 void record_stats(const struct daemon *daemon, struct iwcm_stats *stats)
 {
-
 	*stats = daemon->stats;
 	stats->uptime_ns = clock_now_ns() - daemon->started_ns;
 	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++)

@@ -26,22 +26,9 @@ static long resident_kib(pid_t pid)
 	return kib;
 }
 
-static long descriptors(pid_t pid)
-{
-	char pattern[64];
-	glob_t found;
-
-	snprintf(pattern, sizeof(pattern), "/proc/%d/fd/*", pid);
-	require(glob(pattern, GLOB_NOSORT, NULL, &found) == 0);
-
-	const long count = (long)found.gl_pathc;
-	globfree(&found);
-	return count;
-}
-
 struct usage usage_of(pid_t pid)
 {
-	return (struct usage){ resident_kib(pid), descriptors(pid) };
+	return (struct usage){ resident_kib(pid), descriptors_of(pid) };
 }
 
 /* A thread that spins is runnable, however little of a loaded machine it gets. */

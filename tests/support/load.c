@@ -1,11 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "support/load.h"
 
-#include <dirent.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 struct iwcm_event next(struct iwcm_channel *channel, enum iwcm_event_type type)
@@ -24,21 +22,6 @@ void dial_quietly(void)
 
 	require(iwcm_create_id(client, &id, NULL) == 0 &&
 	        iwcm_connect(client, id, &address.sa, NULL) == 0);
-}
-
-int descriptors_of(pid_t pid)
-{
-	char path[64];
-	int count = 0;
-
-	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
-
-	DIR *const directory = opendir(path);
-	ck_assert_ptr_nonnull(directory);
-	while (readdir(directory))
-		count++;
-	closedir(directory);
-	return count;
 }
 
 long resident_kib(pid_t pid)

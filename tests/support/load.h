@@ -12,7 +12,6 @@ void dial_quietly(void);
 /* Skips the test unless a process can have this many, and lets this one have them. */
 void need_descriptors(unsigned int count);
 
-int descriptors_of(pid_t pid);
 long resident_kib(pid_t pid);
 
 /* Adds a line to the test's log. */

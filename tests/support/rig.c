@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "support/rig.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -68,6 +69,21 @@ uint64_t processor_ns(pid_t pid)
 
 	require(clock_getcpuclockid(pid, &clock) == 0 && clock_gettime(clock, &used) == 0);
 	return used.tv_sec * NS_PER_S + used.tv_nsec;
+}
+
+int descriptors_of(pid_t pid)
+{
+	char path[64];
+	int count = 0;
+
+	snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+
+	DIR *const listing = opendir(path);
+	ck_assert_ptr_nonnull(listing);
+	while (readdir(listing))
+		count++;
+	closedir(listing);
+	return count;
 }
 
 bool memory_is_measurable(void)

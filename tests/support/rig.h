@@ -39,6 +39,8 @@ int process_run(struct process *process, const char *const arguments[]);
 /* What a process has used; 0 is this one. */
 uint64_t processor_ns(pid_t pid);
 
+int descriptors_of(pid_t pid);
+
 /* A sanitizer's shadow and quarantine hide what the program itself holds. */
 bool memory_is_measurable(void);
 
