@@ -4,6 +4,11 @@
 
 #include "verbs/cq.h"
 #include "verbs/qp.h"
+#include "verbs/turns.h"
+
+enum {
+	MAX_LEAD = 2 << 20,
+};
 
 static struct ibv_wc translate(const struct qp *qp, const struct rdmap_completion *completion)
 {
@@ -51,6 +56,21 @@ static bool is_receive(const struct rdmap_completion *completion)
 	return completion->work == RDMAP_WORK_RECEIVE || completion->work == RDMAP_WORK_WRITTEN;
 }
 
+/* When so much comes in with no poll, we may be what keeps the program from its processor or from
+ * the QP's lock. */
+static void watch_lead(struct qp *qp, uint32_t len)
+{
+	const uint64_t polled = cq_polled(qp->verbs.recv_cq);
+
+	if (polled != qp->lead.since_polled) {
+		qp->lead = (struct lead){ .since_polled = polled };
+	} else if (qp->lead.bytes >= MAX_LEAD) {
+		qp->lead.bytes = 0;
+		turns_give_way();
+	}
+	qp->lead.bytes += len;
+}
+
 static bool push(struct qp *qp, const struct rdmap_completion *completion)
 {
 	const struct ibv_wc wc = translate(qp, completion);
@@ -58,8 +78,10 @@ static bool push(struct qp *qp, const struct rdmap_completion *completion)
 	const uint64_t position = cq_push(received ? qp->verbs.recv_cq : qp->verbs.send_cq, &wc,
 	                                  completion->solicited);
 
-	if (received && wc.status == IBV_WC_SUCCESS)
+	if (received && wc.status == IBV_WC_SUCCESS) {
 		qp->last_receive = position;
+		watch_lead(qp, wc.byte_len);
+	}
 	return position != 0;
 }
 

@@ -7,6 +7,7 @@
 enum {
 	MAX_HELD_BACK = 256 * 1024,
 	REQUEST_CHARGE = MAX_HELD_BACK / RDMAP_BATCH_SEGMENTS,
+	RECEIVE_EVERY = 2 * MAX_HELD_BACK,
 };
 
 uint64_t qp_copy_sges(struct rdmap_sge *to, const struct ibv_sge *from, int count)
@@ -95,16 +96,27 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	return post(qp, &request, wr->sg_list, wr->num_sge);
 }
 
+/* A poster in full flow keeps the progress thread off the lock, so it has to receive as well. */
+static void send_posted(struct qp *qp)
+{
+	qp->sent_deaf += qp->held_back;
+	qp->held_back = 0;
+	qp->sent_this_turn = true;
+	if (qp->sent_deaf < RECEIVE_EVERY) {
+		conn_send(&qp->conn);
+	} else {
+		qp->sent_deaf = 0;
+		conn_spin(&qp->conn);
+	}
+}
+
 static void send_and_leave(struct qp *qp)
 {
 	struct conn *const conn = &qp->conn;
 
 	if (!conn->spinning || !qp->sent_this_turn || qp->held_back >= MAX_HELD_BACK ||
-	    conn->transport->in_memory) {
-		conn_send(conn);
-		qp->sent_this_turn = true;
-		qp->held_back = 0;
-	}
+	    conn->transport->in_memory)
+		send_posted(qp);
 	if (!conn->spinning && conn->transport && qp->watch)
 		turns_heat(&qp->watch->watch);
 	qp_leave(qp);

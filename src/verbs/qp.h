@@ -32,6 +32,12 @@ struct withheld {
 	size_t room;
 };
 
+/* What has been received since the program last took anything from the CQ. */
+struct lead {
+	uint64_t since_polled; /* cq_polled() then */
+	uint64_t bytes;
+};
+
 struct qp {
 	union {
 		struct ibv_qp verbs;
@@ -52,6 +58,7 @@ struct qp {
 	struct ibv_qp_attr attr; /* what ibv_modify_qp() has set */
 	struct conn conn;
 	struct withheld withheld; /* receives, until the lock is released */
+	struct lead lead;
 	struct qp_watch *watch;
 	struct qp_claim claim; /* with an observer while it is claimed */
 	struct conn_news news;
@@ -63,6 +70,7 @@ struct qp {
 	 */
 	bool sent_this_turn;
 	size_t held_back; /* in bytes, with a charge for each request */
+	size_t sent_deaf; /* likewise: what posters have sent since the last turn to receive */
 
 	/* For asynchronous events. */
 	bool announced_peer;

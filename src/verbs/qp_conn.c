@@ -172,7 +172,7 @@ static size_t on_spin(struct watch *watch, bool last_time)
 	const size_t effort = qp->conn.effort;
 	qp->conn.effort = 0;
 	qp->sent_this_turn = false;
-	qp->held_back = 0;
+	qp->held_back = qp->sent_deaf = 0;
 	if (effort == 0 && was_spinning && !last_time && had_ended == conn_has_ended(&qp->conn) &&
 	    qp->withheld.count == 0)
 		lock_release(&qp->lock); /* nothing has changed, as is nearly always so */

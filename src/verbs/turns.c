@@ -25,6 +25,8 @@ enum {
 	/* The thread spins too, briefly, in the middle of a bulk transfer through memory. */
 	BULK_EFFORT = 8 * 1024,
 	LINGER_US = 40,
+
+	GIVE_WAY_US = 50,
 };
 
 /* The thread holds it except while it naps. */
@@ -45,6 +47,7 @@ static struct {
 	_Atomic uint64_t last_turn_ns;
 	_Atomic uint64_t barred_until_ns;
 	atomic_uint calls;
+	atomic_bool lags;
 } helper;
 
 static atomic_bool thread_runs;
@@ -178,6 +181,12 @@ void turns_stop_helping(void)
 		sem_post(&alarm_clock);
 }
 
+void turns_give_way(void)
+{
+	if (!napping)
+		POKE(lags, true);
+}
+
 void turns_heat(struct watch *watch)
 {
 	if (!napping || !lock_try(&turn_lock))
@@ -230,11 +239,21 @@ static void nap(void)
 	POKE(barred_until_ns, clock_after_ms(turns.penalty_ms));
 }
 
+/* A yield would not do: only an idle processor takes over a thread that waits for another. */
+static void give_way_if_asked(void)
+{
+	if (!PEEK(lags))
+		return;
+	POKE(lags, false);
+	nanosleep(&(struct timespec){ .tv_nsec = GIVE_WAY_US * NS_PER_US }, NULL);
+}
+
 static void linger(void)
 {
 	uint64_t bulk_ns = 0;
 
 	while (!LIST_EMPTY(&turns.hot) && !may_nap()) {
+		give_way_if_asked();
 		if (take_turn(clock_now_ns()) >= BULK_EFFORT)
 			bulk_ns = clock_now_ns();
 		else if (has_passed(bulk_ns, turns.now_ns, LINGER_US))
@@ -254,6 +273,7 @@ void *turns_run(void *unused)
 		if (may_nap())
 			nap();
 		spin_hot(true);
+		give_way_if_asked();
 	}
 	return NULL;
 }

@@ -14,6 +14,9 @@ void turns_help(bool idle);
 /* The program is about to sleep. */
 void turns_stop_helping(void);
 
+/* Has the thread sleep for a moment after its turn, so that the program can catch up. */
+void turns_give_way(void);
+
 /* Has the watch spun from now on, if the program helps and nobody is taking a turn. */
 void turns_heat(struct watch *watch);
 
