@@ -9,11 +9,17 @@ perftest() {
 	serve "$program"
 	call "$program 127.0.0.1" | tee results
 	wait "$server"
-	grep -E '^ *[0-9]+ +[0-9]+000 +[0-9.]+ ' results
+	grep -E '^ *[0-9]+ +(999|[0-9]+000) +[0-9.]+ ' results
 }
 
 try() {
 	check "$*" perftest "$@"
+}
+
+# Its client sleeps for ever once its server is 340 messages behind, which load can always cause.
+send_with_events() {
+	[[ ${TEST_IDLE_MACHINE-} ]] || skip "it needs TEST_IDLE_MACHINE"
+	perftest ib_send_bw "$@" -e
 }
 
 for way in -R ""; do
@@ -26,8 +32,12 @@ for way in -R ""; do
 	# perftest has no events for Writes.
 	for verb in send read atomic; do
 		try "ib_${verb}_lat" $way -e
-		try "ib_${verb}_bw" $way -e
 	done
+	try ib_read_bw $way -e
+	try ib_atomic_bw $way -e
+	check "ib_send_bw${way:+ $way} -e" send_with_events $way
+	# With credit for every message it cannot happen. perftest cuts -r to -n, and makes it even.
+	try ib_send_bw $way -e -n 999 -r 1000
 	try ib_send_lat $way --use-srq
 	# With -q as well, perftest can deadlock by itself: see docs/verbs.md.
 	try ib_send_bw $way --use-srq

@@ -41,6 +41,7 @@ check() {
 		echo "ok $tests_run - $name # SKIP $(tail -n 1 "$scratch/output")"
 	else
 		echo "not ok $tests_run - $name"
+		echo "# exit status $status in round $round"
 		sed 's/^/# /' "$scratch/output"
 	fi
 }
@@ -71,7 +72,7 @@ sanitized=(env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0)
 
 # The words that run a stock program on the device.
 set_run() {
-	run=("${wrapper[@]}" timeout "${TEST_TIMEOUT:-120}" "${sanitized[@]}" iwcmctl run --)
+	run=("${wrapper[@]}" timeout --verbose "${TEST_TIMEOUT:-120}" "${sanitized[@]}" iwcmctl run --)
 }
 set_run
 
