@@ -6,6 +6,7 @@ libcommon_la_SOURCES = \
 	src/common/cause.c \
 	src/common/cause.h \
 	src/common/clock.h \
+	src/common/copy.h \
 	src/common/descriptor.c \
 	src/common/descriptor.h \
 	src/common/escape.c \

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/util.h"
 
 enum {
@@ -67,8 +68,8 @@ void ring_write(struct ring_writer *writer, const struct iovec *pieces, size_t c
 
 		if (early > 0)
 			memcpy(first_line + at, piece->iov_base, early);
-		memcpy((uint8_t *)(length + 1) + at + early,
-		       (const uint8_t *)piece->iov_base + early, piece->iov_len - early);
+		copy_payload((uint8_t *)(length + 1) + at + early,
+		             (const uint8_t *)piece->iov_base + early, piece->iov_len - early);
 	}
 	memcpy((void *)(length + 1), first_line, sizeof(first_line));
 	atomic_store_explicit(length, (uint32_t)len, memory_order_release);

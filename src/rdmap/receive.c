@@ -2,6 +2,7 @@
 /* Checks the peer's segments and sorts them: RFC 5041 section 7.1 and RFC 5040 section 7.2. */
 #include <string.h>
 
+#include "common/copy.h"
 #include "common/util.h"
 #include "rdmap/inbound.h"
 
@@ -38,11 +39,11 @@ void place_in_order(uint8_t *to, const uint8_t *from, size_t len)
 
 	if (len >= sizeof(word) && (uintptr_t)(to + len) % sizeof(word) == 0) {
 		len -= sizeof(word);
-		memcpy(to, from, len);
+		copy_payload(to, from, len);
 		memcpy(&word, from + len, sizeof(word));
 		__atomic_store_n((uint64_t *)(void *)(to + len), word, __ATOMIC_RELEASE);
 	} else {
-		memcpy(to, from, len - 1);
+		copy_payload(to, from, len - 1);
 		__atomic_store_n(to + len - 1, from[len - 1], __ATOMIC_RELEASE);
 	}
 }
