@@ -8,6 +8,9 @@
 
 enum {
 	MAX_LEAD = 2 << 20,
+	/* A pause holds up every QP, and a program that is still not back has other things to do.
+	 */
+	MAX_PAUSES = 8,
 };
 
 static struct ibv_wc translate(const struct qp *qp, const struct rdmap_completion *completion)
@@ -64,8 +67,9 @@ static void watch_lead(struct qp *qp, uint32_t len)
 
 	if (polled != qp->lead.since_polled) {
 		qp->lead = (struct lead){ .since_polled = polled };
-	} else if (qp->lead.bytes >= MAX_LEAD) {
+	} else if (qp->lead.bytes >= MAX_LEAD && qp->lead.pauses < MAX_PAUSES) {
 		qp->lead.bytes = 0;
+		qp->lead.pauses++;
 		turns_give_way();
 	}
 	qp->lead.bytes += len;

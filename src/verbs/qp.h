@@ -35,7 +35,8 @@ struct withheld {
 /* What has been received since the program last took anything from the CQ. */
 struct lead {
 	uint64_t since_polled; /* cq_polled() then */
-	uint64_t bytes;
+	uint64_t bytes;        /* since the last pause */
+	unsigned int pauses;
 };
 
 struct qp {

@@ -153,6 +153,7 @@ static void on_ready(struct watch *watch)
 	lock_take(&qp->lock);
 	if (qp->watch == watch_of(watch))
 		conn_progress(&qp->conn);
+	qp->sent_deaf = 0;
 	qp_leave(qp);
 }
 
