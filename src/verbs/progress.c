@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <semaphore.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/timerfd.h>
@@ -122,16 +123,31 @@ static void close_descriptors(void)
 	progress.epoll_fd = progress.timer_fd = -1;
 }
 
+static void *run(void *started)
+{
+	sem_post(started);
+	turns_run();
+	return NULL;
+}
+
+/*
+ * Waits until the thread runs. Under a sanitizer it starts in an allocator that knows nothing of
+ * fork(), so a child made meanwhile could find that locked for ever.
+ */
 static int spawn(void)
 {
 	sigset_t all;
 	sigset_t before;
 	pthread_t thread;
+	static sem_t started;
 
+	sem_init(&started, 0, 0);
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &before);
 
-	const int error = pthread_create(&thread, NULL, turns_run, NULL);
+	const int error = pthread_create(&thread, NULL, run, &started);
+	while (!error && sem_wait(&started) != 0)
+		continue;
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	if (!error)
 		pthread_detach(thread);

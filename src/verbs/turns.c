@@ -261,7 +261,7 @@ static void linger(void)
 	}
 }
 
-void *turns_run(void *unused)
+void turns_run(void)
 {
 	pthread_setname_np(pthread_self(), "iwcm-progress");
 	sem_init(&alarm_clock, 0, 0);
@@ -275,7 +275,6 @@ void *turns_run(void *unused)
 		spin_hot(true);
 		give_way_if_asked();
 	}
-	return NULL;
 }
 
 void turns_after_fork(void)

@@ -22,7 +22,7 @@ void turns_heat(struct watch *watch);
 
 /* Between this file and progress.c. */
 
-void *turns_run(void *unused);
+void turns_run(void);
 void turns_after_fork(void);
 
 /* During a turn: the watch has been ready; or it is about to be released. */
