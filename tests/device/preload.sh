@@ -26,9 +26,11 @@ behaves_the_same() {
 	diff without with
 }
 
+# The shell reads its status itself, since its signals change for a moment as it starts a child.
 a_shell_is_untouched() {
 	# shellcheck disable=SC2016
-	behaves_the_same bash -c 'ls /proc/$$/fd; grep -E "^(Threads|Sig[BIC])" /proc/$$/status
+	behaves_the_same bash -c 'mapfile -t status </proc/$$/status; ls /proc/$$/fd
+		printf "%s\n" "${status[@]}" | grep -E "^(Threads|Sig[BIC])"
 		ulimit -n; exec 1030>&1; echo a >&1030; (exit 3); echo $?'
 }
 
