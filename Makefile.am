@@ -30,6 +30,7 @@ uninstall-hook: uninstall-man-links
 # works wherever it is put.
 noinst_LTLIBRARIES =
 lib_LTLIBRARIES =
+DEVICE_FILES =
 
 noinst_PROGRAMS = examples/client examples/server
 examples_client_LDADD = libiwcm.la
@@ -43,7 +44,12 @@ include src/cm/local.mk
 include src/libiwcm/local.mk
 include src/rdmap/local.mk
 include src/datapath/local.mk
+include src/events/local.mk
+include src/engine/local.mk
+include src/control/local.mk
 include src/verbs/local.mk
+include src/ucma/local.mk
+include src/preload/local.mk
 include src/iwcmd/local.mk
 include src/iwcmctl/local.mk
 include tests/local.mk

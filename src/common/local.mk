@@ -16,4 +16,5 @@ libcommon_la_SOURCES = \
 	src/common/names.c \
 	src/common/packet.c \
 	src/common/packet.h \
+	src/common/syscalls.h \
 	src/common/util.h

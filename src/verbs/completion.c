@@ -2,9 +2,9 @@
 /* A QP's completions, on their way to its CQs. */
 #include <stdlib.h>
 
+#include "engine/turns.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
-#include "verbs/turns.h"
 
 enum {
 	MAX_LEAD = 2 << 20,

@@ -7,9 +7,9 @@
 
 #include "common/lock.h"
 #include "common/util.h"
-#include "verbs/async.h"
-#include "verbs/bell.h"
-#include "verbs/turns.h"
+#include "engine/turns.h"
+#include "events/async.h"
+#include "events/bell.h"
 
 /* For the atomics that only change under the mutex, where a locked instruction would be wasted. */
 #define SET(atomic, value) atomic_store_explicit(&(atomic), value, memory_order_release)

@@ -11,7 +11,7 @@
 
 #include "common/addr.h"
 #include "common/util.h"
-#include "verbs/async.h"
+#include "events/async.h"
 #include "verbs/cq.h"
 #include "verbs/fork.h"
 #include "verbs/srq.h"

@@ -5,12 +5,12 @@
 
 #include "common/descriptor.h"
 #include "common/util.h"
-#include "verbs/async.h"
-#include "verbs/bell.h"
-#include "verbs/link.h"
+#include "control/link.h"
+#include "control/qp_number.h"
+#include "engine/progress.h"
+#include "events/async.h"
+#include "events/bell.h"
 #include "verbs/memory.h"
-#include "verbs/progress.h"
-#include "verbs/qp_number.h"
 
 /* With the link's and those of all QPs before them, so that no data is moving. */
 static struct lock *const locks[] = { &memory_lock, &progress_lock, &async_lock };

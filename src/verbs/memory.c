@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "common/util.h"
-#include "verbs/async.h"
+#include "events/async.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Posting work requests. Sending happens on the poster's thread. */
 #include "common/util.h"
+#include "engine/turns.h"
 #include "verbs/qp.h"
-#include "verbs/turns.h"
 
 enum {
 	MAX_HELD_BACK = 256 * 1024,

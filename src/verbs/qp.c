@@ -5,12 +5,12 @@
 #include <stdlib.h>
 
 #include "common/util.h"
-#include "verbs/async.h"
+#include "control/link.h"
+#include "control/qp_number.h"
+#include "events/async.h"
 #include "verbs/builder.h"
 #include "verbs/cq.h"
-#include "verbs/link.h"
 #include "verbs/memory.h"
-#include "verbs/qp_number.h"
 #include "verbs/srq.h"
 
 enum {

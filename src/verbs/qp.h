@@ -8,8 +8,8 @@
 
 #include "common/hash.h"
 #include "datapath/conn.h"
+#include "engine/progress.h"
 #include "verbs/device.h"
-#include "verbs/progress.h"
 
 /* Called, with no lock held, when a QP's news have changed. */
 typedef void qp_observer(uint32_t cookie);

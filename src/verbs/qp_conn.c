@@ -4,9 +4,9 @@
 
 #include "common/clock.h"
 #include "common/util.h"
-#include "verbs/async.h"
+#include "control/qp_number.h"
+#include "events/async.h"
 #include "verbs/cq.h"
-#include "verbs/qp_number.h"
 
 enum {
 	UNREAD_PATIENCE_MS = 100,

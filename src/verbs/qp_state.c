@@ -3,9 +3,9 @@
 #include <string.h>
 
 #include "common/util.h"
-#include "verbs/by_hand.h"
+#include "control/by_hand.h"
+#include "control/verbose.h"
 #include "verbs/memory.h"
-#include "verbs/verbose.h"
 
 enum {
 	ACK_TIMEOUT_UNIT_NS = 4096,

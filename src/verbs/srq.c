@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "common/util.h"
-#include "verbs/async.h"
+#include "events/async.h"
 #include "verbs/memory.h"
 
 struct receive {

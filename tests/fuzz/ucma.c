@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #include "fuzz/island.h"
-#include "verbs/ucma.h"
+#include "ucma/ucma.h"
 
 enum {
 	CHANNELS = 2,

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The heap that keeps the deadlines of many QPs, against a plain search. */
-#include "verbs/deadlines.h"
+#include "engine/deadlines.h"
 
 #include <stdlib.h>
 

@@ -17,7 +17,7 @@ HOSTILE_LDADD = libtesthostile.la $(DEVICE_LDADD)
 
 tests_hostile_conduct_test_SOURCES = tests/hostile/conduct.c
 tests_hostile_conduct_test_LDADD = $(HOSTILE_LDADD)
-tests_hostile_deadlines_test_SOURCES = tests/hostile/deadlines.c src/verbs/deadlines.c
+tests_hostile_deadlines_test_SOURCES = tests/hostile/deadlines.c src/engine/deadlines.c
 tests_hostile_deadlines_test_CFLAGS = $(AM_CFLAGS)
 tests_hostile_footprint_test_SOURCES = tests/hostile/footprint.c
 tests_hostile_footprint_test_LDADD = $(HOSTILE_LDADD)

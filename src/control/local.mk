@@ -1,0 +1,9 @@
+DEVICE_FILES += \
+	src/control/by_hand.c \
+	src/control/by_hand.h \
+	src/control/link.c \
+	src/control/link.h \
+	src/control/qp_number.c \
+	src/control/qp_number.h \
+	src/control/verbose.c \
+	src/control/verbose.h

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* An open device, and the asynchronous events of its objects. */
+#ifndef EVENTS_ASYNC_H
+#define EVENTS_ASYNC_H
+
+#include "common/lock.h"
+#include "verbs/device.h"
+
+/* For all contexts. No other lock is taken under it. */
+extern struct lock async_lock;
+
+/* Returns one with its event queue and a reference, and otherwise zero; or NULL with errno. */
+struct verbs_context *context_new(void);
+
+/* A context lasts while it is held, even after ibv_close_device(). */
+void context_hold(struct ibv_context *context);
+void context_release(struct ibv_context *context);
+
+/* object is the QP, CQ or SRQ that the type is about. Without memory the event is lost. */
+void async_raise(struct ibv_context *context, enum ibv_event_type type, void *object);
+
+/* Drops an object's events, and waits until those that the program took are acknowledged. */
+void async_forget(struct ibv_context *context, const void *object);
+
+#endif

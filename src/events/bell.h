@@ -1,0 +1,30 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * The descriptor of an event queue: an eventfd that is readable while the queue has something.
+ * The application may poll it and set O_NONBLOCK on it, as it would with the kernel's.
+ */
+#ifndef EVENTS_BELL_H
+#define EVENTS_BELL_H
+
+#include <stdbool.h>
+
+/* Returns the descriptor, or -1 with errno. */
+int bell_open(void);
+
+/* This and bell_set() do nothing once the program has closed it itself. */
+void bell_close(int fd);
+
+/* In a forked child: gives each number a bell of its own, so that neither process silences the
+ * other. */
+void bells_after_fork(void);
+
+/* Call under the queue's lock whenever the queue has changed. It never blocks. */
+void bell_set(int fd, bool has_events);
+
+/*
+ * Waits, without the lock, until the queue is worth another look. Like read(2) it may fail with
+ * EAGAIN or EINTR, and may be cancelled. Returns 0, or -1 with errno.
+ */
+int bell_wait(int fd);
+
+#endif

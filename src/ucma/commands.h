@@ -1,0 +1,55 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The commands that librdmacm writes. Each runs under link_lock, and returns 0 or a negative errno.
+ */
+#ifndef UCMA_COMMANDS_H
+#define UCMA_COMMANDS_H
+
+#include "ucma/id.h"
+
+struct ucma_call {
+	struct ucma_channel *channel;
+	struct ucma_id *id;
+	union {
+		struct rdma_ucm_create_id create;
+		struct rdma_ucm_destroy_id destroy;
+		struct rdma_ucm_bind_ip bind;
+		struct rdma_ucm_resolve_ip resolve;
+		struct rdma_ucm_resolve_route route;
+		struct rdma_ucm_query query;
+		struct rdma_ucm_connect connect;
+		struct rdma_ucm_listen listen;
+		struct rdma_ucm_accept accept;
+		struct rdma_ucm_reject reject;
+		struct rdma_ucm_disconnect disconnect;
+		struct rdma_ucm_init_qp_attr qp_attr;
+		struct rdma_ucm_get_event get_event;
+		struct rdma_ucm_set_option option;
+		struct rdma_ucm_notify notify;
+		struct rdma_ucm_migrate_id migrate;
+	} in;
+	union {
+		struct rdma_ucm_create_id_resp create;
+		struct rdma_ucm_destroy_id_resp destroy;
+		struct rdma_ucm_query_route_resp route;
+		struct ib_uverbs_qp_attr qp_attr;
+		struct rdma_ucm_event_resp event;
+		struct rdma_ucm_migrate_resp migrate;
+	} out;
+};
+
+typedef int ucma_command(struct ucma_call *call);
+
+/* ucma_address.c */
+ucma_command ucma_bind, ucma_resolve_address, ucma_resolve_route, ucma_query_route, ucma_set_option;
+
+/* ucma_connection.c */
+ucma_command ucma_listen, ucma_connect, ucma_accept, ucma_reject, ucma_disconnect, ucma_notify,
+	ucma_init_qp_attr;
+
+/* Turns the result of a libiwcm call into a command's. */
+static inline int ucma_result(int result)
+{
+	return result == 0 ? 0 : -errno;
+}
+
+#endif

@@ -1,0 +1,100 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* rdma_cm's channels, ids and queued events. Everything here needs link_lock. */
+#ifndef UCMA_ID_H
+#define UCMA_ID_H
+
+#include <rdma/rdma_user_cm.h>
+
+#include "control/link.h"
+#include "verbs/qp.h"
+
+/* <rdma/rdma_cma.h> has these, but cannot be included beside the kernel's header. */
+enum ucma_event_type {
+	UCMA_ADDR_RESOLVED = 0,
+	UCMA_ADDR_ERROR = 1,
+	UCMA_ROUTE_RESOLVED = 2,
+	UCMA_CONNECT_REQUEST = 4,
+	UCMA_CONNECT_RESPONSE = 5,
+	UCMA_CONNECT_ERROR = 6,
+	UCMA_UNREACHABLE = 7,
+	UCMA_REJECTED = 8,
+	UCMA_ESTABLISHED = 9,
+	UCMA_DISCONNECTED = 10,
+	UCMA_TIMEWAIT_EXIT = 15,
+};
+
+enum ucma_state {
+	UCMA_IDLE,
+	UCMA_BOUND,
+	UCMA_HAS_ADDR,
+	UCMA_HAS_ROUTE,
+	UCMA_LISTENING,
+	UCMA_REQUESTED,
+	UCMA_CONNECTING,
+	UCMA_CONNECTED,
+	UCMA_FAILED, /* or rejected by us */
+	UCMA_CLOSED,
+};
+
+struct ucma_event {
+	TAILQ_ENTRY(ucma_event) siblings;
+	TAILQ_ENTRY(ucma_event) owners_others;
+	struct ucma_id *owner; /* whose event it counts as: for a request, the listener */
+	struct rdma_ucm_event_resp body;
+};
+
+struct ucma_channel {
+	int fd;
+	TAILQ_HEAD(, ucma_event) events;
+	LIST_HEAD(, ucma_id) ids;
+	pthread_t reader;            /* the thread that took the latest event */
+	uint64_t reader_expected_ns; /* if that told of a close: until when it may yet come back */
+	UT_hash_handle hh;
+};
+
+struct ucma_id {
+	uint32_t number;
+	uint64_t uid; /* librdmacm's name for it; a passive id has none until it is accepted */
+	struct ucma_channel *channel;
+	LIST_ENTRY(ucma_id) siblings;
+	TAILQ_HEAD(, ucma_event) events; /* those in its channel that are its own */
+	uint32_t events_reported;
+
+	enum ucma_state state;
+	bool passive;
+	union iwcm_addr local;
+	union iwcm_addr remote;
+	int ack_timeout;                        /* or -1 */
+	int options[IWCM_OPTION_REUSEADDR + 1]; /* by enum iwcm_option; each may be -1 */
+	bool response_due;                      /* librdmacm has yet to answer CONNECT_RESPONSE */
+	bool answered;                          /* a request that we have accepted or rejected */
+
+	struct link_user link;
+	bool peer_extensions; /* of a request */
+	struct qp *qp;
+	struct conn_news reported;
+	bool daemon_disconnected; /* DISCONNECTED waits for this, and for the QP's last data */
+	bool daemon_finished;     /* TIMEWAIT_EXIT waits for this */
+	UT_hash_handle hh;
+};
+
+/* Those that return a pointer give NULL on failure. */
+struct ucma_channel *ucma_channel_new(int fd);
+struct ucma_channel *ucma_channel_find(int fd);
+void ucma_channel_free(struct ucma_channel *channel); /* it must have no ids left */
+
+struct ucma_id *ucma_id_new(struct ucma_channel *channel);
+struct ucma_id *ucma_id_find(uint32_t number);
+void ucma_id_free(struct ucma_id *id); /* it must have no events left */
+
+/* Moves an id to another channel with its events, and with the ids of those that are requests. */
+void ucma_id_migrate(struct ucma_id *id, struct ucma_channel *to);
+
+/* Queues an event, and returns it so that the caller can fill in the rest. */
+struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_type type,
+                                       int status);
+
+/* Takes the first event that is owner's, or anyone's if that is NULL. The caller frees it. */
+struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct ucma_id *owner);
+
+#endif

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "ucma/link.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/cause.h"
+#include "common/util.h"
+#include "control/verbose.h"
+
+static void discard(struct ucma_id *id)
+{
+	if (id->qp)
+		qp_unclaim(id->qp);
+	link_remove(&id->link);
+	ucma_id_free(id);
+}
+
+void ucma_destroy(struct ucma_id *id)
+{
+	struct ucma_event *event;
+
+	while ((event = ucma_take_event(id->channel, id))) {
+		if (event->body.event == UCMA_CONNECT_REQUEST)
+			discard(ucma_id_find(event->body.id));
+		free(event);
+	}
+	discard(id);
+}
+
+/* An unstated depth reads as our largest, as on most cards, so that Reads work with revision 1. */
+static uint8_t depth_of(uint16_t stated)
+{
+	return (uint8_t)MIN(stated, (uint16_t)DEVICE_MAX_READS);
+}
+
+static bool data_fits(const struct iwcm_event *event)
+{
+	return event->private_data_len <= UINT8_MAX;
+}
+
+static const struct iwcm_cause too_long = { .status = -EMSGSIZE,
+	                                    .reason = IWCM_REASON_PRIVATE_DATA_TOO_LONG };
+
+static struct rdma_ucm_event_resp *raise_with_data(struct ucma_id *owner, enum ucma_event_type type,
+                                                   const struct iwcm_event *event)
+{
+	struct rdma_ucm_event_resp *const body = ucma_raise(owner, type, event->status);
+
+	if (!body)
+		return NULL;
+	body->param.conn.responder_resources = depth_of(event->peer_ord);
+	body->param.conn.initiator_depth = depth_of(event->peer_ird);
+	body->param.conn.private_data_len = (uint8_t)event->private_data_len;
+	memcpy(body->param.conn.private_data, event->private_data, event->private_data_len);
+	return body;
+}
+
+void ucma_link_sync(struct ucma_id *id)
+{
+	const struct conn_news news =
+		id->qp ? qp_news(id->qp) : (struct conn_news){ .ended = true };
+
+	if (cause_has_terminate(&news.cause) && !cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, &news.cause);
+	if (id->link.handle && id->qp)
+		conn_report(&news, &id->reported, link_channel(), id->link.handle);
+	id->reported = news;
+	if (id->state == UCMA_CONNECTED && id->daemon_disconnected && news.ended) {
+		id->state = UCMA_CLOSED;
+		ucma_raise(id, UCMA_DISCONNECTED, 0);
+	}
+	if (id->state == UCMA_CLOSED && id->daemon_finished) {
+		id->daemon_finished = false;
+		ucma_raise(id, UCMA_TIMEWAIT_EXIT, 0);
+		if (id->qp)
+			qp_unclaim(id->qp);
+		id->qp = NULL;
+	}
+}
+
+void ucma_link_on_qp_news(uint32_t cookie)
+{
+	lock_take(&link_lock);
+
+	struct ucma_id *const id = ucma_id_find(cookie);
+	if (id)
+		ucma_link_sync(id);
+	lock_release(&link_lock);
+}
+
+static void refuse(struct ucma_id *id, enum iwcm_reason reason)
+{
+	iwcm_disconnect_ex(link_channel(), id->link.handle, IWCM_CLOSE_RESET,
+	                   &(struct iwcm_cause){ .reason = (uint8_t)reason });
+	link_remove(&id->link);
+}
+
+static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
+{
+	struct ucma_id *const child = data_fits(event) ? ucma_create(listener->channel) : NULL;
+
+	if (!data_fits(event))
+		verbose_failure(&event->info.remote, &too_long);
+	if (!child) {
+		iwcm_destroy_id(link_channel(), event->id); /* which rejects it */
+		return;
+	}
+	child->state = UCMA_REQUESTED;
+	child->passive = true;
+	child->peer_extensions = event->info.agreement.peer_extensions;
+	child->local = event->info.local;
+	child->remote = event->info.remote;
+	link_adopt(&child->link, event->id);
+
+	struct rdma_ucm_event_resp *const body =
+		raise_with_data(listener, UCMA_CONNECT_REQUEST, event);
+	if (body)
+		body->id = child->number;
+	else
+		discard(child);
+}
+
+static void on_failure(struct ucma_id *id, enum ucma_event_type type,
+                       const struct iwcm_event *event)
+{
+	/* An id that was never accepted has no name in librdmacm. Its accept fails instead. */
+	if (id->uid && data_fits(event))
+		raise_with_data(id, type, event);
+	else if (id->uid)
+		ucma_raise(id, UCMA_CONNECT_ERROR, too_long.status);
+	if (!cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, data_fits(event) ? &event->info.cause : &too_long);
+	id->state = UCMA_FAILED;
+	if (!id->qp)
+		return;
+	if (id->passive)
+		qp_abort(id->qp);
+	qp_unclaim(id->qp);
+	id->qp = NULL;
+}
+
+/* Returns false if the id has failed. */
+static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
+{
+	const struct conn_handoff handoff = { event->fd, event->memory_fd, event->info.agreement };
+	struct iwcm_cause cause = too_long;
+
+	id->local = event->info.local;
+	if (data_fits(event))
+		cause = (struct iwcm_cause){ .status = qp_start(id->qp, &handoff),
+			                     .reason = IWCM_REASON_SYSTEM_ERROR };
+	else
+		conn_refuse(&handoff);
+	if (cause.status == 0)
+		return true;
+	refuse(id, cause.reason);
+	on_failure(id, UCMA_CONNECT_ERROR,
+	           &(struct iwcm_event){ .status = cause.status, .info.cause = cause });
+	return false;
+}
+
+static void translate(struct link_user *user, const struct iwcm_event *event)
+{
+	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
+
+	if (event->fd >= 0 && !take_socket(id, event))
+		return;
+	switch (event->type) {
+	case IWCM_EVENT_CONNECT_REQUEST:
+		on_request(id, event);
+		return;
+	case IWCM_EVENT_ESTABLISHED:
+		/* librdmacm makes ESTABLISHED of CONNECT_RESPONSE, unless the QP is the program's.
+		 */
+		id->state = UCMA_CONNECTED;
+		id->response_due = !id->passive;
+		raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
+		break;
+	case IWCM_EVENT_REJECTED:
+		on_failure(id, UCMA_REJECTED, event);
+		break;
+	case IWCM_EVENT_UNREACHABLE:
+		on_failure(id, UCMA_UNREACHABLE, event);
+		break;
+	case IWCM_EVENT_CONNECT_ERROR:
+		/* Linux gives a listener no such event, and servers exit on it with all their
+		 * peers. */
+		if (id->state == UCMA_LISTENING) {
+			verbose_listener_gone(&id->local, &event->info.cause);
+			id->state = UCMA_FAILED;
+		} else {
+			on_failure(id, UCMA_CONNECT_ERROR, event);
+		}
+		break;
+	case IWCM_EVENT_DISCONNECTED:
+		if (event->status != 0 && !cause_has_terminate(&id->reported.cause))
+			verbose_failure(&id->remote, &event->info.cause);
+		id->daemon_disconnected = true;
+		break;
+	case IWCM_EVENT_TIMEWAIT_EXIT:
+		id->daemon_finished = true;
+		break;
+	default:
+		break;
+	}
+	ucma_link_sync(id);
+}
+
+/* The port of an id that was only bound went with the link. */
+static void on_link_lost(struct link_user *user)
+{
+	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
+
+	if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR || id->state == UCMA_HAS_ROUTE)
+		id->state = UCMA_FAILED;
+}
+
+struct ucma_id *ucma_create(struct ucma_channel *channel)
+{
+	struct ucma_id *const id = ucma_id_new(channel);
+
+	if (id)
+		id->link =
+			(struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
+	return id;
+}
+
+int ucma_link_add(struct ucma_id *id)
+{
+	if (id->link.handle)
+		return 0;
+
+	const int error = link_add(&id->link);
+	for (size_t i = 0; !error && i < ARRAY_LEN(id->options); i++) {
+		if (id->options[i] >= 0)
+			iwcm_set_option(link_channel(), id->link.handle, (enum iwcm_option)i,
+			                id->options[i]);
+	}
+	return error;
+}

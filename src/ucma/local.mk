@@ -1,0 +1,10 @@
+DEVICE_FILES += \
+	src/ucma/address.c \
+	src/ucma/commands.h \
+	src/ucma/connection.c \
+	src/ucma/id.c \
+	src/ucma/id.h \
+	src/ucma/link.c \
+	src/ucma/link.h \
+	src/ucma/ucma.c \
+	src/ucma/ucma.h

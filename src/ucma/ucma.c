@@ -1,0 +1,253 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* The rdma_cm device: its descriptors, its table of commands, and those that manage ids and events.
+ */
+#include "ucma/ucma.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "common/clock.h"
+#include "engine/turns.h"
+#include "events/bell.h"
+#include "ucma/commands.h"
+#include "ucma/link.h"
+#include "verbs/fork.h"
+
+enum {
+	READER_GRACE_MS = 200,
+};
+
+static int create_id(struct ucma_call *call)
+{
+	/* Refusing RDMA_PS_IB also makes librdmacm keep to the commands with IP addresses. */
+	if (call->in.create.ps != RDMA_PS_TCP)
+		return -EOPNOTSUPP;
+
+	struct ucma_id *const id = ucma_create(call->channel);
+	if (!id)
+		return -ENOMEM;
+	id->uid = call->in.create.uid;
+	call->out.create.id = id->number;
+	return 0;
+}
+
+static int destroy_id(struct ucma_call *call)
+{
+	call->out.destroy.events_reported = call->id->events_reported;
+	ucma_destroy(call->id);
+	return 0;
+}
+
+/* It is written to the new channel, and names the old one. */
+static int migrate_id(struct ucma_call *call)
+{
+	struct ucma_id *const id = ucma_id_find(call->in.migrate.id);
+
+	if (!id)
+		return -ENOENT;
+	if (id->channel->fd != (int)call->in.migrate.fd)
+		return -EINVAL;
+	ucma_id_migrate(id, call->channel);
+	call->out.migrate.events_reported = id->events_reported;
+	return 0;
+}
+
+static int get_event(struct ucma_call *call)
+{
+	struct ucma_event *const event = ucma_take_event(call->channel, NULL);
+
+	call->channel->reader_expected_ns = 0;
+	if (!event)
+		return -EAGAIN;
+	call->channel->reader = pthread_self();
+	if (event->body.event == UCMA_DISCONNECTED || event->body.event == UCMA_TIMEWAIT_EXIT)
+		call->channel->reader_expected_ns = clock_after_ms(READER_GRACE_MS);
+	event->owner->events_reported++;
+	call->out.event = event->body;
+	free(event);
+	return 0;
+}
+
+/* There is no multicast in the TCP port space. */
+static int refuse_multicast(struct ucma_call *call)
+{
+	return -EINVAL;
+}
+
+#define ABSENT SIZE_MAX
+#define AT(field) (offsetof(struct ucma_call, in.field) - offsetof(struct ucma_call, in))
+#define OUT(field) sizeof(((struct ucma_call *)NULL)->out.field)
+
+/* clang-format off */
+static const struct command {
+	ucma_command *run;
+	size_t id_at;
+	size_t response_at;
+	size_t response_len;
+} commands[] = {
+#define COMMAND(name) [RDMA_USER_CM_CMD_##name]
+	COMMAND(CREATE_ID)     = { create_id, ABSENT, AT(create.response), OUT(create) },
+	COMMAND(DESTROY_ID)    = { destroy_id, AT(destroy.id), AT(destroy.response), OUT(destroy) },
+	COMMAND(MIGRATE_ID)    = { migrate_id, ABSENT, AT(migrate.response), OUT(migrate) },
+	COMMAND(GET_EVENT)     = { get_event, ABSENT, AT(get_event.response), OUT(event) },
+	COMMAND(BIND_IP)       = { ucma_bind, AT(bind.id), ABSENT, 0 },
+	COMMAND(RESOLVE_IP)    = { ucma_resolve_address, AT(resolve.id), ABSENT, 0 },
+	COMMAND(RESOLVE_ROUTE) = { ucma_resolve_route, AT(route.id), ABSENT, 0 },
+	COMMAND(QUERY_ROUTE)   = { ucma_query_route, AT(query.id), AT(query.response), OUT(route) },
+	COMMAND(SET_OPTION)    = { ucma_set_option, AT(option.id), ABSENT, 0 },
+	COMMAND(LISTEN)        = { ucma_listen, AT(listen.id), ABSENT, 0 },
+	COMMAND(CONNECT)       = { ucma_connect, AT(connect.id), ABSENT, 0 },
+	COMMAND(ACCEPT)        = { ucma_accept, AT(accept.id), ABSENT, 0 },
+	COMMAND(REJECT)        = { ucma_reject, AT(reject.id), ABSENT, 0 },
+	COMMAND(DISCONNECT)    = { ucma_disconnect, AT(disconnect.id), ABSENT, 0 },
+	COMMAND(NOTIFY)        = { ucma_notify, AT(notify.id), ABSENT, 0 },
+	COMMAND(INIT_QP_ATTR)  = { ucma_init_qp_attr, AT(qp_attr.id), AT(qp_attr.response),
+				   OUT(qp_attr) },
+	COMMAND(JOIN_IP_MCAST) = { refuse_multicast, ABSENT, ABSENT, 0 },
+	COMMAND(JOIN_MCAST)    = { refuse_multicast, ABSENT, ABSENT, 0 },
+#undef COMMAND
+};
+/* clang-format on */
+
+static int run_locked(int fd, const struct command *command, struct ucma_call *call)
+{
+	uint32_t number;
+
+	call->channel = ucma_channel_find(fd);
+	if (!call->channel)
+		return -EBADF;
+	if (command->id_at != ABSENT) {
+		memcpy(&number, (const uint8_t *)&call->in + command->id_at, sizeof(number));
+		call->id = ucma_id_find(number);
+		if (!call->id)
+			return -ENOENT;
+		if (call->id->channel != call->channel)
+			return -EINVAL;
+	}
+	return command->run(call);
+}
+
+static int run(int fd, const struct command *command, struct ucma_call *call)
+{
+	lock_take(&link_lock);
+
+	const int error = run_locked(fd, command, call);
+	lock_release(&link_lock);
+	return error;
+}
+
+static int run_until_event(int fd, const struct command *command, struct ucma_call *call)
+{
+	int error = run(fd, command, call);
+
+	while (error == -EAGAIN) {
+		turns_stop_helping();
+		if (bell_wait(fd) != 0 && errno != EBADF)
+			return -errno;
+		error = run(fd, command, call);
+		/* As in the kernel, closing the channel does not wake a thread that waits on it. */
+		if (error == -EBADF && pause() != 0)
+			return -errno;
+	}
+	return error;
+}
+
+/* Structs have grown over the releases, so bodies are cut or padded with zeros to fit. */
+static int decode_and_run(int fd, const uint8_t *bytes, size_t len)
+{
+	struct rdma_ucm_cmd_hdr header;
+	struct ucma_call call;
+	uint64_t response = 0;
+
+	if (len < sizeof(header))
+		return -EINVAL;
+	memcpy(&header, bytes, sizeof(header));
+	if (header.in > len - sizeof(header))
+		return -EINVAL;
+	if (header.cmd >= ARRAY_LEN(commands) || !commands[header.cmd].run)
+		return -ENOSYS;
+
+	const struct command *const command = &commands[header.cmd];
+	memset(&call, 0, sizeof(call));
+	memcpy(&call.in, bytes + sizeof(header), MIN((size_t)header.in, sizeof(call.in)));
+	if (command->response_at != ABSENT) {
+		memcpy(&response, (const uint8_t *)&call.in + command->response_at,
+		       sizeof(response));
+		if (!response)
+			return -EFAULT;
+	}
+
+	const int error = command->run == get_event ? run_until_event(fd, command, &call)
+	                                            : run(fd, command, &call);
+	if (!error && response)
+		memcpy(pointer_from(response), &call.out,
+		       MIN((size_t)header.out, command->response_len));
+	return error;
+}
+
+ssize_t ucma_write(int fd, const void *command, size_t len)
+{
+	const int saved_errno = errno;
+	const int error = decode_and_run(fd, command, len);
+
+	errno = error ? -error : saved_errno;
+	return error ? -1 : (ssize_t)len;
+}
+
+int ucma_open(void)
+{
+	fork_prepare();
+
+	const int fd = bell_open();
+	if (fd < 0)
+		return -1;
+	lock_take(&link_lock);
+
+	const struct ucma_channel *const channel = ucma_channel_new(fd);
+	lock_release(&link_lock);
+	if (channel)
+		return fd;
+	bell_close(fd);
+	errno = ENOMEM;
+	return -1;
+}
+
+/* A listener goes first, because its queued requests still name their ids. */
+static struct ucma_id *next_to_destroy(const struct ucma_channel *channel)
+{
+	const struct ucma_event *const event = TAILQ_FIRST(&channel->events);
+
+	return event ? event->owner : LIST_FIRST(&channel->ids);
+}
+
+/*
+ * Programs commonly close a channel as soon as a connection has ended, under an event thread that
+ * they never stop. That is safe while the thread waits, and fatal while it is on its way back from
+ * the last event. Our flush and DISCONNECTED come so close together that the second is likely.
+ */
+static bool reader_is_on_its_way(const struct ucma_channel *channel)
+{
+	return clock_now_ns() < channel->reader_expected_ns &&
+	       !pthread_equal(channel->reader, pthread_self());
+}
+
+void ucma_release(int fd)
+{
+	struct ucma_channel *channel;
+
+	lock_take(&link_lock);
+	while ((channel = ucma_channel_find(fd))) {
+		if (reader_is_on_its_way(channel)) {
+			lock_release(&link_lock);
+			poll(NULL, 0, 1);
+			lock_take(&link_lock);
+			continue;
+		}
+		while (!LIST_EMPTY(&channel->ids))
+			ucma_destroy(next_to_destroy(channel));
+		ucma_channel_free(channel);
+	}
+	lock_release(&link_lock);
+}
