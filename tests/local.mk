@@ -1,60 +1,34 @@
 # Tests. They run on a tree installed under stage/. See docs/testing.md.
 
-EXTRA_DIST += tests/data tests/support/tap.sh tests/support/unprivileged.sh \
-	tests/interop/siw-peer tests/interop/siw.sh \
-	$(SCRIPT_TESTS)
+EXTRA_DIST += tests/data $(SCRIPT_TESTS)
 
-SCRIPT_TESTS = tests/system/stock.sh tests/system/tshark.sh
-
+SCRIPT_TESTS =
 TEST_EXTENSIONS = .test .sh
 
 if HAVE_TESTS
-CHECK_TESTS = \
-	tests/unit/cm.test \
-	tests/unit/mpa_fpdu.test \
-	tests/unit/mpa_frame.test \
-	tests/unit/rdmap.test \
-	tests/unit/recorded.test \
-	tests/unit/ring.test \
-	tests/system/endings.test \
-	tests/system/inspect.test \
-	tests/system/library.test \
-	tests/system/programs.test \
-	tests/system/scale.test
-
+CHECK_TESTS =
 TESTS = $(CHECK_TESTS) $(SCRIPT_TESTS)
-check_PROGRAMS = $(CHECK_TESTS) tests/interop/reject tests/interop/states
-check_LTLIBRARIES = libtest.la
+check_PROGRAMS = $(CHECK_TESTS)
 check_DATA = stage
 
 AM_CPPFLAGS += -I$(srcdir)/tests $(CHECK_CFLAGS) -DTEST_SRCDIR='"$(abs_srcdir)"'
 tests/%.o tests/%.lo: STRICT_CFLAGS =
 
-libtest_la_SOURCES = tests/support/channels.c tests/support/channels.h tests/support/output.c \
-	tests/support/output.h tests/support/rig.c tests/support/rig.h tests/support/test.c \
-	tests/support/test.h
-LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
-
-include tests/bench/local.mk
-include tests/fuzz/local.mk
+include tests/support/local.mk
+include tests/mpa/local.mk
+include tests/cm/local.mk
+include tests/provider/local.mk
+include tests/datapath/local.mk
+include tests/engine/local.mk
+include tests/daemon/local.mk
+include tests/libiwcm/local.mk
+include tests/iwcmctl/local.mk
 include tests/device/local.mk
-include tests/hostile/local.mk
-include tests/service/local.mk
-include tests/limits/local.mk
-
-tests_unit_cm_test_SOURCES = tests/unit/cm.c
-tests_unit_mpa_fpdu_test_SOURCES = tests/unit/mpa_fpdu.c
-tests_unit_mpa_frame_test_SOURCES = tests/unit/mpa_frame.c
-tests_unit_rdmap_test_SOURCES = tests/unit/rdmap.c
-tests_unit_recorded_test_SOURCES = tests/unit/recorded.c
-tests_unit_ring_test_SOURCES = tests/unit/ring.c
-tests_system_library_test_SOURCES = tests/system/library.c
-tests_system_programs_test_SOURCES = tests/system/programs.c
-tests_system_endings_test_SOURCES = tests/system/endings.c
-tests_system_inspect_test_SOURCES = tests/system/inspect.c
-tests_system_scale_test_SOURCES = tests/system/scale.c
-tests_interop_reject_LDADD = $(RDMACM_LIBS)
-tests_interop_states_LDADD = $(RDMACM_LIBS)
+include tests/device/peers/local.mk
+include tests/device/stock/local.mk
+include tests/interop/local.mk
+include tests/fuzz/local.mk
+include tests/bench/local.mk
 
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(TEST_LOG_DRIVER)

@@ -32,10 +32,3 @@ tests_fuzz_ucma_test_SOURCES = tests/fuzz/ucma.c $(FUZZ_ISLAND) $(FUZZ_REPLAY)
 tests_fuzz_ucma_fuzz_SOURCES = tests/fuzz/ucma.c $(FUZZ_ISLAND) $(FUZZ_ENGINE)
 tests_fuzz_ucma_test_LDADD = libiwcm-verbs.la $(LDADD) $(DAEMON_LIBS)
 tests_fuzz_ucma_fuzz_LDADD = $(tests_fuzz_ucma_test_LDADD)
-
-# The other tests that throw dice, and one of a fault that the simulation models.
-CHECK_TESTS += tests/unit/codecs.test tests/unit/simulation.test tests/system/partners.test
-tests_system_partners_test_SOURCES = tests/system/partners.c
-tests_unit_codecs_test_SOURCES = tests/unit/codecs.c tests/unit/dice.h
-tests_unit_simulation_test_SOURCES = tests/unit/sim.h tests/unit/sim_host.c tests/unit/sim_net.c \
-	tests/unit/sim_net.h tests/unit/sim_rules.c tests/unit/simulation.c

@@ -6,8 +6,8 @@
 #include <string.h>
 
 #include "fuzz/fuzz.h"
+#include "support/dice.h"
 #include "support/test.h"
-#include "unit/dice.h"
 
 enum {
 	MAX_INPUTS = 64,

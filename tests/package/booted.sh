@@ -198,7 +198,7 @@ peer_is_named() {
 
 # As docs/service.md has it.
 tls_works_and_is_renewed() {
-	"$TEST_SRCDIR/tests/service/certificates.sh" "$scratch"
+	"$TEST_SRCDIR/tests/support/certificates.sh" "$scratch"
 	useradd --system --user-group --shell /usr/sbin/nologin iwcmd
 	install_certificate left
 	printf '%s\n' '[tls]' 'ports = all' 'users = tester' 'authority = /etc/iwcm/ca.pem' \

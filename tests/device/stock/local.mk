@@ -1,0 +1,11 @@
+# Stock programs on the device.
+
+SCRIPT_TESTS += \
+	tests/device/stock/applications.sh \
+	tests/device/stock/hosts.sh \
+	tests/device/stock/perftest.sh \
+	tests/device/stock/preload.sh \
+	tests/device/stock/pyverbs.sh \
+	tests/device/stock/rdma_core.sh
+
+EXTRA_DIST += tests/device/stock/pyverbs.expected tests/device/stock/pyverbs_runner.py

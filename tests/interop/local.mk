@@ -1,0 +1,8 @@
+# Against the work of others. Only scripts/test --all runs siw.sh, which boots a guest.
+
+SCRIPT_TESTS += tests/interop/tshark.sh
+EXTRA_DIST += tests/interop/siw-peer tests/interop/siw.sh
+
+check_PROGRAMS += tests/interop/reject tests/interop/states
+tests_interop_reject_LDADD = $(RDMACM_LIBS)
+tests_interop_states_LDADD = $(RDMACM_LIBS)

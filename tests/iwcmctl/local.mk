@@ -1,0 +1,8 @@
+# iwcmctl, with a real daemon.
+
+CHECK_TESTS += \
+	tests/iwcmctl/inspect.test \
+	tests/iwcmctl/programs.test
+
+tests_iwcmctl_inspect_test_SOURCES = tests/iwcmctl/inspect.c
+tests_iwcmctl_programs_test_SOURCES = tests/iwcmctl/programs.c
