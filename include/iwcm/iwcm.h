@@ -157,7 +157,8 @@ int iwcm_lease_qp_numbers(struct iwcm_channel *channel, uint32_t *first);
  * numbers the other way round. qp_num must be from one of the channel's leases. The id waits for as
  * long as it takes; then ESTABLISHED brings a UNIX stream socket. Or CONNECT_ERROR comes. The
  * daemon does not watch that socket, so DISCONNECTED only follows a disconnect of this id. Of flags
- * only IWCM_CONN_SHARED_MEMORY counts.
+ * only IWCM_CONN_SHARED_MEMORY and IWCM_CONN_NATIVE count. With the latter a QP may name itself:
+ * ESTABLISHED then comes at once, with no memory and a socket whose other end is closed.
  */
 int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num, uint32_t peer_qp_num,
                     uint32_t flags);

@@ -102,6 +102,8 @@ enum iwcm_reason {
 	IWCM_REASON_TOO_MANY_LEASES,
 	IWCM_REASON_TOO_MANY_MONITORS,
 	IWCM_REASON_TOO_MANY_HALF_OPEN,
+	/* The device of a QP's peer is of another release, so they cannot be connected by hand. */
+	IWCM_REASON_PEER_RELEASE,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
@@ -131,10 +133,13 @@ enum iwcm_conn_flags {
 	IWCM_CONN_EXACT_RTR = 1 << 5, /* offer all of rtr_set */
 	/* The caller's data path takes iwcm's own messages, which no standard has: see iwcm(7). */
 	IWCM_CONN_EXTENSIONS = 1 << 6,
-	/* It can use the device's rings, if a loopback partner can too. The socket then has no
-	 * FPDUs. */
-	IWCM_CONN_SHARED_MEMORY = 1 << 7,
-	IWCM_CONN_ALL_FLAGS = (1 << 8) - 1,
+	/*
+	 * Each names a format of the device's rings. Loopback partners that set the same flag get
+	 * shared memory, and their socket then carries no FPDUs. Set at most one.
+	 */
+	IWCM_CONN_SHARED_MEMORY = 1 << 7, /* DDP segments, as earlier devices use */
+	IWCM_CONN_NATIVE = 1 << 8,        /* the device's own messages */
+	IWCM_CONN_ALL_FLAGS = (1 << 9) - 1,
 };
 
 /* Whether the data goes through shared memory, and which of its two ends this is. */
@@ -182,7 +187,8 @@ struct iwcm_agreement {
 	uint32_t rtr_nudge_ms; /* how often to prod a peer that has not answered a Read RTR; or 0 */
 	uint32_t timewait_ms;
 	uint8_t small_fpdus; /* 1: each is to fit one TCP segment */
-	uint8_t reserved[3];
+	uint8_t crc_copy;    /* 1: large Sends and Writes are copied before their CRC is taken */
+	uint8_t reserved[2];
 };
 
 /* The whole story of a failure or a close. */

@@ -15,6 +15,7 @@
 enum {
 	CM_STATE_COUNT = IWCM_STATE_CLOSED + 1,
 	CM_MAX_BACKLOG = 1024,
+	CM_RING_FORMATS = IWCM_CONN_SHARED_MEMORY | IWCM_CONN_NATIVE,
 };
 
 enum cm_loopback_data {
@@ -177,12 +178,12 @@ struct cm_node {
 
 	struct cm_node *partner;
 	enum iwcm_reason partner_reason;
-	bool loopback;        /* it has or had a partner */
-	bool can_share;       /* its owner set IWCM_CONN_SHARED_MEMORY */
-	bool extensions;      /* its owner set IWCM_CONN_EXTENSIONS */
-	bool peer_extensions; /* and so did its partner's */
-	bool dialling;        /* it is in cm->dialling */
-	bool single;          /* it is in cm->singles */
+	bool loopback;         /* it has or had a partner */
+	uint32_t ring_formats; /* those of CM_RING_FORMATS that its owner set */
+	bool extensions;       /* its owner set IWCM_CONN_EXTENSIONS */
+	bool peer_extensions;  /* and so did its partner's */
+	bool dialling;         /* it is in cm->dialling */
+	bool single;           /* it is in cm->singles */
 	struct cm_tuple tuple;
 	UT_hash_handle by_tuple;
 };

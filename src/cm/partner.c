@@ -54,8 +54,8 @@ void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 
 bool cm_partners_share(const struct cm_node *one, const struct cm_node *other)
 {
-	return one->cm->settings->loopback_data == CM_LOOPBACK_SHM && one->can_share &&
-	       other->can_share && !one->relayed && !other->relayed;
+	return one->cm->settings->loopback_data == CM_LOOPBACK_SHM &&
+	       (one->ring_formats & other->ring_formats) && !one->relayed && !other->relayed;
 }
 
 static void stop_being_single(struct cm_node *node)

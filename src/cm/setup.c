@@ -51,7 +51,7 @@ static void take_params(struct cm_node *node, const struct iwcm_abi_params *para
 		.ord = params->ord,
 		.max_ird = params->max_ird,
 	};
-	node->can_share = params->flags & IWCM_CONN_SHARED_MEMORY;
+	node->ring_formats = params->flags & CM_RING_FORMATS;
 	node->extensions = params->flags & IWCM_CONN_EXTENSIONS;
 	if (node->partner)
 		node->partner->peer_extensions = node->extensions;

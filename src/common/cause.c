@@ -35,7 +35,7 @@ static const struct {
 	{ 0x1204, "a segment was out of order" },
 	{ 0x1205, "a Send was too long for its receive" },
 	{ 0x1206, "bad DDP version" },
-	{ 0x2002, "bad CRC" },
+	{ 0x2002, "bad CRC; the sender's buffer may have changed in flight, see data.crc_copy" },
 	{ 0x2003, "bad marker or length" },
 	{ 0x2006, "insufficient IRD" },
 	{ 0x2007, "no matching ready-to-receive type" },

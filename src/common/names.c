@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The names of states, events and reasons, which are also values in iwcmctl's JSON. */
+#include <assert.h>
 #include <iwcm/iwcm.h>
+#include <iwcm/records.h>
 
 #include "common/cause.h"
 #include "common/util.h"
+
+static_assert(REASON_COUNT <= (int)IWCM_REASON_SLOTS, "struct iwcm_stats counts every reason");
 
 static const char *const states[] = {
 	[IWCM_STATE_INITED] = "INITED",
@@ -98,6 +102,9 @@ static const struct {
 	REASON(TOO_MANY_HALF_OPEN, "too_many_half_open",
 	       "no MPA Request had come when newer ones needed the room, as under "
 	       "limits.half_open"),
+	REASON(PEER_RELEASE, "peer_release",
+	       "the peer QP's device is of another release of iwcm, and the two cannot be "
+	       "connected by hand"),
 #undef REASON
 };
 

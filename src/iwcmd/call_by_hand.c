@@ -53,30 +53,57 @@ void rejoin_by_hand(struct id *id)
 }
 
 /* We keep no copy, so that each end sees the other's close as soon as it happens. */
-static void hand_over(struct id *id, const struct id *peer, int fd)
+static void hand_over(struct id *id, int fd)
 {
-	id->partner_number = peer->number;
 	id->fd = fd;
 	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TCP_CONNECTED });
 	id->fd = -1;
 	close(fd);
 }
 
+/* Returns 0 or an errno. */
+static int make_socket_pair(int ends[2])
+{
+	const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+
+	return socketpair(AF_UNIX, type, 0, ends) == 0 ? 0 : errno;
+}
+
+static void fail(struct id *id, int error)
+{
+	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = error });
+}
+
+/* A QP that names itself moves its own data. It asks only to learn the daemon's settings. */
+static void join_itself(struct id *id)
+{
+	int ends[2];
+	const int error = make_socket_pair(ends);
+
+	if (error) {
+		fail(id, error);
+		return;
+	}
+	close(ends[1]);
+	hand_over(id, ends[0]);
+}
+
 static void join(struct id *first, struct id *second)
 {
 	int ends[2];
+	const int error = make_socket_pair(ends);
 
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, ends) == 0) {
-		if (cm_partners_share(&first->node, &second->node))
-			memory_share(first, second);
-		hand_over(first, second, ends[0]);
-		hand_over(second, first, ends[1]);
+	if (error) {
+		fail(first, error);
+		fail(second, error);
 		return;
 	}
-
-	const struct cm_input failure = { .kind = CM_IN_TCP_ERROR, .error = errno };
-	id_dispatch(first, &failure);
-	id_dispatch(second, &failure);
+	if (cm_partners_share(&first->node, &second->node))
+		memory_share(first, second);
+	first->partner_number = second->number;
+	second->partner_number = first->number;
+	hand_over(first, ends[0]);
+	hand_over(second, ends[1]);
 }
 
 static int connect_qp(struct call *call)
@@ -84,9 +111,10 @@ static int connect_qp(struct call *call)
 	const struct iwcm_abi_connect_qp *const body = &call->body.connect_qp;
 	struct daemon *const daemon = call->link->daemon;
 	struct lease *const lease = lease_of(daemon, body->qp_num);
+	const bool names_itself = body->peer_qp_num == body->qp_num;
 
 	if (!call_has_new_handle(call) || !lease || lease->link != call->link ||
-	    body->peer_qp_num == body->qp_num)
+	    (names_itself && !(body->flags & IWCM_CONN_NATIVE)))
 		return -EINVAL;
 	if (known_as(daemon, body->qp_num, IWCM_STATE_INITED))
 		return -EADDRINUSE;
@@ -98,7 +126,11 @@ static int connect_qp(struct call *call)
 	struct id *const id = call->id;
 	cm_init_by_hand(&id->node, &daemon->cm, body->qp_num);
 	id->peer_qp_num = body->peer_qp_num;
-	id->node.can_share = body->flags & IWCM_CONN_SHARED_MEMORY;
+	id->node.ring_formats = body->flags & CM_RING_FORMATS;
+	if (names_itself) {
+		join_itself(id);
+		return 0;
+	}
 
 	struct id *const peer = enter(id, lease);
 	if (peer)

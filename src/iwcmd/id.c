@@ -302,6 +302,7 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 		.timewait_ms = id->daemon->config.cm.timewait_ms,
 		.memory = (uint8_t)id->memory,
 		.small_fpdus = id->daemon->config.fpdu_size == FPDU_MSS,
+		.crc_copy = id->daemon->config.crc_copy,
 	};
 }
 

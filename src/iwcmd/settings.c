@@ -82,6 +82,7 @@ static const struct setting settings[] = {
 	{ "data",     "receive_wait",    &kind_delay,    AT(receive_wait_ms),    "5s" },
 	{ "data",     "rtr_nudge",       &kind_delay,    AT(rtr_nudge_ms),       "200ms" },
 	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
+	{ "data",     "crc_copy",        &kind_switch,   AT(crc_copy),           "no" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
 	{ "limits",   "links",           &kind_count,    LIMIT(LINKS),           "1024" },
 	{ "limits",   "ids",             &kind_count,    LIMIT(IDS),             "65536" },

@@ -54,6 +54,7 @@ struct config {
 	uint32_t receive_wait_ms;
 	uint32_t rtr_nudge_ms;
 	uint32_t fpdu_size; /* enum fpdu_size */
+	bool crc_copy;
 	uint32_t log_level; /* enum log_level */
 };
 

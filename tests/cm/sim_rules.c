@@ -92,7 +92,7 @@ void check_actions(struct id *id, const struct cm_actions *actions)
 
 	expect(gets_socket == !!(actions->todo & CM_DO_HAND_OFF));
 	if (actions->todo & CM_DO_SHARE) {
-		expect(node->partner && node->partner->can_share && node->can_share);
+		expect(node->partner && (node->partner->ring_formats & node->ring_formats));
 		expect(!node->relayed && !node->partner->relayed);
 		expect(id_of(node->partner)->side == id->side->other);
 	}
