@@ -347,7 +347,7 @@ static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params
 
 	if (error)
 		return refuse(step, error);
-	cm_blame(step->node, reason);
+	cm_record_reason(step->node, reason);
 	linger(step, IWCM_STATE_FIN_WAIT1);
 	step->node->fin_owed = !step->node->loopback;
 	if (step->node->fin_owed)

@@ -39,9 +39,8 @@ cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orpha
 void cm_set_deadline(struct cm_step *step, uint32_t ms);
 void cm_raise(struct cm_step *step, enum iwcm_event_type event);
 
-/* Records why the node ends. The first reason stands, except that a fault beats an orderly close.
- */
-void cm_blame(struct cm_node *node, enum iwcm_reason reason);
+/* Records why the node ends, if cause_yields_to() allows that. It leaves the status alone. */
+void cm_record_reason(struct cm_node *node, enum iwcm_reason reason);
 
 /* Records the reason and tells the owner that the connection will not be made. */
 void cm_raise_failure(struct cm_step *step, enum iwcm_reason reason);

@@ -109,51 +109,42 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	}
 }
 
-static bool is_orderly(enum iwcm_reason reason)
+/* A loopback partner's own reason says more than the FIN or reset by which it shows here. */
+static void set_reason(struct cm_node *node, enum iwcm_reason reason)
 {
-	return reason == IWCM_REASON_LOCAL_CLOSE || reason == IWCM_REASON_PEER_CLOSED ||
-	       reason == IWCM_REASON_ID_DESTROYED || reason == IWCM_REASON_OWNER_DIED ||
-	       reason == IWCM_REASON_OPERATOR;
-}
+	const bool is_symptom = reason_is_symptom(reason);
 
-/* A FIN or a reset is only how the other end's reason shows on the wire. */
-static bool is_hearsay(enum iwcm_reason reason)
-{
-	return reason == IWCM_REASON_PEER_CLOSED || reason == IWCM_REASON_RESET;
-}
-
-static bool overrides(enum iwcm_reason reason, const struct iwcm_cause *cause)
-{
-	if (cause->reason == IWCM_REASON_NONE)
-		return true;
-	if (is_orderly(reason))
-		return false;
-	if (reason_is_terminate(reason) && is_hearsay(cause->reason))
-		return true;
-	return is_orderly(cause->reason) || (cause->from_partner && !is_hearsay(reason));
-}
-
-void cm_blame(struct cm_node *node, enum iwcm_reason reason)
-{
-	if (!overrides(reason, &node->cause))
-		return;
-	node->cause.from_partner = is_hearsay(reason) && node->partner_reason != IWCM_REASON_NONE;
+	node->cause.from_partner = is_symptom && node->partner_reason != IWCM_REASON_NONE;
 	node->cause.reason = (uint8_t)(node->cause.from_partner ? node->partner_reason : reason);
-	if (node->partner && !is_hearsay(reason) && reason != IWCM_REASON_LOCAL_CLOSE)
+	if (node->partner && !is_symptom && reason != IWCM_REASON_LOCAL_CLOSE)
 		node->partner->partner_reason = reason;
 }
 
-/* The status is what a peer on another host would have seen, whatever a partner has told us. */
+void cm_record_reason(struct cm_node *node, enum iwcm_reason reason)
+{
+	if (cause_yields_to(&node->cause, reason, CAUSE_DAEMON_FOUND))
+		set_reason(node, reason);
+}
+
+static enum cause_source source_of(const struct cm_input *input)
+{
+	const bool is_close = input->kind == CM_IN_DISCONNECT || input->kind == CM_IN_FIN_SENT;
+
+	return is_close && input->reason != IWCM_REASON_NONE ? CAUSE_DATA_PATH_REPORT
+	                                                     : CAUSE_DAEMON_FOUND;
+}
+
+/* Also sets the status, to what a peer on another host would see, whatever a partner has said. */
 static void record(struct cm_step *step, enum iwcm_reason reason)
 {
 	struct cm_node *const node = step->node;
 
-	if (!overrides(reason, &node->cause))
+	if (!cause_yields_to(&node->cause, reason, source_of(step->input)))
 		return;
-	cm_blame(node, reason);
+	set_reason(node, reason);
 	node->cause.from_partner |= step->input->from_peer;
 	node->cause.terminate = step->input->terminate;
-	if (!node->established || !is_orderly(reason))
+	if (!node->established || !reason_is_orderly(reason))
 		node->cause.status = -errno_of_reason(reason, step->input->error);
 }
 
@@ -213,7 +204,7 @@ enum iwcm_state cm_abandon(struct cm_step *step)
 
 enum iwcm_state cm_stop_listening(struct cm_step *step)
 {
-	cm_blame(step->node, reason_of_input(step));
+	cm_record_reason(step->node, reason_of_input(step));
 	return drop(step);
 }
 
@@ -261,17 +252,7 @@ void cm_extend_close(struct cm_node *node, uint64_t now_ns)
 
 enum iwcm_state cm_close_again(struct cm_step *step)
 {
-	struct iwcm_cause *const cause = &step->node->cause;
-
-	/* Both FINs may have been through before we looked. The data path knows whose came first.
-	 */
-	if (step->input->reason == IWCM_REASON_LOCAL_CLOSE &&
-	    cause->reason == IWCM_REASON_PEER_CLOSED)
-		cause->reason = IWCM_REASON_LOCAL_CLOSE;
-	/* The FIN that we sent for an operator makes the data path's next send fail, like a reset.
-	 */
-	if (cause->reason != IWCM_REASON_OPERATOR || step->input->reason != IWCM_REASON_RESET)
-		record(step, reason_of_input(step));
+	record(step, reason_of_input(step));
 	if (reason_is_terminate(step->input->reason))
 		raise_disconnected(step); /* it is over, however long the peer takes to close */
 	if (step->input->abandoned)

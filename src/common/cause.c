@@ -23,7 +23,7 @@ static const struct {
 	{ 0x0205, "bad RDMAP version" },
 	{ 0x0206, "unexpected opcode" },
 	{ 0x0207, "too many Reads, a malformed one, or a misaligned atomic" },
-	{ 0x02ff, "an unspecified fault, such as a receive with a bad lkey" },
+	{ 0x02ff, "an unspecified error, such as a receive with a bad lkey" },
 	{ 0x1100, "a Write or Read Response named an unknown or unwritable rkey" },
 	{ 0x1101, "a Write or Read Response was out of bounds" },
 	{ 0x1102, "a Write named another protection domain's rkey" },
@@ -48,6 +48,47 @@ static const char *terminate_text(uint16_t code)
 			return terminates[i].text;
 	}
 	return "an unknown code";
+}
+
+bool reason_is_orderly(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_LOCAL_CLOSE || reason == IWCM_REASON_PEER_CLOSED ||
+	       reason == IWCM_REASON_ID_DESTROYED || reason == IWCM_REASON_OWNER_DIED ||
+	       reason == IWCM_REASON_OPERATOR;
+}
+
+bool reason_is_symptom(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_PEER_CLOSED || reason == IWCM_REASON_RESET;
+}
+
+/*
+ * A data path takes any send that fails for a reset. Sends also fail once the peer has closed, or
+ * once the daemon has sent the FIN for an operator.
+ */
+static bool explains_failed_send(enum iwcm_reason recorded, enum cause_source source)
+{
+	return (source == CAUSE_DATA_PATH_FOUND && recorded == IWCM_REASON_PEER_CLOSED) ||
+	       (source == CAUSE_DATA_PATH_REPORT && recorded == IWCM_REASON_OPERATOR);
+}
+
+bool cause_yields_to(const struct iwcm_cause *recorded, enum iwcm_reason reason,
+                     enum cause_source source)
+{
+	const enum iwcm_reason first = recorded->reason;
+
+	if (reason == IWCM_REASON_NONE)
+		return false;
+	if (first == IWCM_REASON_NONE)
+		return true;
+	if (reason_is_orderly(reason))
+		return source == CAUSE_DATA_PATH_REPORT && reason == IWCM_REASON_LOCAL_CLOSE &&
+		       first == IWCM_REASON_PEER_CLOSED;
+	if (reason_is_orderly(first))
+		return reason != IWCM_REASON_RESET || !explains_failed_send(first, source);
+	if (reason_is_terminate(reason) && reason_is_symptom(first))
+		return true;
+	return recorded->from_partner && !reason_is_symptom(reason);
 }
 
 bool cause_has_terminate(const struct iwcm_cause *cause)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Why a connection ended, in words. */
+/* Why a connection ended: which of several reasons counts, and how it is put in words. */
 #ifndef COMMON_CAUSE_H
 #define COMMON_CAUSE_H
 
@@ -21,6 +21,30 @@ static inline bool reason_is_terminate(enum iwcm_reason reason)
 	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
 }
 
+/* The ends that nobody would call a failure. */
+bool reason_is_orderly(enum iwcm_reason reason);
+
+/* A FIN or a reset only shows that the other end has ended the connection, and not why. */
+bool reason_is_symptom(enum iwcm_reason reason);
+
+/* Who has found a reason, and whose record it is for. */
+enum cause_source {
+	CAUSE_DAEMON_FOUND,     /* the daemon, for its own record */
+	CAUSE_DATA_PATH_FOUND,  /* a data path, for its own record */
+	CAUSE_DATA_PATH_REPORT, /* a data path, for the daemon's record */
+};
+
+/*
+ * Whether a new reason takes the place of the one on record. The first reason stands, except that:
+ * - a failure replaces an orderly close, unless it is only a send that the close has made fail;
+ * - a Terminate replaces the FIN or reset that came with it;
+ * - a failure that this end has found replaces what the other end has told it;
+ * - a data path that reports local_close knows better than the daemon whose FIN came first.
+ */
+bool cause_yields_to(const struct iwcm_cause *recorded, enum iwcm_reason reason,
+                     enum cause_source source);
+
+/* Whether cause->terminate holds a code. */
 bool cause_has_terminate(const struct iwcm_cause *cause);
 
 /* Such as "no MPA Reply came in time (reply_timeout, Connection timed out)". */

@@ -113,12 +113,13 @@ static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm
 
 	while (conn_poll_events(&peer->conn) & POLLIN && !conn_has_ended(&peer->conn))
 		serve(peers, peer);
-	if (own->reason == IWCM_REASON_LOCAL_CLOSE && event->reason == IWCM_REASON_PEER_CLOSED)
-		event->reason = event->info.cause.reason = IWCM_REASON_LOCAL_CLOSE;
-	if (!cause_has_terminate(own) && own->reason != IWCM_REASON_TRUNCATED)
+	/* The daemon sees a FIN or a reset for itself, and may know the reason behind it. */
+	if (reason_is_symptom(own->reason) ||
+	    !cause_yields_to(&event->info.cause, own->reason, CAUSE_DATA_PATH_REPORT))
 		return;
 	event->reason = own->reason;
-	event->status = -EPROTO;
+	if (!reason_is_orderly(own->reason))
+		event->status = -EPROTO;
 	event->info.cause =
 		(struct iwcm_cause){ event->status, own->reason, false, own->terminate };
 }
