@@ -17,4 +17,5 @@ libcommon_la_SOURCES = \
 	src/common/packet.c \
 	src/common/packet.h \
 	src/common/syscalls.h \
+	src/common/tsan.h \
 	src/common/util.h
