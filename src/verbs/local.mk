@@ -1,4 +1,6 @@
 DEVICE_FILES += \
+	src/verbs/buffer.c \
+	src/verbs/buffer.h \
 	src/verbs/builder.c \
 	src/verbs/builder.h \
 	src/verbs/completion.c \

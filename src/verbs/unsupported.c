@@ -14,8 +14,7 @@
 		return fail_code(EOPNOTSUPP);                                                      \
 	}
 
-/* Of releases after 44, whose headers we may or may not be built with. The arguments are not used.
- */
+/* For verbs that are newer than rdma-core 44, which our headers may or may not declare. */
 #define LATER(type, result, name)                                                                  \
 	type refuse_##name(void) __asm__(#name);                                                   \
 	type refuse_##name(void)                                                                   \
@@ -43,14 +42,20 @@ NO_ACTION(ibv_destroy_ah, struct ibv_ah *ah)
 NO_ACTION(ibv_resolve_eth_l2_from_gid, struct ibv_context *context, struct ibv_ah_attr *attr,
 	  uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 
-LATER(void *, NULL, ibv_alloc_buf)
 LATER(void *, NULL, ibv_alloc_dmah)
 LATER(void *, NULL, ibv_create_comp_cntr)
-LATER(void *, NULL, ibv_reg_buf_mr)
-LATER(void *, NULL, ibv_reg_mr_ex)
+LATER(int, -1, ibv_dm_export_dmabuf_fd)
 LATER(int, EOPNOTSUPP, _ibv_query_comp_cntr_caps)
+LATER(int, EOPNOTSUPP, ibv_dealloc_dmah)
+LATER(int, EOPNOTSUPP, ibv_destroy_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_inc_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_inc_err_comp_cntr)
 LATER(int, EOPNOTSUPP, ibv_qp_attach_comp_cntr)
 LATER(int, EOPNOTSUPP, ibv_query_port_speed)
+LATER(int, EOPNOTSUPP, ibv_read_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_read_err_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_set_comp_cntr)
+LATER(int, EOPNOTSUPP, ibv_set_err_comp_cntr)
 /* clang-format on */
 
 int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,

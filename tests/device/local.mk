@@ -1,6 +1,7 @@
 # The verbs device, through the stock libraries.
 
 CHECK_TESTS += \
+	tests/device/buffers.test \
 	tests/device/by_hand.test \
 	tests/device/connections.test \
 	tests/device/footprint.test \
@@ -12,6 +13,8 @@ CHECK_TESTS += \
 	tests/device/teardown.test \
 	tests/device/transports.test
 
+tests_device_buffers_test_SOURCES = tests/device/buffers.c
+tests_device_buffers_test_LDADD = $(DEVICE_LDADD)
 tests_device_by_hand_test_SOURCES = tests/device/by_hand.c
 tests_device_by_hand_test_LDADD = $(DEVICE_LDADD)
 tests_device_connections_test_SOURCES = tests/device/connections.c
