@@ -4,6 +4,9 @@
 #include <arpa/inet.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+
+#include "common/syscalls.h"
 
 enum {
 	MAPPED_PREFIX_WORD = 2,
@@ -77,7 +80,7 @@ union iwcm_addr addr_of_socket(int fd)
 	union iwcm_addr addr = { .in6 = { 0 } };
 	socklen_t len = sizeof(addr);
 
-	getsockname(fd, &addr.sa, &len);
+	sys_getsockname(fd, &addr.sa, &len);
 	return addr;
 }
 
@@ -87,7 +90,8 @@ union iwcm_addr addr_of_peer_in(int fd, sa_family_t family)
 	/* SO_PEERNAME refuses a buffer that is larger than the address. */
 	socklen_t len = family_len(family);
 
-	getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &addr, &len);
+	if (sys_getsockopt(fd, SOL_SOCKET, SO_PEERNAME, &addr, &len) != 0 && len != 0)
+		sys_getpeername(fd, &addr.sa, &len);
 	return addr;
 }
 
@@ -101,7 +105,7 @@ int socket_option(int fd, int option)
 	int value = 0;
 	socklen_t len = sizeof(value);
 
-	getsockopt(fd, SOL_SOCKET, option, &value, &len);
+	sys_getsockopt(fd, SOL_SOCKET, option, &value, &len);
 	return value;
 }
 
@@ -109,9 +113,12 @@ uint64_t socket_cookie(int fd)
 {
 	uint64_t cookie = 0;
 	socklen_t len = sizeof(cookie);
+	struct stat status;
 
-	getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &len);
-	return cookie;
+	if (sys_getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &len) == 0)
+		return cookie;
+	/* Where that option is missing, the inode does as well until its 32 bits wrap. */
+	return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
 }
 
 uint64_t socket_netns(int fd)
@@ -119,7 +126,7 @@ uint64_t socket_netns(int fd)
 	uint64_t cookie = 0;
 	socklen_t len = sizeof(cookie);
 
-	getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &len);
+	sys_getsockopt(fd, SOL_SOCKET, SO_NETNS_COOKIE, &cookie, &len);
 	return cookie;
 }
 

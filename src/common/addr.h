@@ -28,7 +28,9 @@ bool addr_equal(const union iwcm_addr *a, const union iwcm_addr *b);
 /* The address alone, with IPv4 in its mapped form. */
 struct in6_addr addr_as_v6(const union iwcm_addr *addr);
 
-/* Both leave AF_UNSPEC if the socket has none. The second works from SYN_SENT on, even after RST.
+/*
+ * Both leave AF_UNSPEC if the socket has none. The second works from SYN_SENT on, even after a
+ * reset; but where SO_PEERNAME is missing, only while the socket is connected.
  */
 union iwcm_addr addr_of_socket(int fd);
 union iwcm_addr addr_of_peer(int fd);
@@ -42,7 +44,7 @@ int socket_option(int fd, int option);
 /* Names a socket, whichever descriptor it is behind. 0 if fd is no socket. */
 uint64_t socket_cookie(int fd);
 
-/* Names the network namespace that a socket was made in. */
+/* Names the network namespace that a socket was made in. 0 before Linux 5.14. */
 uint64_t socket_netns(int fd);
 
 /* "192.0.2.1:80" or "[::1]:80", a mapped IPv4 address as the former, and "-" for none. */

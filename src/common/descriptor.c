@@ -7,6 +7,7 @@
 #include <sys/select.h>
 #include <unistd.h>
 
+#include "common/syscalls.h"
 #include "common/util.h"
 
 enum {
@@ -33,9 +34,9 @@ int descriptor_keep(int fd)
 	if (fd < 0 || hideaway == 0)
 		return fd;
 
-	const int moved = fd < hideaway ? fcntl(fd, F_DUPFD_CLOEXEC, hideaway) : -1;
+	const int moved = fd < hideaway ? sys_fcntl(fd, F_DUPFD_CLOEXEC, hideaway) : -1;
 	if (moved >= 0) {
-		close(fd);
+		sys_close(fd);
 		fd = moved;
 	}
 	descriptor_mark(fd, DESCRIPTOR_HIDDEN);
@@ -46,7 +47,7 @@ void descriptor_close(int fd)
 {
 	if (descriptor_kind(fd) != DESCRIPTOR_FOREIGN)
 		descriptor_mark(fd, DESCRIPTOR_FOREIGN);
-	close(fd);
+	sys_close(fd);
 }
 
 bool descriptor_mark(int fd, enum descriptor_kind kind)

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#include "common/syscalls.h"
+
 union control {
 	struct cmsghdr header;
 	char bytes[CMSG_SPACE(PACKET_KERNEL_MAX_FDS * sizeof(int))];
@@ -39,7 +41,7 @@ static int transmit(int socket, const struct iovec *parts, size_t count, const i
 		message.msg_control = &control;
 		message.msg_controllen = CMSG_SPACE(fds_len);
 	}
-	while (sendmsg(socket, &message, flags | MSG_NOSIGNAL) < 0) {
+	while (sys_sendmsg(socket, &message, flags | MSG_NOSIGNAL) < 0) {
 		if (errno != EINTR)
 			return -errno;
 	}
@@ -78,7 +80,7 @@ static ssize_t receive(int socket, const struct iovec *parts, size_t count, int 
 
 	for (size_t i = 0; i < fd_count; i++)
 		fds[i] = -1;
-	while ((len = recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC | MSG_TRUNC)) < 0) {
+	while ((len = sys_recvmsg(socket, &message, flags | MSG_CMSG_CLOEXEC | MSG_TRUNC)) < 0) {
 		if (errno != EINTR)
 			return -errno;
 	}
@@ -116,8 +118,8 @@ bool packet_is_waiting(int socket)
 {
 	struct msghdr message = { 0 };
 
-	setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ true }, sizeof(int));
-	return recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) < 0
+	sys_setsockopt(socket, SOL_SOCKET, SO_PASSCRED, &(int){ true }, sizeof(int));
+	return sys_recvmsg(socket, &message, MSG_PEEK | MSG_DONTWAIT) < 0
 	               ? errno != EAGAIN
 	               : message.msg_flags & MSG_CTRUNC;
 }

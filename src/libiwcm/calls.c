@@ -75,7 +75,8 @@ int iwcm_set_option(struct iwcm_channel *channel, iwcm_id id, enum iwcm_option o
 	return channel_leave(channel, found ? set_option(found, option, value) : -ENOENT);
 }
 
-static int bind_id(struct client_id *id, const struct sockaddr *address, union iwcm_addr *bound)
+static int bind_id(const struct iwcm_channel *channel, struct client_id *id,
+                   const struct sockaddr *address, union iwcm_addr *bound)
 {
 	union iwcm_addr local;
 
@@ -84,7 +85,7 @@ static int bind_id(struct client_id *id, const struct sockaddr *address, union i
 	if (!addr_copy(&local, address))
 		return -EAFNOSUPPORT;
 
-	const int error = id_socket_bind(id, &local);
+	const int error = id_socket_bind(channel, id, &local);
 	if (!error && bound)
 		*bound = addr_of_socket(id->fd);
 	return error;
@@ -95,7 +96,7 @@ int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *a
 {
 	struct client_id *const found = enter(channel, id);
 
-	return channel_leave(channel, found ? bind_id(found, address, bound) : -ENOENT);
+	return channel_leave(channel, found ? bind_id(channel, found, address, bound) : -ENOENT);
 }
 
 static int listen_id(struct iwcm_channel *channel, struct client_id *id, int backlog)
@@ -189,8 +190,8 @@ static int connect_id(struct iwcm_channel *channel, struct client_id *id,
 		return -EAFNOSUPPORT;
 
 	int error = encode_params(&body.params, param, IWCM_MAX_PRIVATE_DATA);
-	if (!error && id->fd < 0)
-		error = id_socket_make(id, address->sa_family);
+	if (!error)
+		error = id_socket_prepare_connect(id, address->sa_family);
 	if (!error)
 		error = call_with_qp(channel, id, &command, &body.params);
 	if (error)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/descriptor.h"
+#include "common/syscalls.h"
 #include "common/util.h"
 #include "libiwcm/outage.h"
 #include "libiwcm/relink.h"
@@ -108,7 +109,7 @@ void channel_free_id(struct iwcm_channel *channel, struct client_id *id)
 	if (id->fd >= 0) {
 		/* The daemon's copy would hold the port until the daemon gets round to it. */
 		if (id->phase == PHASE_LISTENING && channel->pid == getpid())
-			shutdown(id->fd, SHUT_RD);
+			sys_shutdown(id->fd, SHUT_RD);
 		descriptor_close(id->fd);
 	}
 	HASH_DELETE(hh, channel->ids, id);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/syscalls.h"
 
 static void search(struct client_id *missing)
 {
@@ -54,11 +55,11 @@ void lent_close(const struct client_id *id, enum iwcm_close_mode mode)
 		return;
 
 	/* Another thread may put something else under that number at any moment. */
-	const int fd = fcntl(id->lent_fd, F_DUPFD_CLOEXEC, 0);
+	const int fd = sys_fcntl(id->lent_fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return;
 	if (socket_cookie(fd) == id->cookie)
-		(void)(mode == IWCM_CLOSE_RESET ? connect(fd, &nowhere, sizeof(nowhere))
-		                                : shutdown(fd, SHUT_WR));
-	close(fd);
+		(void)(mode == IWCM_CLOSE_RESET ? sys_connect(fd, &nowhere, sizeof(nowhere))
+		                                : sys_shutdown(fd, SHUT_WR));
+	sys_close(fd);
 }

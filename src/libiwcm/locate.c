@@ -12,6 +12,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "common/syscalls.h"
 #include "common/util.h"
 
 static bool is_our_directory(const struct stat *status)
@@ -114,7 +115,7 @@ int own_daemon_start(const char *socket_path, bool may_complain)
 	char *const arguments[] = { (char *)own_daemon_program(), "--on-demand", "-s",
 		                    (char *)socket_path, NULL };
 	int status = 0; /* stands if the application has reaped the child for us */
-	const bool uses_stderr = may_complain && fcntl(STDERR_FILENO, F_GETFD) == 0;
+	const bool uses_stderr = may_complain && sys_fcntl(STDERR_FILENO, F_GETFD, 0) == 0;
 	char **const environment = daemon_environment();
 	char log_path[PATH_MAX];
 	pid_t pid;

@@ -10,6 +10,7 @@
 
 #include "common/cause.h"
 #include "common/clock.h"
+#include "common/syscalls.h"
 #include "libiwcm/events.h"
 #include "libiwcm/locate.h"
 
@@ -42,7 +43,7 @@ static int dial_patiently(struct uplink *link, uint64_t give_up_ns)
 	int error;
 
 	while ((error = uplink_dial(link)) == -EAGAIN && clock_now_ns() < give_up_ns)
-		poll(NULL, 0, 1);
+		sys_poll(NULL, 0, 1);
 	return error;
 }
 
@@ -96,7 +97,7 @@ static int link_to_own(struct iwcm_channel *channel, bool may_start)
 			               error == -ECONNREFUSED ? "it failed" : strerror(-error));
 		error = link_to(channel, path);
 		if (nobody_there(error))
-			poll(NULL, 0, UPLINK_RETRY_MS);
+			sys_poll(NULL, 0, UPLINK_RETRY_MS);
 	}
 	return error;
 }
@@ -112,7 +113,7 @@ static int link_to_system(struct iwcm_channel *channel)
 			return explain(error,
 			               "no daemon answers at %s: start it, or remove that socket",
 			               IWCM_SYSTEM_SOCKET);
-		poll(NULL, 0, UPLINK_RETRY_MS);
+		sys_poll(NULL, 0, UPLINK_RETRY_MS);
 	}
 	return error;
 }

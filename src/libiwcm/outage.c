@@ -4,6 +4,7 @@
 #include <poll.h>
 
 #include "common/cause.h"
+#include "common/syscalls.h"
 #include "common/util.h"
 #include "libiwcm/events.h"
 #include "libiwcm/lent.h"
@@ -65,7 +66,7 @@ static bool follow_connection(struct iwcm_channel *channel, struct client_id *id
 		return outage_give_up(channel, id, ENOTCONN);
 	if (id->lent_fd < 0)
 		return wind_down(channel, id, cause_of_end(id, false), true);
-	if (poll(&socket, 1, 0) != 1 || (socket.revents & POLLNVAL))
+	if (sys_poll(&socket, 1, 0) != 1 || (socket.revents & POLLNVAL))
 		return true;
 	return wind_down(channel, id, cause_of_end(id, socket.revents & POLLERR),
 	                 socket.revents & POLLHUP);

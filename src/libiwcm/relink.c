@@ -6,6 +6,7 @@
 
 #include "common/addr.h"
 #include "common/clock.h"
+#include "common/syscalls.h"
 #include "libiwcm/locate.h"
 #include "libiwcm/outage.h"
 
@@ -125,6 +126,6 @@ void relink_now(struct iwcm_channel *channel)
 	const uint64_t give_up_ns = clock_after_ms(UPLINK_PATIENCE_MS);
 
 	while (dial(channel) && clock_now_ns() < give_up_ns)
-		poll(NULL, 0, UPLINK_RETRY_MS);
+		sys_poll(NULL, 0, UPLINK_RETRY_MS);
 	finish_greeting(channel, give_up_ns);
 }

@@ -7,10 +7,11 @@
 
 #include "common/addr.h"
 #include "common/descriptor.h"
+#include "common/syscalls.h"
 
 static int set_int(int fd, int level, int option, int value)
 {
-	return setsockopt(fd, level, option, &value, sizeof(value)) == 0 ? 0 : -errno;
+	return sys_setsockopt(fd, level, option, &value, sizeof(value)) == 0 ? 0 : -errno;
 }
 
 int id_socket_apply_tos(const struct client_id *id)
@@ -31,9 +32,9 @@ void id_socket_close(struct client_id *id)
 	id->fd = -1;
 }
 
-int id_socket_make(struct client_id *id, sa_family_t family)
+static int make_socket(struct client_id *id, sa_family_t family)
 {
-	id->fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
+	id->fd = sys_socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
 	if (id->fd < 0)
 		return -errno;
 
@@ -48,24 +49,40 @@ int id_socket_make(struct client_id *id, sa_family_t family)
 static int try_bind(int fd, const union iwcm_addr *address, bool reuse)
 {
 	set_int(fd, SOL_SOCKET, SO_REUSEADDR, reuse);
-	return bind(fd, &address->sa, addr_len(address)) == 0 ? 0 : -errno;
+	return sys_bind(fd, &address->sa, addr_len(address)) == 0 ? 0 : -errno;
+}
+
+static bool is_connected_from(const struct iwcm_channel *channel, const union iwcm_addr *address)
+{
+	for (const struct client_id *id = channel->ids; id; id = id->hh.next) {
+		const union iwcm_addr *const local = &id->info.local;
+
+		if (id->info.role == IWCM_ROLE_ACTIVE && id->phase < PHASE_DISCONNECTED &&
+		    addr_port(local) == addr_port(address) &&
+		    (addr_is_wildcard(local) || addr_is_wildcard(address) ||
+		     addr_equal(local, address)))
+			return true;
+	}
+	return false;
 }
 
 /*
- * A second bind to a port must fail, but the connections that an earlier listener left there must
- * not get in the way. So SO_REUSEADDR is only used to get past those, and while listening.
+ * A second bind to a port must fail, but the connections that an earlier id left there must not
+ * get in the way. The kernel lets a bind pass a socket if both have SO_REUSEADDR. So a socket has
+ * that option during its bind and once it listens or connects, but not in between.
  */
-int id_socket_bind(struct client_id *id, const union iwcm_addr *address)
+int id_socket_bind(const struct iwcm_channel *channel, struct client_id *id,
+                   const union iwcm_addr *address)
 {
 	const bool shared = id->options[IWCM_OPTION_REUSEADDR] == 1;
-	int error = id_socket_make(id, address->sa.sa_family);
+	int error = make_socket(id, address->sa.sa_family);
 
 	if (error)
 		return error;
 	if (id->options[IWCM_OPTION_LATE_PORT] == 1)
 		set_int(id->fd, IPPROTO_IP, IP_BIND_ADDRESS_NO_PORT, true);
 	error = try_bind(id->fd, address, shared);
-	if (error == -EADDRINUSE && !shared) {
+	if (error == -EADDRINUSE && !shared && !is_connected_from(channel, address)) {
 		error = try_bind(id->fd, address, true);
 		set_int(id->fd, SOL_SOCKET, SO_REUSEADDR, false);
 	}
@@ -78,5 +95,14 @@ int id_socket_bind(struct client_id *id, const union iwcm_addr *address)
 int id_socket_listen(const struct client_id *id)
 {
 	set_int(id->fd, SOL_SOCKET, SO_REUSEADDR, true);
-	return listen(id->fd, SOMAXCONN) == 0 ? 0 : -errno;
+	return sys_listen(id->fd, SOMAXCONN) == 0 ? 0 : -errno;
+}
+
+int id_socket_prepare_connect(struct client_id *id, sa_family_t family)
+{
+	if (id->fd < 0)
+		return make_socket(id, family);
+	id->info.local = addr_of_socket(id->fd);
+	return addr_port(&id->info.local) == 0 ? 0
+	                                       : set_int(id->fd, SOL_SOCKET, SO_REUSEADDR, true);
 }

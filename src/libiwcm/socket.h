@@ -8,9 +8,11 @@
 
 #include "libiwcm/channel.h"
 
-/* Makes id->fd, with the id's options. */
-int id_socket_make(struct client_id *id, sa_family_t family);
-int id_socket_bind(struct client_id *id, const union iwcm_addr *address);
+/* Both make id->fd with the id's options; the second only if the id is not bound. */
+int id_socket_bind(const struct iwcm_channel *channel, struct client_id *id,
+                   const union iwcm_addr *address);
+int id_socket_prepare_connect(struct client_id *id, sa_family_t family);
+
 int id_socket_listen(const struct client_id *id);
 int id_socket_apply_tos(const struct client_id *id);
 void id_socket_close(struct client_id *id);

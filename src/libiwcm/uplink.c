@@ -13,12 +13,13 @@
 #include "common/clock.h"
 #include "common/descriptor.h"
 #include "common/packet.h"
+#include "common/syscalls.h"
 
 static int watch(const struct uplink *link, int op, int fd)
 {
 	struct epoll_event event = { .events = EPOLLIN };
 
-	return epoll_ctl(link->poll_fd, op, fd, &event) == 0 ? 0 : -errno;
+	return sys_epoll_ctl(link->poll_fd, op, fd, &event) == 0 ? 0 : -errno;
 }
 
 static void close_if_open(int *fd)
@@ -35,7 +36,7 @@ int uplink_init(struct uplink *link)
 		                 .alarm_fd = -1,
 		                 .alarm_ns = NEVER,
 		                 .daemon_uid = UPLINK_NOBODY,
-		                 .poll_fd = descriptor_keep(epoll_create1(EPOLL_CLOEXEC)) };
+		                 .poll_fd = descriptor_keep(sys_epoll_create1(EPOLL_CLOEXEC)) };
 	if (link->poll_fd < 0)
 		return -errno;
 	link->alarm_fd = descriptor_keep(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
@@ -138,7 +139,7 @@ static int check_daemon(const struct uplink *link, uid_t *uid)
 	struct ucred peer;
 	socklen_t len = sizeof(peer);
 
-	if (getsockopt(link->command_fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) != 0)
+	if (sys_getsockopt(link->command_fd, SOL_SOCKET, SO_PEERCRED, &peer, &len) != 0)
 		return -errno;
 	*uid = link->daemon_uid == UPLINK_NOBODY ? peer.uid : link->daemon_uid;
 	return peer.uid == *uid || peer.uid == 0 || peer.uid == geteuid() ? 0 : -EPERM;
@@ -150,8 +151,8 @@ static int say_hello(struct uplink *link)
 	static const struct command hello = { IWCM_ABI_HELLO, 0, &ours, sizeof(ours), NULL };
 	const struct sockaddr *const address = (const struct sockaddr *)&link->address;
 
-	if (connect(link->command_fd, address, sizeof(link->address)) != 0 ||
-	    fcntl(link->command_fd, F_SETFL, 0) != 0)
+	if (sys_connect(link->command_fd, address, sizeof(link->address)) != 0 ||
+	    sys_fcntl(link->command_fd, F_SETFL, 0) != 0)
 		return -errno;
 
 	int error = check_daemon(link, &link->daemon_uid);
@@ -174,8 +175,8 @@ static int end_greeting(struct uplink *link, int error, enum uplink_state next)
 
 int uplink_dial(struct uplink *link)
 {
-	link->command_fd =
-		descriptor_keep(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+	link->command_fd = descriptor_keep(
+		sys_socket(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
 	return end_greeting(link, link->command_fd < 0 ? -errno : say_hello(link), UPLINK_GREETING);
 }
 
@@ -197,7 +198,7 @@ int uplink_await_greeting(struct uplink *link, uint64_t deadline_ns)
 {
 	struct pollfd answer = { .fd = link->command_fd, .events = POLLIN };
 
-	while (poll(&answer, 1, clock_ms_until(deadline_ns)) <= 0) {
+	while (sys_poll(&answer, 1, clock_ms_until(deadline_ns)) <= 0) {
 		if (clock_now_ns() >= deadline_ns)
 			return -ETIMEDOUT;
 	}

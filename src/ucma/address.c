@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/syscalls.h"
 #include "common/util.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
@@ -36,7 +37,7 @@ int ucma_bind(struct ucma_call *call)
 /* Asks the kernel which addresses a connection would have. Nothing is sent. */
 static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 {
-	const int fd = socket(remote->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+	const int fd = sys_socket(remote->sa.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
 	const uint16_t local_port = addr_port(local);
 	const uint16_t remote_port = addr_port(remote);
 	union iwcm_addr from = *local;
@@ -47,8 +48,8 @@ static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 		return -errno;
 	addr_set_port(&from, 0);
 	addr_set_port(&to, ANY_SERVICE_PORT);
-	if ((addr_len(&from) != 0 && bind(fd, &from.sa, addr_len(&from)) != 0) ||
-	    connect(fd, &to.sa, addr_len(&to)) != 0) {
+	if ((addr_len(&from) != 0 && sys_bind(fd, &from.sa, addr_len(&from)) != 0) ||
+	    sys_connect(fd, &to.sa, addr_len(&to)) != 0) {
 		error = -errno;
 	} else {
 		*local = addr_of_socket(fd);
@@ -56,7 +57,7 @@ static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 		addr_set_port(local, local_port);
 		addr_set_port(remote, remote_port);
 	}
-	close(fd);
+	sys_close(fd);
 	return error;
 }
 
