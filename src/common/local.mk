@@ -1,5 +1,7 @@
 noinst_LTLIBRARIES += libcommon.la
 libcommon_la_SOURCES = \
+	src/common/accessible.c \
+	src/common/accessible.h \
 	src/common/addr.c \
 	src/common/addr.h \
 	src/common/bytes.h \

@@ -1,10 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The commands that librdmacm writes. Each runs under link_lock, and returns 0 or a negative errno.
- */
+/* The commands that librdmacm writes. Each runs under link_lock, and gives 0 or -errno. */
 #ifndef UCMA_COMMANDS_H
 #define UCMA_COMMANDS_H
 
 #include "ucma/id.h"
+
+/* The kernel's header has this command only from Linux 6.18 on. */
+enum {
+	UCMA_CMD_WRITE_EVENT = 24,
+};
+
+struct ucma_write_event {
+	uint32_t id;
+	uint32_t reserved;
+	uint32_t event;
+	int32_t status;
+	uint64_t argument;
+};
 
 struct ucma_call {
 	struct ucma_channel *channel;
@@ -26,6 +38,7 @@ struct ucma_call {
 		struct rdma_ucm_set_option option;
 		struct rdma_ucm_notify notify;
 		struct rdma_ucm_migrate_id migrate;
+		struct ucma_write_event write_event;
 	} in;
 	union {
 		struct rdma_ucm_create_id_resp create;
@@ -39,10 +52,10 @@ struct ucma_call {
 
 typedef int ucma_command(struct ucma_call *call);
 
-/* ucma_address.c */
+/* address.c */
 ucma_command ucma_bind, ucma_resolve_address, ucma_resolve_route, ucma_query_route, ucma_set_option;
 
-/* ucma_connection.c */
+/* connection.c */
 ucma_command ucma_listen, ucma_connect, ucma_accept, ucma_reject, ucma_disconnect, ucma_notify,
 	ucma_init_qp_attr;
 

@@ -21,6 +21,8 @@ enum ucma_event_type {
 	UCMA_ESTABLISHED = 9,
 	UCMA_DISCONNECTED = 10,
 	UCMA_TIMEWAIT_EXIT = 15,
+	UCMA_USER = 18,
+	UCMA_INTERNAL = 19,
 };
 
 enum ucma_state {

@@ -28,7 +28,7 @@ void ucma_destroy(struct ucma_id *id)
 	discard(id);
 }
 
-/* An unstated depth reads as our largest, as on most cards, so that Reads work with revision 1. */
+/* MPA revision 1 states no Read depths. Report our largest then, as most cards do. */
 static uint8_t depth_of(uint16_t stated)
 {
 	return (uint8_t)MIN(stated, (uint16_t)DEVICE_MAX_READS);
@@ -124,7 +124,7 @@ static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 static void on_failure(struct ucma_id *id, enum ucma_event_type type,
                        const struct iwcm_event *event)
 {
-	/* An id that was never accepted has no name in librdmacm. Its accept fails instead. */
+	/* A request has no uid to address an event to until it is accepted. That fails instead. */
 	if (id->uid && data_fits(event))
 		raise_with_data(id, type, event);
 	else if (id->uid)
@@ -171,8 +171,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		on_request(id, event);
 		return;
 	case IWCM_EVENT_ESTABLISHED:
-		/* librdmacm makes ESTABLISHED of CONNECT_RESPONSE, unless the QP is the program's.
-		 */
+		/* librdmacm turns CONNECT_RESPONSE into ESTABLISHED if it manages the QP. */
 		id->state = UCMA_CONNECTED;
 		id->response_due = !id->passive;
 		raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
@@ -184,8 +183,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		on_failure(id, UCMA_UNREACHABLE, event);
 		break;
 	case IWCM_EVENT_CONNECT_ERROR:
-		/* Linux gives a listener no such event, and servers exit on it with all their
-		 * peers. */
+		/* Linux gives a listener no such event, and a server would exit on it. */
 		if (id->state == UCMA_LISTENING) {
 			verbose_listener_gone(&id->local, &event->info.cause);
 			id->state = UCMA_FAILED;
@@ -207,7 +205,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 	ucma_link_sync(id);
 }
 
-/* The port of an id that was only bound went with the link. */
+/* In a forked child. Closing the link has closed the socket of an id that was only bound. */
 static void on_link_lost(struct link_user *user)
 {
 	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);

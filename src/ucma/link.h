@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * rdma_cm ids as users of the link: the daemon's events, and a QP's news, become rdma_cm's.
- * Everything here needs link_lock, except ucma_link_on_qp_news().
+ * rdma_cm ids as users of the link: the daemon's events, and a QP's changes of state, become
+ * rdma_cm's. Everything here needs link_lock, except ucma_link_on_qp_news().
  */
 #ifndef UCMA_LINK_H
 #define UCMA_LINK_H
@@ -17,7 +17,7 @@ int ucma_link_add(struct ucma_id *id);
 /* Destroys an id here and in the daemon, with its events and the requests among them. */
 void ucma_destroy(struct ucma_id *id);
 
-/* Passes the QP's news on to the daemon, and raises the events that were waiting for them. */
+/* Reports the QP's state to the daemon, and raises the events that were waiting for it. */
 void ucma_link_sync(struct ucma_id *id);
 qp_observer ucma_link_on_qp_news;
 

@@ -6,5 +6,7 @@ DEVICE_FILES += \
 	src/ucma/id.h \
 	src/ucma/link.c \
 	src/ucma/link.h \
+	src/ucma/source_port.c \
+	src/ucma/source_port.h \
 	src/ucma/ucma.c \
 	src/ucma/ucma.h

@@ -1,18 +1,18 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The rdma_cm device: its descriptors, its table of commands, and those that manage ids and events.
- */
+/* The rdma_cm device: its descriptors, its table of commands, and those for ids and events. */
 #include "ucma/ucma.h"
 
-#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/syscalls.h"
 #include "engine/turns.h"
 #include "events/bell.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
+#include "ucma/source_port.h"
 #include "verbs/fork.h"
 
 enum {
@@ -64,9 +64,26 @@ static int get_event(struct ucma_call *call)
 	call->channel->reader = pthread_self();
 	if (event->body.event == UCMA_DISCONNECTED || event->body.event == UCMA_TIMEWAIT_EXIT)
 		call->channel->reader_expected_ns = clock_after_ms(READER_GRACE_MS);
+	if (event->body.event == UCMA_CONNECT_RESPONSE)
+		ucma_publish_source_port(event->owner);
 	event->owner->events_reported++;
 	call->out.event = event->body;
 	free(event);
+	return 0;
+}
+
+/* For rdma_write_cm_event(), and for the end of rdma_resolve_addrinfo(). */
+static int write_event(struct ucma_call *call)
+{
+	const struct ucma_write_event *const in = &call->in.write_event;
+
+	if (in->event != UCMA_USER && in->event != UCMA_INTERNAL)
+		return -EINVAL;
+
+	struct rdma_ucm_event_resp *const body = ucma_raise(call->id, in->event, in->status);
+	if (!body)
+		return -ENOMEM;
+	memcpy(&body->param, &in->argument, sizeof(in->argument));
 	return 0;
 }
 
@@ -107,6 +124,7 @@ static const struct command {
 				   OUT(qp_attr) },
 	COMMAND(JOIN_IP_MCAST) = { refuse_multicast, ABSENT, ABSENT, 0 },
 	COMMAND(JOIN_MCAST)    = { refuse_multicast, ABSENT, ABSENT, 0 },
+	[UCMA_CMD_WRITE_EVENT] = { write_event, AT(write_event.id), ABSENT, 0 },
 #undef COMMAND
 };
 /* clang-format on */
@@ -223,9 +241,9 @@ static struct ucma_id *next_to_destroy(const struct ucma_channel *channel)
 }
 
 /*
- * Programs commonly close a channel as soon as a connection has ended, under an event thread that
- * they never stop. That is safe while the thread waits, and fatal while it is on its way back from
- * the last event. Our flush and DISCONNECTED come so close together that the second is likely.
+ * Many programs destroy a channel as soon as their work is flushed, and never stop the thread that
+ * reads it. That is harmless while the thread is blocked, but crashes it if it is still handling
+ * DISCONNECTED, which here follows the flush at once. So give it time to block again.
  */
 static bool reader_is_on_its_way(const struct ucma_channel *channel)
 {
@@ -241,7 +259,7 @@ void ucma_release(int fd)
 	while ((channel = ucma_channel_find(fd))) {
 		if (reader_is_on_its_way(channel)) {
 			lock_release(&link_lock);
-			poll(NULL, 0, 1);
+			sys_poll(NULL, 0, 1);
 			lock_take(&link_lock);
 			continue;
 		}

@@ -10,6 +10,7 @@ CHECK_TESTS += \
 	tests/device/queues.test \
 	tests/device/restart.test \
 	tests/device/soak.test \
+	tests/device/source_port.test \
 	tests/device/teardown.test \
 	tests/device/transports.test
 
@@ -31,6 +32,8 @@ tests_device_restart_test_SOURCES = tests/device/restart.c
 tests_device_restart_test_LDADD = $(DEVICE_LDADD)
 tests_device_soak_test_SOURCES = tests/device/soak.c tests/device/workers.c tests/device/workers.h
 tests_device_soak_test_LDADD = $(DEVICE_LDADD)
+tests_device_source_port_test_SOURCES = tests/device/source_port.c
+tests_device_source_port_test_LDADD = $(DEVICE_LDADD)
 tests_device_teardown_test_SOURCES = tests/device/teardown.c
 tests_device_teardown_test_LDADD = $(DEVICE_LDADD)
 tests_device_transports_test_SOURCES = tests/device/transports.c
