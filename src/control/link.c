@@ -23,6 +23,7 @@ struct link {
 struct lock link_lock = LOCK_INITIALIZER;
 
 static struct link *current;
+static struct iwcm_channel *unwatched; /* made by link_prepare(), and not used yet */
 static unsigned int generation;
 static LIST_HEAD(, link_user) users;
 
@@ -87,22 +88,61 @@ static void on_disown(struct watch *watch)
 	forget_link();
 }
 
+static void drop_unwatched(void)
+{
+	iwcm_close(unwatched);
+	unwatched = NULL;
+}
+
+static void drop_unwatched_in_children(void)
+{
+	pthread_atfork(NULL, NULL, drop_unwatched);
+}
+
+/* Returns 0 or a negative errno. */
+static int reach_daemon(void)
+{
+	if (!unwatched)
+		unwatched = iwcm_open(NULL, IWCM_OPEN_START_DAEMON);
+	if (unwatched)
+		return 0;
+
+	const int error = -errno;
+	verbose_no_daemon();
+	return error;
+}
+
+void link_prepare(void)
+{
+	static pthread_once_t once = PTHREAD_ONCE_INIT;
+
+	pthread_once(&once, drop_unwatched_in_children);
+	lock_take(&link_lock);
+	if (!current)
+		reach_daemon();
+	lock_release(&link_lock);
+}
+
 int link_open(void)
 {
 	if (current)
 		return 0;
 
+	int error = reach_daemon();
+	if (error)
+		return error;
+
 	struct link *const link = malloc(sizeof(*link));
-	if (!link)
+	if (!link) {
+		drop_unwatched();
 		return -ENOMEM;
+	}
 	*link = (struct link){
 		.watch = { .ready = on_readable, .release = on_release, .disown = on_disown },
-		.channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON),
+		.channel = unwatched,
 	};
-	if (!link->channel)
-		verbose_no_daemon();
-
-	int error = link->channel ? progress_add(&link->watch, iwcm_fd(link->channel)) : -ENODEV;
+	unwatched = NULL;
+	error = progress_add(&link->watch, iwcm_fd(link->channel));
 	if (error) {
 		iwcm_close(link->channel);
 		free(link);

@@ -21,6 +21,12 @@ struct link_user {
 
 extern struct lock link_lock;
 
+/*
+ * Connects to the daemon ahead of need, while its socket is still within reach, but starts no
+ * thread. It takes link_lock itself. After a failure, link_open() tries again.
+ */
+void link_prepare(void);
+
 /* Links if need be. Returns 0 or a negative errno. */
 int link_open(void);
 

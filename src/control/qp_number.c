@@ -63,6 +63,8 @@ int qp_number_give(struct qp *qp)
 {
 	int error = qp_numbers_renew();
 
+	if (error)
+		return error;
 	/* Half stay free, so that one is soon found, and none soon comes round again. */
 	while (!error && HASH_CNT(by_number, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
 		error = add_block();

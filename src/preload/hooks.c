@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The libc calls by which librdmacm reaches the kernel, and those that close descriptors. Every
- * such call in the process comes through here, so all that is not ours passes on with no lock
- * taken.
+ * The libc calls by which librdmacm reaches the kernel, those that close descriptors, and those
+ * that change what a path means. Every such call in the process comes through here, so one that
+ * does not concern the device is passed on without taking a lock.
  *
  * The hooks are bound to their symbols by name, since libc's headers rename and wrap these calls.
  */
@@ -10,16 +10,22 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <linux/close_range.h>
 #include <linux/netlink.h>
+#include <sched.h>
 #include <stdarg.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "common/descriptor.h"
+#include "common/syscalls.h"
+#include "control/link.h"
 #include "ucma/ucma.h"
 #include "verbs/fork.h"
+
+#ifndef CLOSE_RANGE_UNSHARE /* Linux 5.9 */
+#define CLOSE_RANGE_UNSHARE (1U << 1)
+#endif
 
 #define HOOK(type, name, ...)                                                                      \
 	type hook_##name(__VA_ARGS__) __asm__(#name);                                              \
@@ -30,8 +36,7 @@
 	}                                                                                          \
 	type hook_##name(__VA_ARGS__)
 
-/* dlsym() is not safe in a signal handler, so this only falls back on it before constructors ran.
- */
+/* dlsym() is not safe in a signal handler, so this calls it only if no constructor has run yet. */
 #define NEXT(name) (next_##name ? next_##name : (find_##name(), next_##name))
 
 static bool is_device(const char *path)
@@ -77,15 +82,17 @@ static mode_t mode_argument(int flags, va_list arguments)
 	}
 
 HOOK_OPEN(open)
+HOOK_FSTAT(fstat, stat)
+
+#ifdef __GLIBC__
 HOOK_OPEN(open64)
 HOOK_FORTIFIED_OPEN(__open_2)
 HOOK_FORTIFIED_OPEN(__open64_2)
-HOOK_FSTAT(fstat, stat)
 HOOK_FSTAT(fstat64, stat64)
 
 /*
- * What programs call that were built against glibc before 2.33. So does ThreadSanitizer's fstat(),
- * which comes before ours, so these must not go by way of that name.
+ * Programs that were built against glibc before 2.33 call these in place of fstat(). So does
+ * ThreadSanitizer's own fstat(), so calling fstat() from here would recurse.
  */
 #define HOOK_OLD_FSTAT(name, successor, stat_type)                                                 \
 	int hook_##name(int version, int fd, struct stat_type *status) __asm__(#name);             \
@@ -96,6 +103,7 @@ HOOK_FSTAT(fstat64, stat64)
 
 HOOK_OLD_FSTAT(__fxstat, fstat, stat)
 HOOK_OLD_FSTAT(__fxstat64, fstat64, stat64)
+#endif
 
 HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 {
@@ -103,8 +111,7 @@ HOOK(ssize_t, write, int fd, const void *bytes, size_t len)
 	                                                 : NEXT(write)(fd, bytes, len);
 }
 
-/* Returns whether the program may close this. If so, its number will not pass for ours afterwards.
- */
+/* Returns whether the program may close this descriptor. If so, we forget that it was ours. */
 static bool give_up(int fd)
 {
 	const enum descriptor_kind kind = descriptor_kind(fd);
@@ -154,7 +161,10 @@ HOOK(int, dup3, int from, int to, int flags)
 	return may_replace(from, to) ? NEXT(dup3)(from, to, flags) : fail(EBUSY);
 }
 
-/* Closes up to the last of ours in the range, but for the hidden ones. Returns where to go on. */
+/*
+ * Closes one by one up to the last descriptor of ours in the range, which spares the hidden ones.
+ * Returns the first number after that.
+ */
 static unsigned int close_around_ours(unsigned int first, unsigned int last)
 {
 	int ours;
@@ -168,9 +178,13 @@ static unsigned int close_around_ours(unsigned int first, unsigned int last)
 
 HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
 {
+	if (!NEXT(close_range))
+		return fail(ENOSYS);
 	if (flags != 0 && (unsigned int)flags != CLOSE_RANGE_UNSHARE)
 		return NEXT(close_range)(first, last, flags);
-	if (flags != 0 && NEXT(close_range)(UINT_MAX, UINT_MAX, flags) != 0)
+	/* An empty range unshares the table if that is asked for, and fails if the call is missing.
+	 */
+	if (NEXT(close_range)(UINT_MAX, UINT_MAX, flags) != 0)
 		return -1;
 
 	const unsigned int rest = close_around_ours(first, last);
@@ -179,5 +193,41 @@ HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
 
 HOOK(void, closefrom, int first)
 {
-	NEXT(closefrom)((int)close_around_ours(first > 0 ? (unsigned int)first : 0, INT_MAX));
+	const int rest = (int)close_around_ours(first > 0 ? (unsigned int)first : 0, INT_MAX);
+
+	if (NEXT(closefrom)) {
+		NEXT(closefrom)(rest);
+		return;
+	}
+	/* libc has none, but the program has found ours. */
+	for (int fd = rest, end = (int)sysconf(_SC_OPEN_MAX); fd < end; fd++)
+		sys_close(fd);
+}
+
+/* An open card needs no path. We need that of the daemon's socket, so connect while it is there. */
+static void before_paths_change(void)
+{
+	if (fork_owns_memory())
+		link_prepare();
+}
+
+HOOK(int, chroot, const char *path)
+{
+	before_paths_change();
+	return NEXT(chroot)(path);
+}
+
+/* pivot_root(2) and mounts that hide the socket follow one of these two. */
+HOOK(int, unshare, int flags)
+{
+	if (flags & CLONE_NEWNS)
+		before_paths_change();
+	return NEXT(unshare)(flags);
+}
+
+HOOK(int, setns, int fd, int kinds)
+{
+	if (kinds == 0 || (kinds & CLONE_NEWNS))
+		before_paths_change();
+	return NEXT(setns)(fd, kinds);
 }

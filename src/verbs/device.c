@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/syscalls.h"
 #include "common/util.h"
 #include "events/async.h"
 #include "verbs/cq.h"
@@ -178,18 +179,28 @@ static struct in6_addr loopback_gid(uint32_t host)
 	return addr_as_v6(&address);
 }
 
-/* A loopback address that differs from host to host, so that a peer elsewhere shows as such. */
-static struct in6_addr own_gid(void)
+/* Returns 0 if it cannot be read. */
+static uint32_t hash_boot_id(void)
 {
 	const int fd = open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC);
 	uint8_t boot_id[BOOT_ID_LEN];
 
 	if (fd < 0)
-		return loopback_gid(INADDR_LOOPBACK);
+		return 0;
 
-	const ssize_t len = read(fd, boot_id, sizeof(boot_id));
-	close(fd);
-	return loopback_gid(len > 0 ? crc32_iscsi(boot_id, (int)len, 0) : INADDR_LOOPBACK);
+	const ssize_t len = sys_read(fd, boot_id, sizeof(boot_id));
+	sys_close(fd);
+	return len > 0 ? crc32_iscsi(boot_id, (int)len, 0) : 0;
+}
+
+/* A loopback address that differs from host to host, so that a peer elsewhere shows as such. */
+static struct in6_addr own_gid(void)
+{
+	static _Atomic uint32_t host;
+
+	if (host == 0)
+		host = hash_boot_id();
+	return loopback_gid(host != 0 ? host : INADDR_LOOPBACK);
 }
 
 bool device_is_here(const union ibv_gid *gid)
@@ -257,6 +268,7 @@ int ibv_get_pkey_index(struct ibv_context *context, uint8_t port_num, __be16 pke
 struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	fork_prepare();
+	own_gid(); /* while /proc is within reach, and there is a descriptor to read it with */
 
 	struct verbs_context *const verbs = context_new();
 	if (!verbs)

@@ -3,6 +3,7 @@
 CHECK_TESTS += \
 	tests/device/buffers.test \
 	tests/device/by_hand.test \
+	tests/device/confinement.test \
 	tests/device/connections.test \
 	tests/device/footprint.test \
 	tests/device/operations.test \
@@ -18,6 +19,8 @@ tests_device_buffers_test_SOURCES = tests/device/buffers.c
 tests_device_buffers_test_LDADD = $(DEVICE_LDADD)
 tests_device_by_hand_test_SOURCES = tests/device/by_hand.c
 tests_device_by_hand_test_LDADD = $(DEVICE_LDADD)
+tests_device_confinement_test_SOURCES = tests/device/confinement.c
+tests_device_confinement_test_LDADD = $(DEVICE_LDADD)
 tests_device_connections_test_SOURCES = tests/device/connections.c
 tests_device_connections_test_LDADD = $(DEVICE_LDADD)
 tests_device_footprint_test_SOURCES = tests/device/footprint.c
