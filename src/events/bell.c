@@ -4,13 +4,15 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <poll.h>
+#include <linux/fs.h>
+#include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/syscall.h>
-#include <sys/uio.h>
-#include <unistd.h>
 
 #include "common/descriptor.h"
+#include "common/syscalls.h"
+
+/* How many threads are in the read of silence() that could block. */
+static atomic_uint plain_readers;
 
 int bell_open(void)
 {
@@ -34,20 +36,25 @@ void bell_close(int fd)
 		descriptor_close(fd);
 }
 
-/* dup3() by its number, since our own hook would take the bell for closed. */
+static bool is_ringing(int fd)
+{
+	return sys_poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) == 1;
+}
+
 static void replace(int fd)
 {
-	const bool rings = poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, 0) == 1;
-	const int fresh = eventfd(rings, EFD_CLOEXEC | (fcntl(fd, F_GETFL) & O_NONBLOCK));
+	const int fresh =
+		eventfd(is_ringing(fd), EFD_CLOEXEC | (sys_fcntl(fd, F_GETFL, 0) & O_NONBLOCK));
 
 	if (fresh < 0)
 		return;
-	syscall(SYS_dup3, fresh, fd, O_CLOEXEC);
+	sys_dup3(fresh, fd, O_CLOEXEC);
 	descriptor_close(fresh);
 }
 
 void bells_after_fork(void)
 {
+	plain_readers = 0;
 	for (int fd = descriptor_find(0, INT_MAX); fd >= 0;
 	     fd = descriptor_find((unsigned int)fd + 1, INT_MAX)) {
 		if (is_bell(fd))
@@ -55,22 +62,44 @@ void bells_after_fork(void)
 	}
 }
 
-void bell_set(int fd, bool has_events)
+static void ring(int fd)
+{
+	sys_write(fd, &(eventfd_t){ 1 }, sizeof(eventfd_t));
+}
+
+/*
+ * O_NONBLOCK is the program's to set, and an eventfd takes RWF_NOWAIT only from Linux 5.12 on. A
+ * plain read blocks if a thread in bell_wait() takes the count first, so that thread rings again.
+ */
+static void silence(int fd)
 {
 	eventfd_t count;
 
+	if (sys_read_with(fd, &count, sizeof(count), RWF_NOWAIT) >= 0 || errno == EAGAIN)
+		return;
+	plain_readers++;
+	while (is_ringing(fd) && sys_read(fd, &count, sizeof(count)) < 0 && errno == EINTR)
+		continue;
+	plain_readers--;
+}
+
+void bell_set(int fd, bool has_events)
+{
 	if (!is_bell(fd))
 		return;
-	/* eventfd_write() does not pass through our write() hook. */
 	if (has_events)
-		eventfd_write(fd, 1);
+		ring(fd);
 	else
-		(void)!preadv2(fd, &(struct iovec){ &count, sizeof(count) }, 1, -1, RWF_NOWAIT);
+		silence(fd);
 }
 
 int bell_wait(int fd)
 {
 	eventfd_t count;
 
-	return eventfd_read(fd, &count);
+	if (eventfd_read(fd, &count) != 0)
+		return -1;
+	if (plain_readers > 0 && is_bell(fd))
+		ring(fd);
+	return 0;
 }

@@ -14,8 +14,7 @@ int bell_open(void);
 /* This and bell_set() do nothing once the program has closed it itself. */
 void bell_close(int fd);
 
-/* In a forked child: gives each number a bell of its own, so that neither process silences the
- * other. */
+/* In a forked child: replaces each bell with a new one, or it would silence its parent's. */
 void bells_after_fork(void);
 
 /* Call under the queue's lock whenever the queue has changed. It never blocks. */

@@ -2,10 +2,9 @@
 #include "verbs/memory.h"
 
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/random.h>
-#include <unistd.h>
 
+#include "common/accessible.h"
 #include "common/util.h"
 #include "events/async.h"
 
@@ -92,17 +91,6 @@ static int check_access(unsigned int access)
 	return 0;
 }
 
-/* Faults the pages in, as pinning would. Otherwise a peer's Write to a read-only one would kill us.
- */
-static bool is_accessible(void *addr, size_t length, bool for_writing)
-{
-	const int advice = for_writing ? MADV_POPULATE_WRITE : MADV_POPULATE_READ;
-	const size_t lead = (uintptr_t)addr % (size_t)sysconf(_SC_PAGESIZE);
-
-	return length == 0 || (length <= SIZE_MAX - (uintptr_t)addr &&
-	                       madvise((uint8_t *)addr - lead, lead + length, advice) == 0);
-}
-
 unsigned int memory_rights(unsigned int access)
 {
 	return (access & IBV_ACCESS_LOCAL_WRITE ? REGION_LOCAL_WRITE : 0U) |
@@ -133,7 +121,9 @@ static int check_mr(const struct mr *mr)
 
 	if (error)
 		return error;
-	return is_accessible(mr->verbs.addr, mr->verbs.length, mr->access & IBV_ACCESS_LOCAL_WRITE)
+	/* Otherwise a peer's Write to a read-only page would kill us. */
+	return memory_is_accessible(mr->verbs.addr, mr->verbs.length,
+	                            mr->access & IBV_ACCESS_LOCAL_WRITE)
 	               ? 0
 	               : EFAULT;
 }
