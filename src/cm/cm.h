@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The connection manager's core: nodes, their state machine, listeners and loopback partners.
- * It does no I/O and reads no clock. Inputs come with the time, and yield actions for the host.
+ * It does no I/O and reads no clock. Its host, which is the daemon or a test, gives it inputs with
+ * the time, and carries out the actions that they yield.
  */
 #ifndef CM_CM_H
 #define CM_CM_H
@@ -47,15 +48,15 @@ enum cm_input_kind {
 	CM_IN_DISCONNECT,
 	CM_IN_ABORT,
 	CM_IN_DESTROY,
-	/* From the socket. Those about its close may repeat. */
+	/* From the socket. The host may report each step of a close more than once. */
 	CM_IN_TCP_ACCEPTED,
 	CM_IN_TCP_CONNECTED,
 	CM_IN_FRAME,
 	CM_IN_BAD_FRAME,
-	CM_IN_FIN_SENT, /* by the data path, which may announce it ahead */
+	CM_IN_FIN_SENT, /* the data path has sent its FIN, or says that it is about to */
 	CM_IN_FIN_ACKED,
 	CM_IN_PEER_FIN,
-	CM_IN_TCP_CLOSED, /* both FINs are through */
+	CM_IN_TCP_CLOSED, /* both FINs have been sent and acknowledged */
 	CM_IN_TCP_ERROR,
 	/* From the node's deadline, and from its listener */
 	CM_IN_TIMEOUT,
@@ -70,7 +71,7 @@ struct cm_input {
 	enum cm_input_kind kind;
 	enum iwcm_reason reason; /* of what ends a connection, if known */
 	uint16_t terminate;      /* with a reason that is a Terminate */
-	bool from_peer;          /* the reason is the peer's own, which it has told us */
+	bool from_peer;          /* the peer found the reason, and sent it in a TLS alert */
 	bool abandoned;          /* DISCONNECT: the owner has stopped reading */
 	int error;               /* TCP_ERROR: an errno */
 	const struct iwcm_abi_params *params;   /* CONNECT, ACCEPT and REJECT */
@@ -105,10 +106,10 @@ enum cm_interest {
 	CM_WATCH_ACCEPTS,
 	CM_WATCH_CONNECT,
 	CM_WATCH_FRAME,
-	CM_WATCH_SILENCE, /* any byte is a BAD_FRAME */
-	CM_WATCH_RESET, /* a FIN is of no use yet, and is reported again under the next interest */
-	CM_WATCH_CLOSE, /* the bytes are the data path's */
-	CM_WATCH_DISCARD, /* nobody else reads, and unread bytes would hold up the close */
+	CM_WATCH_SILENCE, /* the peer must wait for our Reply, so any byte is a BAD_FRAME */
+	CM_WATCH_RESET,   /* only a reset; a FIN is reported under the next interest */
+	CM_WATCH_CLOSE,   /* a FIN or a reset; the data path reads the bytes */
+	CM_WATCH_DISCARD, /* the same, and drop the bytes, since nobody else reads them */
 };
 
 /* A TCP connection as its initiator sees it. It is a hash key, so it has no padding. */
@@ -120,7 +121,7 @@ struct cm_tuple {
 	uint32_t destination_port;
 };
 
-/* QP numbers never cross an iWARP wire, so each client has its own. A hash key, like cm_tuple. */
+/* Each client numbers its QPs by itself, since iWARP never sends a QP number. A hash key too. */
 struct cm_qp_key {
 	uint64_t client;
 	uint32_t device;
@@ -129,70 +130,109 @@ struct cm_qp_key {
 
 TAILQ_HEAD(cm_queue, cm_node);
 
-/* A listener's children until they are answered. Each is in one queue. */
+/* The connections that a listener has taken, until they are answered. Each is in one queue. */
 struct cm_children {
 	struct cm_queue half_open; /* no Request yet */
-	struct cm_queue waiting;   /* beyond the backlog */
-	struct cm_queue announced;
+	struct cm_queue waiting;   /* with a Request, for room in the backlog */
+	struct cm_queue announced; /* to the owner, by a CONNECT_REQUEST */
 	uint32_t announced_count;
 	uint32_t backlog;
 };
 
+/* What the node's owner, the client that made it or was told of it, still wants of it. */
+enum cm_owner {
+	CM_OWNER_NONE,   /* nothing: it has not been told yet, or has had its last event */
+	CM_OWNER_EVENTS, /* its events */
+	CM_OWNER_READS,  /* those, and the bytes on the socket, which it has been handed */
+};
+
+/* How far a connection got. The closing states do not tell, since a Reject passes them too. */
+enum cm_progress {
+	CM_SETTING_UP,
+	CM_REJECTING,    /* we have sent a Reject, and hold back our FIN for a moment */
+	CM_REJECTED,     /* we have sent both */
+	CM_AGREED,       /* the agreement is final, and the owner has been handed the socket */
+	CM_ESTABLISHED,  /* and ESTABLISHED has been raised */
+	CM_DISCONNECTED, /* and DISCONNECTED too */
+};
+
+/* Whether the other end of the connection is a node of ours too: a loopback partner. */
+enum cm_pairing {
+	CM_UNPAIRED,
+	CM_DIALLING,  /* in cm->dialling: a listener of ours may yet accept it */
+	CM_REJOINING, /* in cm->rejoining: it is restored, and its partner is not yet */
+	CM_PAIRED,    /* it has a partner, or had one that has been released */
+};
+
+/* One listener, or one end of a connection. */
 struct cm_node {
 	struct cm *cm;
-	enum iwcm_state state;
 	enum iwcm_role role;
-	uint64_t deadline_ns; /* the host answers it with CM_IN_TIMEOUT; or NEVER */
+	enum iwcm_state state;
+	enum cm_progress progress;
+	enum cm_owner owner;
+	uint64_t deadline_ns; /* when the host is to dispatch CM_IN_TIMEOUT; or NEVER */
 	struct iwcm_cause cause;
 
-	bool owned;      /* an owner knows of it and wants its events */
-	bool handed_off; /* and so may have the socket */
-	bool relayed;    /* the host carries its bytes through TLS, and nothing may go round that */
-	bool turned_down;  /* we sent a Reject */
-	bool fin_owed;     /* and have yet to send our FIN */
-	bool established;  /* ESTABLISHED was raised */
-	bool restored;     /* by an earlier daemon */
-	bool disconnected; /* DISCONNECTED was raised */
+	uint32_t flags; /* enum iwcm_conn_flags, from its owner's connect or accept */
+	bool relayed;   /* the host carries its bytes through TLS, so it must not share memory */
+	bool restored;  /* an earlier daemon made the connection */
 
-	struct cm_qp_key qp; /* the host sets client */
+	struct cm_qp_key qp; /* the host sets qp.client */
 	bool has_qp;         /* it is in cm->qps */
 	UT_hash_handle by_qp;
 
-	enum iwcm_fault_kind fault;
+	enum iwcm_fault_kind fault; /* that was injected into its connect */
 	uint32_t fault_after_ms;
 
 	struct mpa_offer offer;
 	struct mpa_frame peer_frame; /* without its private data */
 	struct mpa_agreement agreement;
-	bool agreed;
 	uint16_t private_data_len; /* ours while we connect, then the peer's */
 	uint8_t private_data[MPA_MAX_PRIVATE_DATA];
 
-	uint64_t give_up_ns;     /* on a connect, retries included */
-	uint64_t retry_until_ns; /* on being refused */
+	uint64_t give_up_ns;     /* when a connect fails, however many tries it has had */
+	uint64_t retry_until_ns; /* until when a connect that is refused is tried again */
 
-	struct cm_children children;
-	struct cm_node *listener;
-	struct cm_queue *queue;
+	struct cm_children children; /* of a listener */
+	struct cm_node *listener;    /* of a child, until it is answered */
+	struct cm_queue *queue;      /* the one of that listener's that it is in */
 	TAILQ_ENTRY(cm_node) siblings;
 
-	struct cm_node *partner;
-	enum iwcm_reason partner_reason;
-	bool loopback;         /* it has or had a partner */
-	uint32_t ring_formats; /* those of CM_RING_FORMATS that its owner set */
-	bool extensions;       /* its owner set IWCM_CONN_EXTENSIONS */
-	bool peer_extensions;  /* and so did its partner's */
-	bool dialling;         /* it is in cm->dialling */
-	bool single;           /* it is in cm->singles */
-	struct cm_tuple tuple;
+	enum cm_pairing pairing;
+	struct cm_node *partner;         /* while both ends exist; else NULL */
+	enum iwcm_reason partner_reason; /* why the partner ended, if it has */
+	bool peer_extensions;            /* the partner's owner set IWCM_CONN_EXTENSIONS */
+	struct cm_tuple tuple;           /* its key while it is DIALLING or REJOINING */
 	UT_hash_handle by_tuple;
 };
 
-/* The host's side. */
+static inline bool cm_has_agreed(const struct cm_node *node)
+{
+	return node->progress >= CM_AGREED;
+}
+
+static inline bool cm_was_established(const struct cm_node *node)
+{
+	return node->progress >= CM_ESTABLISHED;
+}
+
+static inline bool cm_sent_reject(const struct cm_node *node)
+{
+	return node->progress == CM_REJECTING || node->progress == CM_REJECTED;
+}
+
+/* Whether its other end is or was on this daemon. */
+static inline bool cm_is_loopback(const struct cm_node *node)
+{
+	return node->pairing == CM_REJOINING || node->pairing == CM_PAIRED;
+}
+
+/* What the core calls in its host. */
 struct cm_host {
 	/*
-	 * Carries out one step's actions, and follows the node's interest and deadline. It must not
-	 * dispatch. Returns 0, or the errno of a connect or send that failed at once.
+	 * Carries out one step's actions, and then waits for the node's interest and deadline. It
+	 * must not dispatch. Returns 0, or the errno of a connect or send that failed at once.
 	 */
 	int (*perform)(struct cm_node *node, const struct cm_actions *actions);
 	/* The node is CLOSED, and nothing in the core points to it. */
@@ -202,12 +242,12 @@ struct cm_host {
 struct cm {
 	const struct cm_settings *settings;
 	const struct cm_host *host;
-	struct cm_node *dialling; /* active nodes that a listener of ours may yet accept */
-	struct cm_node *singles;  /* restored nodes whose partner may yet be restored too */
-	struct cm_node *qps;      /* the local QP table */
+	struct cm_node *dialling;  /* active nodes that a listener of ours may yet accept */
+	struct cm_node *rejoining; /* restored nodes whose partner may yet be restored too */
+	struct cm_node *qps;       /* the local QP table */
 };
 
-/* Each makes an INITED node, which waits for LISTEN, CONNECT or TCP_ACCEPTED in turn. */
+/* Each makes an INITED node, which waits for LISTEN, CONNECT or TCP_ACCEPTED respectively. */
 void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog);
 void cm_init_active(struct cm_node *node, struct cm *cm);
 void cm_init_child(struct cm_node *node, struct cm_node *listener);
@@ -215,8 +255,7 @@ void cm_init_child(struct cm_node *node, struct cm_node *listener);
 /* The same for a connection that an earlier daemon made. It waits for RESTORE. */
 void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role);
 
-/* The same for a QP that is connected by hand. It waits for TCP_CONNECTED: the host has a socket.
- */
+/* The same for a QP that is connected by hand. TCP_CONNECTED says that it has its socket. */
 void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num);
 
 /*
@@ -232,6 +271,7 @@ bool cm_is_closing(const struct cm_node *node);
 /* In place of CM_IN_TIMEOUT, for a close whose data is still moving: starts its deadline again. */
 void cm_extend_close(struct cm_node *node, uint64_t now_ns);
 
+/* What the host is to watch the node's socket for now. */
 enum cm_interest cm_interest(const struct cm_node *node);
 
 /* The host reports each connect() of an active node, so that its other end can find it. */
@@ -241,16 +281,16 @@ void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple);
 struct cm_node *cm_partner_dialler(const struct cm *cm, const struct cm_tuple *tuple);
 
 /*
- * Links a new child to that node, if there is one. A tuple outlasts its connection, in a listener's
- * queue and in a node whose owner has taken its socket elsewhere. So the host must first see that
- * both sockets are still connected by it.
+ * Pairs a new child with that node, if there is one. The host must first check that both sockets
+ * are still connected, and by this tuple. The child's connection may have died in the kernel's
+ * queue, and the other node's owner may have connected its socket somewhere else.
  */
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple);
 
 /* Whether the data of these two ends goes through shared memory. */
 bool cm_partners_share(const struct cm_node *one, const struct cm_node *other);
 
-/* Links a restored node to its other end, now or when that is restored. */
+/* Pairs a restored node with its other end, now or when that is restored. */
 void cm_partner_rejoin(struct cm_node *node, const struct cm_tuple *tuple);
 
 #endif

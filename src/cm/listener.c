@@ -2,14 +2,18 @@
 /* A listener's queues of children. */
 #include "cm/step.h"
 
+#include <assert.h>
+
 static void dequeue(struct cm_node *child)
 {
 	struct cm_children *const children = &child->listener->children;
 
 	if (!child->queue)
 		return;
-	if (child->queue == &children->announced)
+	if (child->queue == &children->announced) {
+		assert(children->announced_count > 0);
 		children->announced_count--;
+	}
 	TAILQ_REMOVE(child->queue, child, siblings);
 	child->queue = NULL;
 }

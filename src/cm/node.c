@@ -2,6 +2,8 @@
 /* A node's life: its making, each input with all that follows from it, and its release. */
 #include "cm/step.h"
 
+#include <assert.h>
+
 #include "common/util.h"
 
 static void init(struct cm_node *node, struct cm *cm, enum iwcm_role role)
@@ -11,7 +13,7 @@ static void init(struct cm_node *node, struct cm *cm, enum iwcm_role role)
 		.state = IWCM_STATE_INITED,
 		.role = role,
 		.deadline_ns = NEVER,
-		.owned = role != IWCM_ROLE_PASSIVE,
+		.owner = role == IWCM_ROLE_PASSIVE ? CM_OWNER_NONE : CM_OWNER_EVENTS,
 	};
 	TAILQ_INIT(&node->children.half_open);
 	TAILQ_INIT(&node->children.waiting);
@@ -38,17 +40,18 @@ void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num)
 void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role)
 {
 	init(node, cm, role);
-	node->owned = true;
+	node->owner = CM_OWNER_EVENTS;
 }
 
 void cm_init_child(struct cm_node *node, struct cm_node *listener)
 {
+	assert(listener->state == IWCM_STATE_LISTENING);
 	init(node, listener->cm, IWCM_ROLE_PASSIVE);
 	node->listener = listener;
 	cm_child_move(node, &listener->children.half_open);
 }
 
-/* Steps the node, and again for as long as the host's part fails. */
+/* Steps the node. If the host cannot do the actions, its error is the node's next input. */
 static int run(struct cm_node *node, const struct cm_input *input, uint64_t now_ns)
 {
 	struct cm_input failure = { .kind = CM_IN_TCP_ERROR };
@@ -70,16 +73,20 @@ static void release_if_closed(struct cm_node *node)
 	if (node->state != IWCM_STATE_CLOSED)
 		return;
 	cm_child_leave(node);
-	cm_partner_unlink(node);
+	cm_partner_leave(node);
+	assert(!node->has_qp && node->pairing != CM_DIALLING);
+	assert(TAILQ_EMPTY(&node->children.half_open) && TAILQ_EMPTY(&node->children.waiting) &&
+	       TAILQ_EMPTY(&node->children.announced));
 	node->cm->host->release(node);
 }
 
-/* The input must take the child out of its queue. */
+/* Gives the queue's first child an input that takes it out of that queue. */
 static void tell_first(struct cm_queue *queue, enum cm_input_kind kind, uint64_t now_ns)
 {
 	struct cm_node *const child = TAILQ_FIRST(queue);
 
 	run(child, &(struct cm_input){ .kind = kind }, now_ns);
+	assert(child->queue != queue || child->state == IWCM_STATE_CLOSED);
 	release_if_closed(child);
 }
 
@@ -94,7 +101,7 @@ static void orphan_children(struct cm_children *children, uint64_t now_ns)
 	}
 }
 
-/* A child has moved on, which may let others in, and may change what the listener waits for. */
+/* After a child's step: announces those that now fit, and updates the listener's interest. */
 static void refill_backlog(struct cm_node *listener, enum cm_interest before, uint64_t now_ns)
 {
 	while (!TAILQ_EMPTY(&listener->children.waiting) && cm_backlog_has_room(listener))

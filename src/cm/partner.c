@@ -1,16 +1,26 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * Loopback partners: the two ends of a connection that are both nodes of ours. They talk real TCP
- * like any others. The link lets each learn why the other failed, and lets their data go round TCP.
+ * like any others. Being paired lets each learn why the other failed, and lets them share memory.
  */
 #include "cm/step.h"
 
+#include <assert.h>
+
+static void pair(struct cm_node *one, struct cm_node *other)
+{
+	assert(!one->partner && !other->partner && one->role != other->role);
+	one->partner = other;
+	other->partner = one;
+	one->pairing = other->pairing = CM_PAIRED;
+}
+
 void cm_partner_stop_dialling(struct cm_node *node)
 {
-	if (!node->dialling)
+	if (node->pairing != CM_DIALLING)
 		return;
 	HASH_DELETE(by_tuple, node->cm->dialling, node);
-	node->dialling = false;
+	node->pairing = CM_UNPAIRED;
 }
 
 struct cm_node *cm_partner_dialler(const struct cm *cm, const struct cm_tuple *tuple)
@@ -25,18 +35,17 @@ void cm_partner_dialled(struct cm_node *active, const struct cm_tuple *tuple)
 {
 	struct cm_node *const earlier = cm_partner_dialler(active->cm, tuple);
 
-	/* The kernel has given its tuple away, so that one's connection is gone. */
+	/* The kernel has used the tuple again, so the earlier node's connection is gone. */
 	if (earlier)
 		cm_partner_stop_dialling(earlier);
-	cm_partner_stop_dialling(active);
-	/* Whatever an earlier try has met is not at the other end of this one. */
-	cm_partner_unlink(active);
-	active->loopback = active->peer_extensions = false;
+	/* This is a new TCP connection, so a partner from an earlier try is not its other end. */
+	cm_partner_leave(active);
+	active->peer_extensions = false;
 	active->partner_reason = IWCM_REASON_NONE;
 	active->tuple = *tuple;
 	HASH_ADD(by_tuple, active->cm->dialling, tuple, sizeof(*tuple), active);
-	/* Without memory the two still connect, as strangers. */
-	active->dialling = HASH_ADDED(active->by_tuple);
+	/* If memory has run out the two ends still connect, as if they were on two hosts. */
+	active->pairing = HASH_ADDED(active->by_tuple) ? CM_DIALLING : CM_UNPAIRED;
 }
 
 void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
@@ -46,44 +55,45 @@ void cm_partner_find(struct cm_node *child, const struct cm_tuple *tuple)
 	if (!active)
 		return;
 	cm_partner_stop_dialling(active);
-	active->partner = child;
-	child->partner = active;
-	child->peer_extensions = active->extensions;
-	active->loopback = child->loopback = true;
+	pair(active, child);
+	child->peer_extensions = active->flags & IWCM_CONN_EXTENSIONS;
 }
 
 bool cm_partners_share(const struct cm_node *one, const struct cm_node *other)
 {
 	return one->cm->settings->loopback_data == CM_LOOPBACK_SHM &&
-	       (one->ring_formats & other->ring_formats) && !one->relayed && !other->relayed;
+	       (one->flags & other->flags & CM_RING_FORMATS) && !one->relayed && !other->relayed;
 }
 
-static void stop_being_single(struct cm_node *node)
+static void stop_rejoining(struct cm_node *node)
 {
-	if (node->single)
-		HASH_DELETE(by_tuple, node->cm->singles, node);
-	node->single = false;
+	if (node->pairing != CM_REJOINING)
+		return;
+	HASH_DELETE(by_tuple, node->cm->rejoining, node);
+	node->pairing = CM_PAIRED;
 }
 
 void cm_partner_rejoin(struct cm_node *node, const struct cm_tuple *tuple)
 {
 	struct cm_node *other;
 
-	HASH_FIND(by_tuple, node->cm->singles, tuple, sizeof(*tuple), other);
+	assert(node->restored && node->pairing == CM_PAIRED);
+	HASH_FIND(by_tuple, node->cm->rejoining, tuple, sizeof(*tuple), other);
 	if (!other) {
 		node->tuple = *tuple;
-		HASH_ADD(by_tuple, node->cm->singles, tuple, sizeof(*tuple), node);
-		node->single = HASH_ADDED(node->by_tuple);
+		HASH_ADD(by_tuple, node->cm->rejoining, tuple, sizeof(*tuple), node);
+		if (HASH_ADDED(node->by_tuple))
+			node->pairing = CM_REJOINING;
 	} else if (other->role != node->role) {
-		stop_being_single(other);
-		other->partner = node;
-		node->partner = other;
+		stop_rejoining(other);
+		pair(node, other);
 	}
 }
 
-void cm_partner_unlink(struct cm_node *node)
+void cm_partner_leave(struct cm_node *node)
 {
-	stop_being_single(node);
+	cm_partner_stop_dialling(node);
+	stop_rejoining(node);
 	if (node->partner)
 		node->partner->partner = NULL;
 	node->partner = NULL;

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The local QP table: a QP belongs to one connection, from before its first byte through timewait.
- */
+/* The local QP table. A QP has one connection, from connect or accept to the end of timewait. */
 #include "cm/step.h"
 
+#include <assert.h>
 #include <errno.h>
 
 int cm_qp_claim(struct cm_node *node, const struct iwcm_abi_params *params)
@@ -10,6 +10,7 @@ int cm_qp_claim(struct cm_node *node, const struct iwcm_abi_params *params)
 	const struct cm_qp_key key = { node->qp.client, params->device, params->qp_num };
 	struct cm_node *holder;
 
+	assert(!node->has_qp);
 	if (key.number == 0)
 		return 0;
 	HASH_FIND(by_qp, node->cm->qps, &key, sizeof(key), holder);

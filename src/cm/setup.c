@@ -51,10 +51,9 @@ static void take_params(struct cm_node *node, const struct iwcm_abi_params *para
 		.ord = params->ord,
 		.max_ird = params->max_ird,
 	};
-	node->ring_formats = params->flags & CM_RING_FORMATS;
-	node->extensions = params->flags & IWCM_CONN_EXTENSIONS;
+	node->flags = params->flags;
 	if (node->partner)
-		node->partner->peer_extensions = node->extensions;
+		node->partner->peer_extensions = node->flags & IWCM_CONN_EXTENSIONS;
 }
 
 static void send_frame(struct cm_step *step, struct mpa_frame frame, const uint8_t *data,
@@ -68,8 +67,9 @@ static void send_frame(struct cm_step *step, struct mpa_frame frame, const uint8
 
 static void hand_off(struct cm_step *step)
 {
-	step->node->agreed = true;
-	step->node->handed_off = true;
+	assert(step->node->progress == CM_SETTING_UP && step->node->owner == CM_OWNER_EVENTS);
+	step->node->progress = CM_AGREED;
+	step->node->owner = CM_OWNER_READS;
 	step->out->todo |= CM_DO_HAND_OFF;
 }
 
@@ -81,7 +81,8 @@ static enum iwcm_state refuse(struct cm_step *step, int error)
 
 enum iwcm_state cm_establish(struct cm_step *step)
 {
-	step->node->established = true;
+	assert(step->node->progress == CM_AGREED);
+	step->node->progress = CM_ESTABLISHED;
 	step->node->deadline_ns = NEVER;
 	if (step->node->fault == IWCM_FAULT_RESET)
 		cm_set_deadline(step, step->node->fault_after_ms);
@@ -96,12 +97,12 @@ enum iwcm_state cm_already_established(struct cm_step *step)
 
 enum iwcm_state cm_meet_peer(struct cm_step *step)
 {
-	step->node->loopback = true;
+	step->node->pairing = CM_PAIRED;
 	hand_off(step);
 	return cm_establish(step);
 }
 
-/* However far its close has come, the socket will tell. */
+/* The node goes to TSA even if its close has begun. The host then reports that from the socket. */
 enum iwcm_state cm_restore(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
@@ -124,10 +125,12 @@ enum iwcm_state cm_restore(struct cm_step *step)
 		.ord = info->agreement.ord,
 	};
 	node->cause = info->cause;
-	node->loopback = info->partner != 0;
+	node->pairing = info->partner != 0 ? CM_PAIRED : CM_UNPAIRED;
 	node->peer_extensions = info->agreement.peer_extensions;
-	node->disconnected = step->input->earlier->flags & IWCM_ABI_WAS_DISCONNECTED;
-	node->agreed = node->handed_off = node->established = node->restored = true;
+	node->progress = step->input->earlier->flags & IWCM_ABI_WAS_DISCONNECTED ? CM_DISCONNECTED
+	                                                                         : CM_ESTABLISHED;
+	node->owner = CM_OWNER_READS;
+	node->restored = true;
 	return IWCM_STATE_TSA;
 }
 
@@ -209,13 +212,13 @@ enum iwcm_state cm_send_request(struct cm_step *step)
 	return IWCM_STATE_MPAREQ_SENT;
 }
 
-/* Hanging up is all that a responder of revision 1 does with an enhanced Request. */
+/* A responder that knows only revision 1 hangs up on a later one, so mpa.fallback tries that. */
 enum iwcm_state cm_no_reply(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
 
 	if (!node->cm->settings->fallback || node->offer.revision == MPA_REVISION_1 ||
-	    node->loopback)
+	    cm_is_loopback(node))
 		return cm_fail(step);
 	node->offer.revision = MPA_REVISION_1;
 	step->out->todo |= CM_DO_DISSOLVE;
@@ -225,7 +228,7 @@ enum iwcm_state cm_no_reply(struct cm_step *step)
 /* The owner has had its last event, or needs none; what is left is to close TCP in good order. */
 static enum iwcm_state linger(struct cm_step *step, enum iwcm_state state)
 {
-	step->node->owned = false;
+	step->node->owner = CM_OWNER_NONE;
 	cm_set_deadline(step, step->node->cm->settings->close_ms);
 	return state;
 }
@@ -291,7 +294,7 @@ enum iwcm_state cm_announce(struct cm_step *step)
 	struct cm_node *const node = step->node;
 
 	cm_child_move(node, &node->listener->children.announced);
-	node->owned = true;
+	node->owner = CM_OWNER_EVENTS;
 	cm_raise(step, IWCM_EVENT_CONNECT_REQUEST);
 	step->out->event_has_data = true;
 	return IWCM_STATE_MPAREQ_RCVD;
@@ -314,7 +317,6 @@ static int send_reply(struct cm_step *step, const struct iwcm_abi_params *params
 	reply.rejected = rejected;
 	send_frame(step, reply, params->private_data, params->private_data_len);
 	cm_child_leave(node);
-	node->turned_down = rejected;
 	return 0;
 }
 
@@ -338,7 +340,7 @@ enum iwcm_state cm_accept(struct cm_step *step)
 
 /*
  * A FIN and not a reset follows the Reject, since a reset could overtake it. Linux's siw can
- * overlook a Reject that arrives together with the FIN, so a stranger gets a moment to close first.
+ * overlook a Reject that arrives together with the FIN, so a remote peer gets time to close first.
  */
 static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params *params,
                               enum iwcm_reason reason)
@@ -349,11 +351,13 @@ static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params
 		return refuse(step, error);
 	cm_record_reason(step->node, reason);
 	linger(step, IWCM_STATE_FIN_WAIT1);
-	step->node->fin_owed = !step->node->loopback;
-	if (step->node->fin_owed)
-		cm_set_deadline(step, REJECT_FIN_DELAY_MS);
-	else
+	if (cm_is_loopback(step->node)) {
+		step->node->progress = CM_REJECTED;
 		step->out->todo |= CM_DO_SEND_FIN;
+	} else {
+		step->node->progress = CM_REJECTING;
+		cm_set_deadline(step, REJECT_FIN_DELAY_MS);
+	}
 	return IWCM_STATE_FIN_WAIT1;
 }
 

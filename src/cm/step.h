@@ -35,7 +35,7 @@ cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orpha
 	cm_peer_closed_first, cm_fins_crossed, cm_close_overdue, cm_finish, cm_break,
 	cm_leave_timewait, cm_inject_reset;
 
-/* What the transitions share. */
+/* For transitions: sets the node's deadline to so long from now, or raises an event. */
 void cm_set_deadline(struct cm_step *step, uint32_t ms);
 void cm_raise(struct cm_step *step, enum iwcm_event_type event);
 
@@ -48,7 +48,7 @@ void cm_raise_failure(struct cm_step *step, enum iwcm_reason reason);
 /* cm_fail() for a reason that the input does not carry. */
 enum iwcm_state cm_fail_for(struct cm_step *step, enum iwcm_reason reason);
 
-/* listener.c */
+/* listener.c: puts a child in one of its listener's queues, or parts it from its listener. */
 void cm_child_move(struct cm_node *child, struct cm_queue *queue);
 void cm_child_leave(struct cm_node *child);
 bool cm_backlog_has_room(const struct cm_node *listener);
@@ -57,8 +57,8 @@ bool cm_backlog_has_room(const struct cm_node *listener);
 int cm_qp_claim(struct cm_node *node, const struct iwcm_abi_params *params);
 void cm_qp_release(struct cm_node *node);
 
-/* partner.c */
+/* partner.c: takes a node out of cm->dialling, or also out of cm->rejoining and its pair. */
 void cm_partner_stop_dialling(struct cm_node *node);
-void cm_partner_unlink(struct cm_node *node);
+void cm_partner_leave(struct cm_node *node);
 
 #endif

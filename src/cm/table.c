@@ -2,11 +2,14 @@
 /* The state machine. docs/architecture.md draws it. */
 #include "cm/step.h"
 
+#include <assert.h>
 #include <errno.h>
 
 #include "common/util.h"
 
-/* An empty cell refuses the input. Only an owner hears of that; the host's stale news is dropped.
+/*
+ * An empty cell refuses the input. An owner's command then fails with EINVAL. An input from the
+ * socket or the timer is merely out of date, and the host drops it.
  */
 /* clang-format off */
 static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
@@ -77,7 +80,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_DESTROY]		= cm_forget,
 		[CM_IN_TIMEOUT]		= cm_accept_orphan,
 	},
-	/* A FIN may have the RTR in front of it, so here only the data path can judge it. */
+	/* The peer's FIN is ignored here: the RTR may be in front of it, unread by the data path. */
 	[IWCM_STATE_ACCEPTING] = {
 		[CM_IN_COMM_EST]	= cm_establish,
 		[CM_IN_DISCONNECT]	= cm_close_unready,
@@ -109,7 +112,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_TCP_ERROR]	= cm_break,
 		[CM_IN_TIMEOUT]		= cm_close_overdue,
 	},
-	/* The peer's FIN closes the socket, and so comes as TCP_CLOSED. */
+	/* In this state the peer's FIN closes the socket, and so comes as TCP_CLOSED. */
 	[IWCM_STATE_FIN_WAIT2] = {
 		[CM_IN_DISCONNECT]	= cm_close_again,
 		[CM_IN_ABORT]		= cm_break,
@@ -183,6 +186,23 @@ cm_transition *cm_transition_for(enum iwcm_role role, enum iwcm_state state,
 	return (role == IWCM_ROLE_BY_HAND ? by_hand : table)[state][kind];
 }
 
+static bool needs_deadline(enum iwcm_state state)
+{
+	return state != IWCM_STATE_INITED && state != IWCM_STATE_LISTENING &&
+	       state != IWCM_STATE_TSA && state != IWCM_STATE_CLOSED;
+}
+
+static void assert_invariants(const struct cm_node *node)
+{
+	assert(node->deadline_ns != NEVER || !needs_deadline(node->state));
+	assert(node->state != IWCM_STATE_ACCEPTING || node->progress == CM_AGREED);
+	assert(node->state != IWCM_STATE_TSA || cm_was_established(node));
+	assert(node->state != IWCM_STATE_TIME_WAIT || node->progress == CM_DISCONNECTED);
+	assert(node->owner != CM_OWNER_READS || cm_has_agreed(node));
+	assert(!node->listener || (node->queue && node->progress == CM_SETTING_UP));
+	assert(!node->partner || (node->pairing == CM_PAIRED && node->partner->partner == node));
+}
+
 int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
             struct cm_actions *out)
 {
@@ -196,11 +216,13 @@ int cm_step(struct cm_node *node, const struct cm_input *input, uint64_t now_ns,
 	out->event = IWCM_EVENT_NONE;
 	out->event_has_data = false;
 	if (input->kind == CM_IN_DESTROY)
-		node->owned = false;
+		node->owner = CM_OWNER_NONE;
 	node->state = transition(&step);
 	/* Before the event goes out, so that its owner finds the QP free. */
-	if (!node->owned || node->state == IWCM_STATE_CLOSED)
+	if (node->owner == CM_OWNER_NONE || node->state == IWCM_STATE_CLOSED)
 		cm_qp_release(node);
+	assert(!step.refusal || (node->state == out->from && out->todo == 0));
+	assert_invariants(node);
 	return step.refusal;
 }
 
@@ -211,8 +233,8 @@ void cm_set_deadline(struct cm_step *step, uint32_t ms)
 
 void cm_raise(struct cm_step *step, enum iwcm_event_type event)
 {
-	/* What befalls a child before it is announced is its listener's news. */
-	if (step->node->owned || step->node->listener)
+	/* The events of a child that has not been announced go to its listener's owner. */
+	if (step->node->owner != CM_OWNER_NONE || step->node->listener)
 		step->out->event = event;
 }
 
@@ -239,6 +261,6 @@ enum cm_interest cm_interest(const struct cm_node *node)
 	case IWCM_STATE_CLOSED:
 		return CM_WATCH_NOTHING;
 	default:
-		return node->handed_off && node->owned ? CM_WATCH_CLOSE : CM_WATCH_DISCARD;
+		return node->owner == CM_OWNER_READS ? CM_WATCH_CLOSE : CM_WATCH_DISCARD;
 	}
 }

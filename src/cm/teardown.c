@@ -144,7 +144,7 @@ static void record(struct cm_step *step, enum iwcm_reason reason)
 	set_reason(node, reason);
 	node->cause.from_partner |= step->input->from_peer;
 	node->cause.terminate = step->input->terminate;
-	if (!node->established || !reason_is_orderly(reason))
+	if (!cm_was_established(node) || !reason_is_orderly(reason))
 		node->cause.status = -errno_of_reason(reason, step->input->error);
 }
 
@@ -208,12 +208,12 @@ enum iwcm_state cm_stop_listening(struct cm_step *step)
 	return drop(step);
 }
 
-/* The peer fails now. An owner who has seen the request finds out when it answers. */
+/* The peer is reset at once. An owner who has seen the request finds out when it answers. */
 enum iwcm_state cm_orphan(struct cm_step *step)
 {
 	cm_child_leave(step->node);
 	record(step, IWCM_REASON_LISTENER_DESTROYED);
-	if (!step->node->owned)
+	if (step->node->owner == CM_OWNER_NONE)
 		return drop(step);
 	step->out->todo |= CM_DO_DISSOLVE | CM_DO_CLOSE;
 	return IWCM_STATE_LISTENER_DESTROYED;
@@ -221,7 +221,7 @@ enum iwcm_state cm_orphan(struct cm_step *step)
 
 enum iwcm_state cm_accept_orphan(struct cm_step *step)
 {
-	/* The library takes any accept that is not refused to mean that the QP was free. */
+	/* libiwcm assumes that the QP was free unless the accept is refused, so check it anyway. */
 	if (step->input->kind == CM_IN_ACCEPT)
 		step->refusal = -cm_qp_claim(step->node, step->input->params);
 	if (step->refusal)
@@ -234,15 +234,16 @@ enum iwcm_state cm_accept_orphan(struct cm_step *step)
 
 static void raise_disconnected(struct cm_step *step)
 {
-	if (step->node->established && !step->node->disconnected)
-		cm_raise(step, IWCM_EVENT_DISCONNECTED);
-	step->node->disconnected = true;
+	if (step->node->progress != CM_ESTABLISHED)
+		return;
+	step->node->progress = CM_DISCONNECTED;
+	cm_raise(step, IWCM_EVENT_DISCONNECTED);
 }
 
 bool cm_is_closing(const struct cm_node *node)
 {
 	return node->state >= IWCM_STATE_FIN_WAIT1 && node->state <= IWCM_STATE_CLOSING &&
-	       !node->fin_owed;
+	       node->progress != CM_REJECTING;
 }
 
 void cm_extend_close(struct cm_node *node, uint64_t now_ns)
@@ -255,8 +256,8 @@ enum iwcm_state cm_close_again(struct cm_step *step)
 	record(step, reason_of_input(step));
 	if (reason_is_terminate(step->input->reason))
 		raise_disconnected(step); /* it is over, however long the peer takes to close */
-	if (step->input->abandoned)
-		step->node->handed_off = false;
+	if (step->input->abandoned && step->node->owner == CM_OWNER_READS)
+		step->node->owner = CM_OWNER_EVENTS;
 	if (step->input->kind != CM_IN_FIN_SENT && step->node->state != IWCM_STATE_TIME_WAIT)
 		step->out->todo |= CM_DO_SEND_FIN;
 	return step->node->state;
@@ -275,11 +276,11 @@ enum iwcm_state cm_close_second(struct cm_step *step)
 	return IWCM_STATE_LAST_ACK;
 }
 
-/* The data path gave up before the RTR. It may have a Terminate on its way, so no reset. */
+/* The data path gave up before the RTR came. A reset could destroy a Terminate that it has sent. */
 enum iwcm_state cm_close_unready(struct cm_step *step)
 {
 	cm_raise_failure(step, reason_of_input(step));
-	step->node->owned = false;
+	step->node->owner = CM_OWNER_NONE;
 	return cm_close_first(step);
 }
 
@@ -299,14 +300,14 @@ enum iwcm_state cm_peer_closed_first(struct cm_step *step)
 
 static void send_owed_fin(struct cm_step *step)
 {
-	step->node->fin_owed = false;
+	step->node->progress = CM_REJECTED;
 	step->out->todo |= CM_DO_SEND_FIN;
 	cm_set_deadline(step, step->node->cm->settings->close_ms);
 }
 
 enum iwcm_state cm_close_overdue(struct cm_step *step)
 {
-	if (!step->node->fin_owed)
+	if (step->node->progress != CM_REJECTING)
 		return cm_break(step);
 	send_owed_fin(step);
 	return IWCM_STATE_FIN_WAIT1;
@@ -314,7 +315,7 @@ enum iwcm_state cm_close_overdue(struct cm_step *step)
 
 enum iwcm_state cm_fins_crossed(struct cm_step *step)
 {
-	if (step->node->fin_owed)
+	if (step->node->progress == CM_REJECTING)
 		send_owed_fin(step);
 	raise_disconnected(step);
 	return IWCM_STATE_CLOSING;
@@ -327,7 +328,7 @@ enum iwcm_state cm_finish(struct cm_step *step)
 	record(step, reason_of_input(step));
 	raise_disconnected(step);
 	step->out->todo |= CM_DO_CLOSE;
-	if (!node->established || !node->owned)
+	if (!cm_was_established(node) || node->owner == CM_OWNER_NONE)
 		return cm_forget(step);
 	cm_set_deadline(step, node->cm->settings->timewait_ms);
 	return IWCM_STATE_TIME_WAIT;
@@ -335,8 +336,7 @@ enum iwcm_state cm_finish(struct cm_step *step)
 
 enum iwcm_state cm_break(struct cm_step *step)
 {
-	/* After the peer's reset, dissolving would throw away what the data path has yet to read.
-	 */
+	/* If the peer has reset it, our own reset would only destroy what is still unread. */
 	if (step->input->kind != CM_IN_TCP_ERROR)
 		step->out->todo |= CM_DO_DISSOLVE;
 	return cm_finish(step);

@@ -126,7 +126,7 @@ static int connect_qp(struct call *call)
 	struct id *const id = call->id;
 	cm_init_by_hand(&id->node, &daemon->cm, body->qp_num);
 	id->peer_qp_num = body->peer_qp_num;
-	id->node.ring_formats = body->flags & CM_RING_FORMATS;
+	id->node.flags = body->flags;
 	if (names_itself) {
 		join_itself(id);
 		return 0;

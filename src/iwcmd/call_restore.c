@@ -85,7 +85,7 @@ static int restore_connection(struct call *call)
 		return 0; /* it has failed, and its events say so */
 	if (id->node.role == IWCM_ROLE_BY_HAND)
 		rejoin_by_hand(id);
-	else if (id->node.loopback)
+	else if (cm_is_loopback(&id->node))
 		rejoin(id);
 	watch_refresh(id);
 	return 0;

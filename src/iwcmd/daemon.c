@@ -157,7 +157,7 @@ static void stop(struct daemon *daemon)
 
 	daemon->on_demand = false;
 	HASH_CLEAR(by_tuple, daemon->cm.dialling);
-	HASH_CLEAR(by_tuple, daemon->cm.singles);
+	HASH_CLEAR(by_tuple, daemon->cm.rejoining);
 	HASH_CLEAR(by_qp, daemon->cm.qps);
 	faults_free(daemon);
 	stall_guard_enter();

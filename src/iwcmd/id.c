@@ -298,7 +298,7 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 		.ord = agreement->ord,
 		.first_send_wait_ms = id->daemon->config.first_send_wait_ms,
 		.receive_wait_ms = id->daemon->config.receive_wait_ms,
-		.rtr_nudge_ms = id->node.loopback ? 0 : id->daemon->config.rtr_nudge_ms,
+		.rtr_nudge_ms = cm_is_loopback(&id->node) ? 0 : id->daemon->config.rtr_nudge_ms,
 		.timewait_ms = id->daemon->config.cm.timewait_ms,
 		.memory = (uint8_t)id->memory,
 		.small_fpdus = id->daemon->config.fpdu_size == FPDU_MSS,
@@ -316,7 +316,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->age_ns = clock_now_ns() - id->born_ns;
 	info->local = id->local;
 	info->remote = id->remote;
-	if (node->agreed)
+	if (cm_has_agreed(node))
 		info->agreement = describe_agreement(id);
 	info->agreement.peer_extensions = node->peer_extensions && !node->relayed;
 	info->tls = node->relayed;
@@ -421,7 +421,7 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 	if (actions->todo & CM_DO_SEND)
 		error = tcp_send(id_stream(id), actions->send, actions->send_len);
 	if ((actions->todo & CM_DO_HAND_OFF) && id->node.role != IWCM_ROLE_BY_HAND &&
-	    !id->node.loopback)
+	    !cm_is_loopback(&id->node))
 		tcp_keep_alive(id->fd, id->daemon->config.keepalive_ms);
 	if (actions->todo & CM_DO_SEND_FIN)
 		shutdown(id_stream(id), SHUT_WR);
@@ -439,7 +439,7 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 	if (actions->todo & CM_DO_HAND_OFF)
 		memory_drop(id);
 	record_step(id, actions);
-	if (!node->owned)
+	if (node->owner == CM_OWNER_NONE)
 		id_detach(id);
 	if (id->half_open_at && node->state != IWCM_STATE_ESTABLISHED) {
 		id->half_open_at->half_open_count--;

@@ -107,7 +107,7 @@ void record_path_migration(struct id *id)
 
 static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
 {
-	if (node->turned_down || node->cause.reason == IWCM_REASON_REJECTED)
+	if (cm_sent_reject(node) || node->cause.reason == IWCM_REASON_REJECTED)
 		return IWCM_OUTCOME_REJECTED;
 	if (node->cause.reason == IWCM_REASON_NO_LISTENER)
 		return IWCM_OUTCOME_REFUSED;
@@ -144,7 +144,7 @@ void record_closed(const struct id *id)
 	log_failure(id);
 	if (node->role == IWCM_ROLE_LISTENER)
 		return;
-	if (!node->established)
+	if (!cm_was_established(node))
 		count_outcome(id, outcome_of_failure(node));
 	if (node->cause.reason < IWCM_REASON_SLOTS)
 		daemon->stats.reasons[node->cause.reason]++;

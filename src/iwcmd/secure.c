@@ -73,8 +73,8 @@ void secure_wake(struct id *id)
 
 	if (id->line)
 		return;
-	id->line =
-		&user->relay_lines[id->node.established ? RELAYS_MOVING_DATA : RELAYS_SETTING_UP];
+	id->line = &user->relay_lines[cm_was_established(&id->node) ? RELAYS_MOVING_DATA
+	                                                            : RELAYS_SETTING_UP];
 	TAILQ_INSERT_TAIL(id->line, id, in_line);
 	user_post(user, &user->relaying, watch_run_relays);
 }

@@ -128,7 +128,8 @@ static void release(struct cm_node *node)
 	expect(node->state == IWCM_STATE_CLOSED);
 	expect(!has_owner(id) && "its owner is still waiting for an event");
 	expect(!id->side && !id->has_port);
-	expect(!node->has_qp && !node->dialling && !node->single && !node->partner);
+	expect(!node->has_qp && node->pairing != CM_DIALLING && node->pairing != CM_REJOINING &&
+	       !node->partner);
 	id_free(id);
 }
 
@@ -295,7 +296,7 @@ void kill_daemon(uint32_t host)
 	struct cm *const cm = &world.cms[host];
 
 	HASH_CLEAR(by_tuple, cm->dialling);
-	HASH_CLEAR(by_tuple, cm->singles);
+	HASH_CLEAR(by_tuple, cm->rejoining);
 	HASH_CLEAR(by_qp, cm->qps);
 	for (size_t slot = 0; slot < MAX_IDS; slot++) {
 		struct id *const id = world.ids[slot];
@@ -328,6 +329,6 @@ void restore(struct id *id)
 	       refusal);
 	if (refusal)
 		id_free(id);
-	else if (world.ids[slot] && id->node.state == IWCM_STATE_TSA && id->node.loopback)
+	else if (world.ids[slot] && id->node.state == IWCM_STATE_TSA && cm_is_loopback(&id->node))
 		cm_partner_rejoin(&id->node, &id->side->wire->tuple);
 }

@@ -57,7 +57,7 @@ static void check_terms(const struct id *active)
 			continue;
 
 		const struct mpa_agreement *const theirs = &id->node.agreement;
-		expect(id->node.agreed && ours->revision == theirs->revision);
+		expect(cm_has_agreed(&id->node) && ours->revision == theirs->revision);
 		expect(ours->crc == theirs->crc && ours->rtr == theirs->rtr);
 		expect(ours->send_markers == theirs->receive_markers);
 		expect(ours->receive_markers == theirs->send_markers);
@@ -92,7 +92,7 @@ void check_actions(struct id *id, const struct cm_actions *actions)
 
 	expect(gets_socket == !!(actions->todo & CM_DO_HAND_OFF));
 	if (actions->todo & CM_DO_SHARE) {
-		expect(node->partner && (node->partner->ring_formats & node->ring_formats));
+		expect(node->partner && (node->partner->flags & node->flags & CM_RING_FORMATS));
 		expect(!node->relayed && !node->partner->relayed);
 		expect(id_of(node->partner)->side == id->side->other);
 	}
@@ -144,14 +144,14 @@ static void check_id(const struct id *id)
 		(node->state == IWCM_STATE_INITED && node->role == IWCM_ROLE_BY_HAND);
 
 	expect(node->state != IWCM_STATE_CLOSED);
-	expect(node->owned == has_owner(id) && node->has_qp == holds_qp(id));
-	expect(node->deadline_ns != NEVER || (may_wait_for_ever && node->owned));
+	expect((node->owner != CM_OWNER_NONE) == has_owner(id) && node->has_qp == holds_qp(id));
+	expect(node->deadline_ns != NEVER || (may_wait_for_ever && has_owner(id)));
 	expect(id->watching == cm_interest(node));
 	expect(id->watching == CM_WATCH_NOTHING || id->side || id->has_port);
 	expect(!node->listener || (is_alive(node->listener) && node->queue));
 	expect(!node->partner || (is_alive(node->partner) && node->partner->partner == node));
 	expect(!node->partner || node->partner->role != node->role);
-	expect(node->dialling + node->single + !!node->partner <= 1);
+	expect(!node->partner || node->pairing == CM_PAIRED);
 	if (node->role == IWCM_ROLE_LISTENER)
 		check_children(node);
 }
@@ -159,7 +159,7 @@ static void check_id(const struct id *id)
 void check_world(void)
 {
 	struct {
-		unsigned int qps, dialling, singles;
+		unsigned int qps, dialling, rejoining;
 	} counts[HOSTS] = { 0 };
 
 	for (size_t slot = 0; slot < MAX_IDS; slot++) {
@@ -169,12 +169,12 @@ void check_world(void)
 			continue;
 		check_id(id);
 		counts[id->local.host].qps += id->node.has_qp;
-		counts[id->local.host].dialling += id->node.dialling;
-		counts[id->local.host].singles += id->node.single;
+		counts[id->local.host].dialling += id->node.pairing == CM_DIALLING;
+		counts[id->local.host].rejoining += id->node.pairing == CM_REJOINING;
 	}
 	for (size_t host = 0; host < HOSTS; host++) {
 		expect(HASH_CNT(by_qp, world.cms[host].qps) == counts[host].qps);
 		expect(HASH_CNT(by_tuple, world.cms[host].dialling) == counts[host].dialling);
-		expect(HASH_CNT(by_tuple, world.cms[host].singles) == counts[host].singles);
+		expect(HASH_CNT(by_tuple, world.cms[host].rejoining) == counts[host].rejoining);
 	}
 }

@@ -182,7 +182,7 @@ static void interfere(struct id *id)
 		     (struct cm_input){ .kind = CM_IN_DISCONNECT, .reason = IWCM_REASON_OPERATOR });
 	else if (id->node.state == IWCM_STATE_SYN_SENT)
 		take_elsewhere(id->side);
-	else if (id->side && (id->node.role == IWCM_ROLE_ACTIVE || id->node.handed_off))
+	else if (id->side && (id->node.role == IWCM_ROLE_ACTIVE || cm_has_agreed(&id->node)))
 		net_send_fin(id->side);
 }
 

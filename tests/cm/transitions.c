@@ -237,7 +237,7 @@ START_TEST(a_second_try_leaves_the_partner_of_the_first)
 	cm_dispatch(&node, &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = ECONNREFUSED }, 0);
 	feed(&node, CM_IN_TIMEOUT, false);
 	cm_partner_dialled(&node, &tuple);
-	ck_assert(!node.loopback);
+	ck_assert(!cm_is_loopback(&node));
 	cm_init_child(&children[1], &listener);
 	cm_partner_find(&children[1], &tuple);
 	ck_assert_ptr_eq(node.partner, &children[1]);
