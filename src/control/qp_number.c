@@ -12,7 +12,7 @@ static struct {
 	uint32_t *firsts;
 	size_t count;
 	unsigned int generation; /* of the link that they are leased on */
-	uint64_t turn;
+	uint64_t cursor;         /* counts through all their numbers, round and round */
 } blocks;
 
 struct qp *qp_first(void)
@@ -28,7 +28,7 @@ struct qp *qp_by_number(uint32_t number)
 	return qp;
 }
 
-/* A block may be another's by now: our parent's, for one. Its QPs then serve rdma_cm alone. */
+/* Another client, such as our parent, may hold a block now. Its QPs then work only with rdma_cm. */
 int qp_numbers_renew(void)
 {
 	const int error = link_open();
@@ -55,7 +55,7 @@ static int add_block(void)
 	firsts[blocks.count] = 0;
 	if (iwcm_lease_qp_numbers(link_channel(), &firsts[blocks.count]) != 0)
 		return errno == ENOSPC ? -ENOMEM : -errno;
-	blocks.turn = blocks.count++ * IWCM_QP_LEASE_LEN;
+	blocks.cursor = blocks.count++ * IWCM_QP_LEASE_LEN;
 	return 0;
 }
 
@@ -65,17 +65,17 @@ int qp_number_give(struct qp *qp)
 
 	if (error)
 		return error;
-	/* Half stay free, so that one is soon found, and none soon comes round again. */
+	/* Keep half of the numbers free, so that one is found quickly and none is reused soon. */
 	while (!error && HASH_CNT(by_number, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
 		error = add_block();
 	verbose_limit("cannot make a QP", -error, IWCM_REASON_TOO_MANY_LEASES);
 	if (error)
 		return error;
 	do {
-		const uint64_t turn = blocks.turn++;
+		const uint64_t next = blocks.cursor++;
 
-		qp->verbs.qp_num = blocks.firsts[turn / IWCM_QP_LEASE_LEN % blocks.count] +
-		                   (uint32_t)(turn % IWCM_QP_LEASE_LEN);
+		qp->verbs.qp_num = blocks.firsts[next / IWCM_QP_LEASE_LEN % blocks.count] +
+		                   (uint32_t)(next % IWCM_QP_LEASE_LEN);
 	} while (qp_by_number(qp->verbs.qp_num));
 	qp->verbs.handle = qp->verbs.qp_num;
 	HASH_ADD(by_number, qps, verbs.qp_num, sizeof(uint32_t), qp);

@@ -10,7 +10,7 @@
 #include "common/cause.h"
 #include "iwcmctl/iwcmctl.h"
 
-/* Going by our own place lets an installed tree be moved or copied as a whole. */
+/* Paths are relative to this program, so that an installed tree can be moved as a whole. */
 void find_installed(const char *relative, char path[PATH_MAX])
 {
 	char self[PATH_MAX];

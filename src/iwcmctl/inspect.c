@@ -113,7 +113,7 @@ enum exit_status command_disconnect(const struct options *options)
 	return EXIT_OK;
 }
 
-/* It starts the user's own daemon, so that it can be running before the program to watch. */
+/* This may start the user's own daemon, so that monitoring can begin before the program does. */
 enum exit_status command_monitor(const struct options *options)
 {
 	struct iwcm_channel *const channel = open_channel(options, true);

@@ -58,7 +58,7 @@ static void describe_all(FILE *out)
 	      out);
 }
 
-/* Of one command or, with NULL, of all. */
+/* Prints the help of one command, or with NULL of all. */
 static _Noreturn void usage(const struct command *command, enum exit_status status)
 {
 	FILE *const out = status == EXIT_OK ? stdout : stderr;
@@ -75,7 +75,7 @@ static _Noreturn void usage(const struct command *command, enum exit_status stat
 	exit((int)status);
 }
 
-/* Before the command, that is NULL. */
+/* command is NULL for the options that come before its name. */
 static void take_options(struct options *options, const struct command *command, char **argv)
 {
 	const enum option_result result =

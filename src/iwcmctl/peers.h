@@ -14,7 +14,7 @@ struct peers {
 	struct iwcm_channel *channel;
 	const struct options *options;
 	uint64_t hold_ns;        /* from ESTABLISHED until we close; or NEVER */
-	bool has_more_addresses; /* so that finding nobody at this one is not worth printing */
+	bool has_more_addresses; /* a failure to connect is then not printed */
 	LIST_HEAD(, peer) all;
 	size_t count;
 };

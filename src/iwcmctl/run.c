@@ -46,7 +46,7 @@ static void reassure_sanitizer(void)
 	free(options);
 }
 
-/* The program may change its directory before it links. */
+/* The path is made absolute, since the program may change its directory before it uses it. */
 static void pass_socket(const struct options *options)
 {
 	const char *const socket = options->socket ? options->socket : getenv("IWCM_SOCKET");
@@ -124,7 +124,7 @@ static void follow_script(char path[PATH_MAX])
 	close(fd);
 }
 
-/* It has no interpreter either, since it is the interpreter. */
+/* The dynamic loader names no interpreter, so it would look like a static program. */
 static bool is_dynamic_loader(const char *path)
 {
 	return fnmatch("ld*.so*", basename(path), 0) == 0;

@@ -15,7 +15,7 @@
 enum {
 	PATIENCE_MS = 5000,
 	SHORT_TIMEOUT_MS = 100,
-	LONGEST_TIMEWAIT_MS = 2000, /* that is worth waiting for */
+	LONGEST_TIMEWAIT_MS = 2000, /* we do not wait for a longer one to end */
 	POLL_MS = 10,
 	ENHANCED_LEN = 4,
 	NAME_LEN = 80,
@@ -100,7 +100,7 @@ static bool start_listening(struct trial *trial)
 	return true;
 }
 
-/* If the initiator has an event first, that is the one to tell of. */
+/* If the initiator gets an event first, its connect has failed, so report that. */
 static bool get_request(struct trial *trial)
 {
 	struct pollfd fds[] = { { iwcm_fd(trial->responder.channel), POLLIN, 0 },

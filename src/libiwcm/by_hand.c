@@ -38,7 +38,7 @@ static int connect_qp(struct iwcm_channel *channel, struct client_id *id,
 	if (id->phase != PHASE_IDLE || id->fd >= 0)
 		return -EINVAL;
 
-	/* It waits for as long as it takes, so it can wait for the next daemon too. */
+	/* This command has no time-out, so during an outage it is kept for the next daemon. */
 	const int error = channel_tell(channel, &command, NULL);
 	if (error && error != -ENOTCONN)
 		return error;

@@ -8,7 +8,7 @@
 
 #include "common/addr.h"
 #include "common/clock.h"
-#include "libiwcm/lent.h"
+#include "libiwcm/handoff.h"
 #include "libiwcm/outage.h"
 #include "libiwcm/socket.h"
 
@@ -16,7 +16,7 @@ enum {
 	MAX_REVISION = 2,
 };
 
-/* Takes the lock in any case. */
+/* Takes the channel's lock, even if there is no such id. */
 static struct client_id *enter(struct iwcm_channel *channel, iwcm_id handle)
 {
 	lock_take(&channel->lock);
@@ -51,7 +51,7 @@ int iwcm_destroy_id(struct iwcm_channel *channel, iwcm_id id)
 	if (found->phase != PHASE_IDLE && found->phase != PHASE_ENDED &&
 	    channel_tell(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = id },
 	                 NULL) != 0)
-		lent_close(found, IWCM_CLOSE_GRACEFUL);
+		handoff_close(found, IWCM_CLOSE_GRACEFUL);
 	channel_free_id(channel, found);
 	return channel_leave(channel, 0);
 }
@@ -162,7 +162,7 @@ static int encode_params(struct iwcm_abi_params *out, const struct iwcm_conn_par
 	return 0;
 }
 
-/* Waits for the daemon's word only if the QP may be in use. */
+/* The daemon refuses a QP that is in use. Wait for its reply only if one of our ids may hold it. */
 static int call_with_qp(struct iwcm_channel *channel, struct client_id *id,
                         const struct command *command, const struct iwcm_abi_params *params)
 {
@@ -226,7 +226,7 @@ static int answer(struct iwcm_channel *channel, struct client_id *id, enum iwcm_
 		error = call_with_qp(channel, id, &command, &body);
 	if (!error)
 		id->phase = op == IWCM_ABI_ACCEPT ? PHASE_CONNECTING : PHASE_ENDED;
-	/* Its last event is on the way. */
+	/* The daemon has ended the request, or is gone. An event will say which. */
 	return error == -ENOENT || error == -ENOTCONN ? -ECONNRESET : error;
 }
 
@@ -264,7 +264,7 @@ static int notify(struct iwcm_channel *channel, struct client_id *id, enum iwcm_
 	id->phase = PHASE_NOTIFIED;
 
 	const int error = channel_tell(channel, &command, NULL);
-	return error == -ENOTCONN ? 0 : error; /* then ESTABLISHED is of our own making */
+	return error == -ENOTCONN ? 0 : error; /* outage.c raises ESTABLISHED then */
 }
 
 int iwcm_notify_qp(struct iwcm_channel *channel, uint32_t device, uint32_t qp_num,

@@ -55,7 +55,7 @@ struct client_id *channel_add_id(struct iwcm_channel *channel, iwcm_id handle, v
 		return NULL;
 	id->handle = handle;
 	id->context = context;
-	id->fd = id->lent_fd = -1;
+	id->fd = id->owner_fd = -1;
 	for (size_t i = 0; i < OPTION_COUNT; i++)
 		id->options[i] = OPTION_UNSET;
 	if (handle % 2 == 1)

@@ -52,7 +52,7 @@ struct client_id {
 	bool closed; /* by its owner */
 	struct iwcm_abi_disconnect close;
 	uint64_t cookie; /* of the socket that the owner was given */
-	int lent_fd;     /* where that was last seen: see lent.h */
+	int owner_fd;    /* the number that it last had: see handoff.h */
 
 	UT_hash_handle hh;
 	UT_hash_handle by_qp;
@@ -64,18 +64,18 @@ struct iwcm_channel {
 	struct uplink link;
 	pid_t pid;
 	struct client_id *ids;
-	struct client_id *qps; /* the ids that may hold a QP: only then can a claim be refused */
+	struct client_id *qps; /* the ids that may hold a QP, by that QP */
 	iwcm_id last_handle;
 	iwcm_id last_child_handle;
-	STAILQ_HEAD(, held_event) held; /* events that go ahead of the daemon's */
+	STAILQ_HEAD(, held_event) held; /* delivered before any more from the daemon */
 
-	uint32_t *leases; /* the first number of each */
+	uint32_t *leases; /* the first QP number of each leased block */
 	size_t lease_count;
 	bool is_monitor;
 
-	bool may_start; /* the daemon is the user's own, and ours to start again */
-	uint64_t next_start_ns;
-	uint64_t next_round_ns; /* of an outage */
+	bool may_start;         /* the daemon is the user's own, and ours to start again */
+	uint64_t next_start_ns; /* not before then, after a start that failed */
+	uint64_t next_round_ns; /* during an outage: when to poll and dial again */
 };
 
 /*
@@ -84,7 +84,7 @@ struct iwcm_channel {
  */
 int channel_call(struct iwcm_channel *channel, const struct command *command, struct reply *reply);
 
-/* The same for a command that only the present daemon could make sense of. */
+/* The same with no new link, for a command about an id that only the present daemon knows. */
 int channel_tell(struct iwcm_channel *channel, const struct command *command, struct reply *reply);
 
 /* Both return NULL on failure. */

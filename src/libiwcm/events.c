@@ -64,7 +64,7 @@ static void publish(struct iwcm_channel *channel, struct client_id *id,
 	if (fd >= 0) {
 		id->born_ns = clock_now_ns() - from->info.age_ns;
 		id->cookie = socket_cookie(fd);
-		id->lent_fd = fd;
+		id->owner_fd = fd;
 	}
 	id_socket_close(id);
 	if (id->phase == PHASE_ENDED)
@@ -78,7 +78,8 @@ static void destroy_in_daemon(const struct iwcm_channel *channel, iwcm_id handle
 }
 
 /* The id that an event is for, made now if it is a request; or NULL if nobody wants it any more. */
-static struct client_id *addressee(struct iwcm_channel *channel, const struct iwcm_abi_event *event)
+static struct client_id *id_for_event(struct iwcm_channel *channel,
+                                      const struct iwcm_abi_event *event)
 {
 	struct client_id *id = channel_find_id(channel, event->listen_handle ? event->listen_handle
 	                                                                     : event->handle);
@@ -126,7 +127,7 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 		}
 
 		struct client_id *const id =
-			len == sizeof(received) ? addressee(channel, &received) : NULL;
+			len == sizeof(received) ? id_for_event(channel, &received) : NULL;
 		if (!id) {
 			close_both(fds[0], fds[1]);
 			continue;
@@ -147,7 +148,7 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 	}
 }
 
-void events_salvage(struct iwcm_channel *channel)
+void events_drain(struct iwcm_channel *channel)
 {
 	struct held_event *held;
 
@@ -197,7 +198,7 @@ void events_free(struct iwcm_channel *channel)
 	}
 }
 
-/* Its id may have been destroyed since, or given another context. */
+/* A held event's id may have been destroyed meanwhile, or given another context. */
 static bool take_held(struct iwcm_channel *channel, struct iwcm_event *event)
 {
 	while (!STAILQ_EMPTY(&channel->held)) {
@@ -225,11 +226,12 @@ static int next_event(struct iwcm_channel *channel, struct iwcm_event *event)
 			return error;
 		outage_begin(channel);
 	}
-	if (outage_has_stakes(channel))
+	if (outage_has_state_to_restore(channel))
 		relink_when_due(channel);
 	if (take_held(channel, event))
 		return 0;
-	return channel->link.state == UPLINK_UP || outage_has_stakes(channel) ? -EAGAIN : -ENOTCONN;
+	return channel->link.state == UPLINK_UP || outage_has_state_to_restore(channel) ? -EAGAIN
+	                                                                                : -ENOTCONN;
 }
 
 int iwcm_get_event(struct iwcm_channel *channel, struct iwcm_event *event, int timeout_ms)

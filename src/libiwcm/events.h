@@ -6,12 +6,12 @@
 #include "libiwcm/channel.h"
 
 /*
- * Holds all that a lost daemon had sent, except requests: nobody has seen those, and nobody could
- * answer them.
+ * Reads and holds the events that a lost daemon had sent. Connect requests are dropped, since their
+ * sockets went with it.
  */
-void events_salvage(struct iwcm_channel *channel);
+void events_drain(struct iwcm_channel *channel);
 
-/* Moves the id on by an event of our own. Returns false, with nothing changed, without memory. */
+/* Raises an event in the daemon's place. Returns false, with nothing changed, if out of memory. */
 bool events_raise(struct iwcm_channel *channel, struct client_id *id, enum iwcm_event_type type,
                   enum iwcm_state state, struct iwcm_cause cause);
 

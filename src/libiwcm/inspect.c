@@ -42,7 +42,7 @@ static bool has_address(const struct ifaddrs *interface, const union iwcm_addr *
 	return IN6_ARE_ADDR_EQUAL(&wanted, &found);
 }
 
-/* The daemon may have no network to look at, so this is the client's job. */
+/* The daemon may run in an empty network namespace, so the client looks up the interfaces. */
 static void name_interfaces(struct iwcm_channel *channel, struct iwcm_id_info *ids, size_t count)
 {
 	struct ifaddrs *all;

@@ -6,9 +6,9 @@ libclient_la_SOURCES = \
 	src/libiwcm/channel.h \
 	src/libiwcm/events.c \
 	src/libiwcm/events.h \
+	src/libiwcm/handoff.c \
+	src/libiwcm/handoff.h \
 	src/libiwcm/inspect.c \
-	src/libiwcm/lent.c \
-	src/libiwcm/lent.h \
 	src/libiwcm/locate.c \
 	src/libiwcm/locate.h \
 	src/libiwcm/open.c \

@@ -44,7 +44,7 @@ int own_socket_path(char path[PATH_MAX], bool make_directory)
 	return 0;
 }
 
-/* With these the daemon would speak to systemd as if it were the caller, or load the device. */
+/* If it inherited these, the daemon would notify systemd in our name, or preload the device. */
 static bool is_callers_alone(const char *variable)
 {
 	static const char *const prefixes[] = { "NOTIFY_SOCKET=", "WATCHDOG_", "LISTEN_",
@@ -114,7 +114,7 @@ int own_daemon_start(const char *socket_path, bool may_complain)
 {
 	char *const arguments[] = { (char *)own_daemon_program(), "--on-demand", "-s",
 		                    (char *)socket_path, NULL };
-	int status = 0; /* stands if the application has reaped the child for us */
+	int status = 0; /* stays 0 if the application reaps the child first */
 	const bool uses_stderr = may_complain && sys_fcntl(STDERR_FILENO, F_GETFD, 0) == 0;
 	char **const environment = daemon_environment();
 	char log_path[PATH_MAX];

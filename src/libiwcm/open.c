@@ -102,7 +102,10 @@ static int link_to_own(struct iwcm_channel *channel, bool may_start)
 	return error;
 }
 
-/* Its daemon may be restarting. One of the user's own would not have its settings, such as TLS. */
+/*
+ * If the system's socket refuses, its daemon may be restarting, so wait for it. Falling back on the
+ * user's own daemon would lose the system's settings, such as TLS.
+ */
 static int link_to_system(struct iwcm_channel *channel)
 {
 	const uint64_t give_up_ns = clock_after_ms(RESTART_PATIENCE_MS);

@@ -7,7 +7,7 @@
 #include "common/syscalls.h"
 #include "common/util.h"
 #include "libiwcm/events.h"
-#include "libiwcm/lent.h"
+#include "libiwcm/handoff.h"
 
 static struct iwcm_cause cause_of(enum iwcm_reason reason, int error)
 {
@@ -15,8 +15,8 @@ static struct iwcm_cause cause_of(enum iwcm_reason reason, int error)
 }
 
 /* Raises whichever of DISCONNECTED and, if it is over, TIMEWAIT_EXIT the id has yet to get. */
-static bool wind_down(struct iwcm_channel *channel, struct client_id *id, struct iwcm_cause cause,
-                      bool is_over)
+static bool raise_close_events(struct iwcm_channel *channel, struct client_id *id,
+                               struct iwcm_cause cause, bool is_over)
 {
 	if (id->phase == PHASE_CONNECTED &&
 	    !events_raise(channel, id, IWCM_EVENT_DISCONNECTED,
@@ -36,7 +36,7 @@ bool outage_give_up(struct iwcm_channel *channel, struct client_id *id, int erro
 	const struct iwcm_cause cause = cause_of(IWCM_REASON_DAEMON_LOST, error);
 
 	if (is_connected(id))
-		return wind_down(channel, id, cause, true);
+		return raise_close_events(channel, id, cause, true);
 	return events_raise(channel, id, IWCM_EVENT_CONNECT_ERROR, IWCM_STATE_CLOSED, cause);
 }
 
@@ -57,19 +57,19 @@ static struct iwcm_cause cause_of_end(const struct client_id *id, bool socket_ha
 
 static bool follow_connection(struct iwcm_channel *channel, struct client_id *id)
 {
-	struct pollfd socket = { .fd = id->lent_fd, .events = POLLRDHUP };
+	struct pollfd socket = { .fd = id->owner_fd, .events = POLLRDHUP };
 
 	if (id->info.role == IWCM_ROLE_BY_HAND)
 		return (!id->closed && id->phase == PHASE_CONNECTED) ||
-		       wind_down(channel, id, cause_of_end(id, false), true);
-	if (id->info.tls || (id->lent_fd < 0 && !id->closed))
+		       raise_close_events(channel, id, cause_of_end(id, false), true);
+	if (id->info.tls || (id->owner_fd < 0 && !id->closed))
 		return outage_give_up(channel, id, ENOTCONN);
-	if (id->lent_fd < 0)
-		return wind_down(channel, id, cause_of_end(id, false), true);
+	if (id->owner_fd < 0)
+		return raise_close_events(channel, id, cause_of_end(id, false), true);
 	if (sys_poll(&socket, 1, 0) != 1 || (socket.revents & POLLNVAL))
 		return true;
-	return wind_down(channel, id, cause_of_end(id, socket.revents & POLLERR),
-	                 socket.revents & POLLHUP);
+	return raise_close_events(channel, id, cause_of_end(id, socket.revents & POLLERR),
+	                          socket.revents & POLLHUP);
 }
 
 static bool follow(struct iwcm_channel *channel, struct client_id *id)
@@ -85,7 +85,7 @@ static bool follow(struct iwcm_channel *channel, struct client_id *id)
 	case PHASE_REQUESTED:
 	case PHASE_AWAITING_RTR:
 		return outage_give_up(channel, id, ENOTCONN);
-	case PHASE_NOTIFIED: /* only the daemon's word was missing */
+	case PHASE_NOTIFIED: /* only the daemon's ESTABLISHED was missing */
 		return events_raise(channel, id, IWCM_EVENT_ESTABLISHED, IWCM_STATE_TSA,
 		                    id->info.cause) &&
 		       follow_connection(channel, id);
@@ -94,11 +94,11 @@ static bool follow(struct iwcm_channel *channel, struct client_id *id)
 	}
 }
 
-bool outage_survey(struct iwcm_channel *channel)
+bool outage_raise_events(struct iwcm_channel *channel)
 {
 	bool complete = true;
 
-	lent_locate(channel);
+	handoff_locate(channel);
 	for (struct client_id *id = channel->ids; id; id = id->hh.next)
 		complete &= follow(channel, id);
 	return complete;
@@ -106,7 +106,7 @@ bool outage_survey(struct iwcm_channel *channel)
 
 void outage_close(struct iwcm_channel *channel, struct client_id *id)
 {
-	lent_close(id, id->close.mode);
+	handoff_close(id, id->close.mode);
 	if (id->info.role == IWCM_ROLE_BY_HAND)
 		follow(channel, id);
 }
@@ -114,18 +114,18 @@ void outage_close(struct iwcm_channel *channel, struct client_id *id)
 void outage_begin(struct iwcm_channel *channel)
 {
 	channel->link.state = UPLINK_DOWN;
-	events_salvage(channel);
+	events_drain(channel);
 	uplink_drop(&channel->link);
-	lent_locate(channel);
+	handoff_locate(channel);
 	/* The daemon may have gone with these commands unread. */
 	for (const struct client_id *id = channel->ids; id; id = id->hh.next) {
 		if (id->closed && id->phase != PHASE_ENDED)
-			lent_close(id, id->close.mode);
+			handoff_close(id, id->close.mode);
 	}
-	outage_survey(channel);
+	outage_raise_events(channel);
 }
 
-bool outage_has_stakes(const struct iwcm_channel *channel)
+bool outage_has_state_to_restore(const struct iwcm_channel *channel)
 {
 	const struct client_id *id = channel->ids;
 
@@ -142,5 +142,5 @@ uint64_t outage_deadline(const struct iwcm_channel *channel)
 		return 0;
 	if (channel->link.state == UPLINK_UP)
 		return NEVER;
-	return outage_has_stakes(channel) ? channel->next_round_ns : 0;
+	return outage_has_state_to_restore(channel) ? channel->next_round_ns : 0;
 }

@@ -37,7 +37,7 @@ static int ask_for_peer_again(const struct iwcm_channel *channel, const struct c
 static int restore(const struct iwcm_channel *channel, const struct client_id *id)
 {
 	const bool is_listener = id->phase == PHASE_LISTENING;
-	const int *const fd = is_listener ? &id->fd : &id->lent_fd;
+	const int *const fd = is_listener ? &id->fd : &id->owner_fd;
 	struct iwcm_abi_restore body = {
 		.info = id->info,
 		.listen = id->listen,
@@ -55,13 +55,13 @@ static int restore(const struct iwcm_channel *channel, const struct client_id *i
 	return error || !id->closed ? error : uplink_call(&channel->link, &close, NULL);
 }
 
-/* Returns false if the link is of no use after all. */
-static bool hand_back(struct iwcm_channel *channel)
+/* Gives the new daemon our leases and ids. Returns false if it has to be tried again. */
+static bool restore_all(struct iwcm_channel *channel)
 {
-	if (!outage_survey(channel) ||
+	if (!outage_raise_events(channel) ||
 	    send_number(channel, IWCM_ABI_RESUME, channel->last_child_handle) != 0)
 		return false;
-	/* A block that is another's by now is not missed until a QP of it is connected by hand. */
+	/* Another client may have leased a block meanwhile. That matters only to by-hand QPs. */
 	for (size_t i = 0; i < channel->lease_count; i++)
 		send_number(channel, IWCM_ABI_LEASE, channel->leases[i]);
 	if (channel->is_monitor)
@@ -100,21 +100,21 @@ static bool dial(struct iwcm_channel *channel)
 	if (channel->link.state != UPLINK_DOWN || !nobody_there(uplink_dial(&channel->link)) ||
 	    !start_own_daemon(channel))
 		return false;
-	return nobody_there(
-		uplink_dial(&channel->link)); /* the old one may have been just leaving */
+	/* The new daemon gives way if the old one still holds the socket as it exits. */
+	return nobody_there(uplink_dial(&channel->link));
 }
 
 static void finish_greeting(struct iwcm_channel *channel, uint64_t deadline_ns)
 {
 	if (channel->link.state == UPLINK_GREETING &&
-	    uplink_await_greeting(&channel->link, deadline_ns) == 0 && !hand_back(channel))
+	    uplink_await_greeting(&channel->link, deadline_ns) == 0 && !restore_all(channel))
 		outage_begin(channel);
 }
 
 void relink_when_due(struct iwcm_channel *channel)
 {
 	if (clock_now_ns() >= channel->next_round_ns) {
-		outage_survey(channel);
+		outage_raise_events(channel);
 		dial(channel);
 		channel->next_round_ns = clock_after_ms(ROUND_MS);
 	}

@@ -5,8 +5,7 @@
 
 #include "libiwcm/channel.h"
 
-/* Does the outage's next round if its time has come. It waits for no daemon that has yet to start.
- */
+/* Polls the sockets and dials again, every 100 ms. It does not wait for the daemon's answer. */
 void relink_when_due(struct iwcm_channel *channel);
 
 /* Tries at once, and waits for a daemon that is starting. The link's state tells how it went. */

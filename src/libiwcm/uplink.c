@@ -53,7 +53,7 @@ void uplink_destroy(struct uplink *link)
 
 void uplink_drop(struct uplink *link)
 {
-	/* close() would not take them out, while a forked child has copies. */
+	/* close() would leave them in the epoll set while a forked child has copies. */
 	watch(link, EPOLL_CTL_DEL, link->command_fd);
 	watch(link, EPOLL_CTL_DEL, link->event_fd);
 	close_if_open(&link->command_fd);
@@ -102,7 +102,7 @@ int uplink_await_reply(const struct uplink *link, struct reply *reply)
 	const struct iovec parts[] = { { &header, sizeof(header) }, { reply->body, reply->room } };
 	ssize_t len = packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
 
-	/* That comes first if the daemon hung up on a command, even if it has answered. */
+	/* A daemon that closed with a command unread gives this first, and then its reply. */
 	if (len == -ECONNRESET)
 		len = packet_receive(link->command_fd, parts, ARRAY_LEN(parts), &reply->fd, 0);
 	if (len <= 0)
@@ -133,7 +133,7 @@ int uplink_aim(struct uplink *link, const char *path)
 	return packet_address(&link->address, path);
 }
 
-/* It is about to be given our connections, and anyone may have bound a path that was left free. */
+/* A new daemon gets our connections, so it must not be a stranger who has bound the free path. */
 static int check_daemon(const struct uplink *link, uid_t *uid)
 {
 	struct ucred peer;
@@ -158,13 +158,13 @@ static int say_hello(struct uplink *link)
 	int error = check_daemon(link, &link->daemon_uid);
 	if (!error)
 		error = uplink_send(link, &hello, true);
-	/* A daemon that refuses us does not wait for the question. */
+	/* A daemon that refuses us answers and closes without reading HELLO. */
 	if (error && error != -ENOTCONN)
 		return error;
 	return watch(link, EPOLL_CTL_ADD, link->command_fd);
 }
 
-/* A daemon that goes before it has answered might as well not have been there. */
+/* A daemon that closes without answering counts as one that refused the connect. */
 static int end_greeting(struct uplink *link, int error, enum uplink_state next)
 {
 	link->state = next;

@@ -53,18 +53,17 @@ struct reply {
 	int fd;
 };
 
-/* uplink_destroy() is due even if this fails. It leaves alone what a forked child shares. */
+/* Call uplink_destroy() even if this fails. That only closes, so it is safe in a forked child. */
 int uplink_init(struct uplink *link);
 void uplink_destroy(struct uplink *link);
 
-/* Sets where uplink_dial() goes, in a form that outlasts a change of directory if that fits. */
+/* Sets the socket to dial. The path is made absolute if that fits, to outlast a chdir(). */
 int uplink_aim(struct uplink *link, const char *path);
 
 /* Connects and says HELLO, without waiting. -EPERM if another user has taken the socket over. */
 int uplink_dial(struct uplink *link);
 
-/* Takes the answer to that. After -ETIMEDOUT the greeting goes on; after other errors it is down.
- */
+/* Takes the answer to HELLO. After -ETIMEDOUT, call it again; other errors drop the link. */
 int uplink_await_greeting(struct uplink *link, uint64_t deadline_ns);
 
 void uplink_drop(struct uplink *link);

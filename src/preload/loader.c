@@ -11,8 +11,9 @@
 #include <string.h>
 
 /*
- * libc tells who calls these two by their return address, and searches that caller's RUNPATH. So
- * we must jump to it, at any level of optimisation. A sanitizer calls them before it is ready.
+ * glibc finds the caller of dlopen() and dlvsym() by the return address, and searches that caller's
+ * RUNPATH. So the hooks must end in a tail call, at any level of optimisation. They must not be
+ * instrumented either, since a sanitizer calls them before it is ready.
  */
 #ifdef __clang__
 #define TRANSPARENT __attribute__((no_sanitize("address", "thread", "undefined")))
@@ -25,10 +26,8 @@
 #endif
 
 typedef void *dlopen_call(const char *file, int flags);
-typedef void *dlvsym_call(void *handle, const char *name, const char *version);
 
 dlopen_call hook_dlopen __asm__("dlopen");
-dlvsym_call hook_dlvsym __asm__("dlvsym");
 
 static const char *own_path(void)
 {
@@ -47,8 +46,7 @@ static bool names_libibverbs(const char *file)
 	       strncmp(name, "libibverbs.so.1.", strlen("libibverbs.so.1.")) == 0;
 }
 
-/* The file that was asked for is loaded first, if it can be, and so is what the facade builds on.
- */
+/* Loads the file that was asked for first, so that the facade binds to that libibverbs. */
 __attribute__((noinline)) static void *open_facade(dlopen_call *next, const char *file, int flags)
 {
 	void *const stock = next(file, flags);
@@ -73,6 +71,11 @@ TRANSPARENT void *hook_dlopen(const char *file, int flags)
 	JUMP_TO next(file, flags);
 }
 
+#ifdef __GLIBC__
+typedef void *dlvsym_call(void *handle, const char *name, const char *version);
+
+dlvsym_call hook_dlvsym __asm__("dlvsym");
+
 /* Our functions have no version, so that they can stand in for any. */
 __attribute__((noinline)) static void *find_ours(const char *name, const char *version)
 {
@@ -90,3 +93,4 @@ TRANSPARENT void *hook_dlvsym(void *handle, const char *name, const char *versio
 		return ours;
 	JUMP_TO next(handle, name, version);
 }
+#endif

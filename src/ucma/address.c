@@ -61,7 +61,7 @@ static int look_up_route(union iwcm_addr *local, union iwcm_addr *remote)
 	return error;
 }
 
-/* A port taken before the connect would soon run out, under all the sockets in TIME_WAIT. */
+/* Binds the address, but leaves port 0 to the connect. source_port.h says why. */
 static int bind_source(struct ucma_id *id, const union iwcm_addr *source)
 {
 	const int error = ucma_link_add(id);
@@ -155,7 +155,7 @@ static int set_bind_option(struct ucma_id *id, enum iwcm_option option, int valu
 	return bind_to(id, &local);
 }
 
-/* Once a connection is under way it has no effect, as in Linux. */
+/* Setting it has no effect once a connection is under way, as in Linux. */
 static int set_tos(struct ucma_id *id, int value)
 {
 	if (value < 0)

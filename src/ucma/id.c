@@ -83,13 +83,13 @@ void ucma_id_free(struct ucma_id *id)
 
 static void enqueue(struct ucma_channel *channel, struct ucma_event *event)
 {
-	TAILQ_INSERT_TAIL(&channel->events, event, siblings);
+	TAILQ_INSERT_TAIL(&channel->events, event, in_channel);
 	bell_set(channel->fd, true);
 }
 
 static void dequeue(struct ucma_channel *channel, struct ucma_event *event)
 {
-	TAILQ_REMOVE(&channel->events, event, siblings);
+	TAILQ_REMOVE(&channel->events, event, in_channel);
 	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
 }
 
@@ -106,7 +106,7 @@ struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_ty
 		          .event = type,
 		          .status = (uint32_t)status },
 	};
-	TAILQ_INSERT_TAIL(&owner->events, event, owners_others);
+	TAILQ_INSERT_TAIL(&owner->events, event, in_owner);
 	enqueue(owner->channel, event);
 	return &event->body;
 }
@@ -118,7 +118,7 @@ struct ucma_event *ucma_take_event(struct ucma_channel *channel, const struct uc
 
 	if (!event)
 		return NULL;
-	TAILQ_REMOVE(&event->owner->events, event, owners_others);
+	TAILQ_REMOVE(&event->owner->events, event, in_owner);
 	dequeue(channel, event);
 	return event;
 }
@@ -138,7 +138,7 @@ void ucma_id_migrate(struct ucma_id *id, struct ucma_channel *to)
 	if (from == to)
 		return;
 	rehome(id, to);
-	TAILQ_FOREACH(event, &id->events, owners_others) {
+	TAILQ_FOREACH(event, &id->events, in_owner) {
 		dequeue(from, event);
 		if (event->body.event == UCMA_CONNECT_REQUEST)
 			rehome(ucma_id_find(event->body.id), to);

@@ -3,6 +3,7 @@
 #ifndef UCMA_ID_H
 #define UCMA_ID_H
 
+#include <netinet/in.h> /* before the kernel's header, or musl's definitions clash */
 #include <rdma/rdma_user_cm.h>
 
 #include "control/link.h"
@@ -39,9 +40,9 @@ enum ucma_state {
 };
 
 struct ucma_event {
-	TAILQ_ENTRY(ucma_event) siblings;
-	TAILQ_ENTRY(ucma_event) owners_others;
-	struct ucma_id *owner; /* whose event it counts as: for a request, the listener */
+	TAILQ_ENTRY(ucma_event) in_channel;
+	TAILQ_ENTRY(ucma_event) in_owner;
+	struct ucma_id *owner; /* the id that it counts for: for a request, the listener */
 	struct rdma_ucm_event_resp body;
 };
 
@@ -50,7 +51,7 @@ struct ucma_channel {
 	TAILQ_HEAD(, ucma_event) events;
 	LIST_HEAD(, ucma_id) ids;
 	pthread_t reader;            /* the thread that took the latest event */
-	uint64_t reader_expected_ns; /* if that told of a close: until when it may yet come back */
+	uint64_t reader_expected_ns; /* after a close event: how long to wait for its next read */
 	UT_hash_handle hh;
 };
 

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "libiwcm/lent.h"
+#include "libiwcm/handoff.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -25,20 +25,20 @@ static void search(struct client_id *missing)
 
 		HASH_FIND(by_cookie, missing, &cookie, sizeof(cookie), id);
 		if (id)
-			id->lent_fd = fd;
+			id->owner_fd = fd;
 	}
 	closedir(descriptors);
 }
 
-void lent_locate(struct iwcm_channel *channel)
+void handoff_locate(struct iwcm_channel *channel)
 {
 	struct client_id *missing = NULL;
 
 	for (struct client_id *id = channel->ids; id; id = id->hh.next) {
-		if (id->lent_fd < 0 || id->phase == PHASE_ENDED ||
-		    socket_cookie(id->lent_fd) == id->cookie)
+		if (id->owner_fd < 0 || id->phase == PHASE_ENDED ||
+		    socket_cookie(id->owner_fd) == id->cookie)
 			continue;
-		id->lent_fd = -1;
+		id->owner_fd = -1;
 		HASH_ADD(by_cookie, missing, cookie, sizeof(id->cookie), id);
 	}
 	if (missing)
@@ -46,16 +46,16 @@ void lent_locate(struct iwcm_channel *channel)
 	HASH_CLEAR(by_cookie, missing);
 }
 
-void lent_close(const struct client_id *id, enum iwcm_close_mode mode)
+void handoff_close(const struct client_id *id, enum iwcm_close_mode mode)
 {
 	static const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
-	if (mode == IWCM_CLOSE_ANNOUNCED || id->info.role == IWCM_ROLE_BY_HAND || id->lent_fd < 0 ||
-	    socket_cookie(id->lent_fd) != id->cookie)
+	if (mode == IWCM_CLOSE_ANNOUNCED || id->info.role == IWCM_ROLE_BY_HAND ||
+	    id->owner_fd < 0 || socket_cookie(id->owner_fd) != id->cookie)
 		return;
 
 	/* Another thread may put something else under that number at any moment. */
-	const int fd = sys_fcntl(id->lent_fd, F_DUPFD_CLOEXEC, 0);
+	const int fd = sys_fcntl(id->owner_fd, F_DUPFD_CLOEXEC, 0);
 	if (fd < 0)
 		return;
 	if (socket_cookie(fd) == id->cookie)
