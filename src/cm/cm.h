@@ -82,7 +82,7 @@ struct cm_input {
 
 /* The host does these in this order, and then raises the event. */
 enum cm_action {
-	CM_DO_DISSOLVE = 1 << 0, /* reset the TCP connection, and keep the socket */
+	CM_DO_RESET = 1 << 0, /* reset the TCP connection, and keep the socket */
 	CM_DO_CONNECT = 1 << 1,
 	CM_DO_SHARE = 1 << 2, /* give the node and its partner memory for their hand-offs */
 	CM_DO_SEND = 1 << 3,

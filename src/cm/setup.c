@@ -13,7 +13,7 @@ static_assert((int)IWCM_RTR_SEND == MPA_RTR_SEND && (int)IWCM_RTR_WRITE == MPA_R
               "RTR sets pass between the ABI and MPA as they are");
 
 enum {
-	REFUSED_PATIENCE_MS = 100,
+	REFUSED_RETRY_MS = 100,
 	REFUSED_PAUSE_MS = 10,
 	REJECT_FIN_DELAY_MS = 200,
 };
@@ -177,7 +177,7 @@ enum iwcm_state cm_connect(struct cm_step *step)
 	cm_set_deadline(step, params->timeout_ms ? params->timeout_ms : settings->reply_ms);
 	node->give_up_ns = node->deadline_ns;
 	if (params->flags & IWCM_CONN_RETRY_REFUSED)
-		node->retry_until_ns = step->now_ns + REFUSED_PATIENCE_MS * NS_PER_MS;
+		node->retry_until_ns = step->now_ns + REFUSED_RETRY_MS * NS_PER_MS;
 	return step->input->fault ? inject_fault(step, step->input->fault) : cm_redial(step);
 }
 
@@ -199,7 +199,7 @@ enum iwcm_state cm_dial_failed(struct cm_step *step)
 	            MIN(node->retry_until_ns, node->give_up_ns))
 		return cm_fail(step);
 	cm_set_deadline(step, REFUSED_PAUSE_MS);
-	step->out->todo |= CM_DO_DISSOLVE;
+	step->out->todo |= CM_DO_RESET;
 	return IWCM_STATE_INITED;
 }
 
@@ -221,7 +221,7 @@ enum iwcm_state cm_no_reply(struct cm_step *step)
 	    cm_is_loopback(node))
 		return cm_fail(step);
 	node->offer.revision = MPA_REVISION_1;
-	step->out->todo |= CM_DO_DISSOLVE;
+	step->out->todo |= CM_DO_RESET;
 	return cm_redial(step);
 }
 

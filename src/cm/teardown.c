@@ -181,7 +181,7 @@ enum iwcm_state cm_forget(struct cm_step *step)
 
 static enum iwcm_state drop(struct cm_step *step)
 {
-	step->out->todo |= CM_DO_DISSOLVE | CM_DO_CLOSE;
+	step->out->todo |= CM_DO_RESET | CM_DO_CLOSE;
 	return cm_forget(step);
 }
 
@@ -215,7 +215,7 @@ enum iwcm_state cm_orphan(struct cm_step *step)
 	record(step, IWCM_REASON_LISTENER_DESTROYED);
 	if (step->node->owner == CM_OWNER_NONE)
 		return drop(step);
-	step->out->todo |= CM_DO_DISSOLVE | CM_DO_CLOSE;
+	step->out->todo |= CM_DO_RESET | CM_DO_CLOSE;
 	return IWCM_STATE_LISTENER_DESTROYED;
 }
 
@@ -338,7 +338,7 @@ enum iwcm_state cm_break(struct cm_step *step)
 {
 	/* If the peer has reset it, our own reset would only destroy what is still unread. */
 	if (step->input->kind != CM_IN_TCP_ERROR)
-		step->out->todo |= CM_DO_DISSOLVE;
+		step->out->todo |= CM_DO_RESET;
 	return cm_finish(step);
 }
 

@@ -4,63 +4,79 @@ iwcmd_LDADD = libcm.la libmpa.la libcommon.la $(DAEMON_LIBS)
 
 # All but main(), for whatever else links the daemon.
 DAEMON_FILES = \
-	src/iwcmd/call.h \
-	src/iwcmd/call_by_hand.c \
-	src/iwcmd/call_connection.c \
-	src/iwcmd/call_inspect.c \
-	src/iwcmd/call_restore.c \
-	src/iwcmd/commands.c \
-	src/iwcmd/commands.h \
+	src/iwcmd/clients/clients.c \
+	src/iwcmd/clients/clients.h \
+	src/iwcmd/clients/lease.c \
+	src/iwcmd/clients/lease.h \
+	src/iwcmd/clients/link.c \
+	src/iwcmd/clients/link.h \
+	src/iwcmd/clients/outbox.c \
+	src/iwcmd/clients/outbox.h \
+	src/iwcmd/clients/user.c \
+	src/iwcmd/clients/user.h \
+	src/iwcmd/commands/admission.c \
+	src/iwcmd/commands/admission.h \
+	src/iwcmd/commands/by_hand.c \
+	src/iwcmd/commands/call.h \
+	src/iwcmd/commands/connection.c \
+	src/iwcmd/commands/dispatch.c \
+	src/iwcmd/commands/dispatch.h \
+	src/iwcmd/commands/inspect.c \
+	src/iwcmd/commands/restore.c \
+	src/iwcmd/connections/accept.c \
+	src/iwcmd/connections/accept.h \
+	src/iwcmd/connections/actions.c \
+	src/iwcmd/connections/actions.h \
+	src/iwcmd/connections/connections.c \
+	src/iwcmd/connections/connections.h \
+	src/iwcmd/connections/deadline.c \
+	src/iwcmd/connections/deadline.h \
+	src/iwcmd/connections/describe.c \
+	src/iwcmd/connections/describe.h \
+	src/iwcmd/connections/fault.c \
+	src/iwcmd/connections/fault.h \
+	src/iwcmd/connections/frame.c \
+	src/iwcmd/connections/frame.h \
+	src/iwcmd/connections/id.c \
+	src/iwcmd/connections/id.h \
+	src/iwcmd/connections/memory.c \
+	src/iwcmd/connections/memory.h \
+	src/iwcmd/connections/record.c \
+	src/iwcmd/connections/record.h \
+	src/iwcmd/connections/relaying.c \
+	src/iwcmd/connections/relaying.h \
+	src/iwcmd/connections/watch.c \
+	src/iwcmd/connections/watch.h \
 	src/iwcmd/daemon.c \
 	src/iwcmd/daemon.h \
-	src/iwcmd/door.c \
-	src/iwcmd/door.h \
-	src/iwcmd/endpoint.c \
-	src/iwcmd/endpoint.h \
-	src/iwcmd/fault.c \
-	src/iwcmd/fault.h \
-	src/iwcmd/id.c \
-	src/iwcmd/id.h \
-	src/iwcmd/lease.c \
-	src/iwcmd/lease.h \
-	src/iwcmd/link.c \
-	src/iwcmd/link.h \
-	src/iwcmd/log.c \
-	src/iwcmd/log.h \
-	src/iwcmd/memory.c \
-	src/iwcmd/memory.h \
-	src/iwcmd/outbox.c \
-	src/iwcmd/outbox.h \
-	src/iwcmd/record.c \
-	src/iwcmd/record.h \
-	src/iwcmd/relay.c \
-	src/iwcmd/relay.h \
-	src/iwcmd/secure.c \
-	src/iwcmd/secure.h \
-	src/iwcmd/service.c \
-	src/iwcmd/service.h \
-	src/iwcmd/settings.c \
-	src/iwcmd/settings.h \
-	src/iwcmd/stall.c \
-	src/iwcmd/stall.h \
-	src/iwcmd/stray.c \
-	src/iwcmd/stray.h \
-	src/iwcmd/tcp.c \
-	src/iwcmd/tcp.h \
-	src/iwcmd/tls.h \
-	src/iwcmd/tls_policy.c \
-	src/iwcmd/tls_policy.h \
-	src/iwcmd/user.c \
-	src/iwcmd/user.h \
-	src/iwcmd/value.c \
-	src/iwcmd/value.h \
-	src/iwcmd/watch.c \
-	src/iwcmd/watch.h
+	src/iwcmd/os/closer.c \
+	src/iwcmd/os/closer.h \
+	src/iwcmd/os/endpoint.c \
+	src/iwcmd/os/endpoint.h \
+	src/iwcmd/os/log.c \
+	src/iwcmd/os/log.h \
+	src/iwcmd/os/service.c \
+	src/iwcmd/os/service.h \
+	src/iwcmd/os/stall.c \
+	src/iwcmd/os/stall.h \
+	src/iwcmd/os/tcp.c \
+	src/iwcmd/os/tcp.h \
+	src/iwcmd/os/timer.c \
+	src/iwcmd/os/timer.h \
+	src/iwcmd/settings/settings.c \
+	src/iwcmd/settings/settings.h \
+	src/iwcmd/settings/value.c \
+	src/iwcmd/settings/value.h \
+	src/iwcmd/tls/policy.c \
+	src/iwcmd/tls/policy.h \
+	src/iwcmd/tls/relay.c \
+	src/iwcmd/tls/relay.h \
+	src/iwcmd/tls/tls.h
 DAEMON_LIBS = $(EVENT_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS) $(SYSTEMD_LIBS)
 AM_CPPFLAGS += $(OPENSSL_CFLAGS) $(SYSTEMD_CFLAGS)
 
 if HAVE_OPENSSL
-DAEMON_FILES += src/iwcmd/tls.c
+DAEMON_FILES += src/iwcmd/tls/tls.c
 else
-DAEMON_FILES += src/iwcmd/tls_absent.c
+DAEMON_FILES += src/iwcmd/tls/absent.c
 endif

@@ -13,8 +13,8 @@
 #include <unistd.h>
 
 #include "iwcmd/daemon.h"
-#include "iwcmd/endpoint.h"
-#include "iwcmd/service.h"
+#include "iwcmd/os/endpoint.h"
+#include "iwcmd/os/service.h"
 
 enum {
 	EXIT_USAGE = 2,
@@ -121,7 +121,7 @@ static int open_log(const char *path)
 	return open(path, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW | start, S_IRUSR | S_IWUSR);
 }
 
-/* Whoever started us sees the parent exit, with the socket ready. */
+/* Goes into the background. The parent's exit tells whoever started us that the socket is ready. */
 static bool detach(const char *socket_path, const char *config_path)
 {
 	/* A relative path must still lead to the socket at exit, and to the file at a reload. */

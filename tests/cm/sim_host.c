@@ -81,7 +81,7 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 {
 	int error = 0;
 
-	if ((actions->todo & CM_DO_DISSOLVE) && id->side) {
+	if ((actions->todo & CM_DO_RESET) && id->side) {
 		net_reset(id->side);
 		close_socket(id);
 	}

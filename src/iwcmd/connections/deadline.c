@@ -1,0 +1,95 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/connections/deadline.h"
+
+#include "common/clock.h"
+#include "iwcmd/os/timer.h"
+#include "iwcmd/tls/relay.h"
+
+enum {
+	FIN_LEN = 1, /* TCP counts a FIN as a byte */
+};
+
+/* When a close first has its bytes counted. Most are over by then, and save that system call. */
+#define FIRST_CHECK_NS (20 * NS_PER_MS)
+
+/* With shared memory TCP carries only doorbells, so those that arrive count too. */
+static uint64_t bytes_moved(const struct id *id)
+{
+	if (id->memory != IWCM_MEMORY_NONE)
+		return tcp_stats(id->fd).bytes_received + tcp_bytes_moved(id->fd);
+	return id->relay ? relay_bytes_moved(id->relay) : tcp_bytes_moved(id->fd);
+}
+
+/* Without memory for a timer, it is better to fail early than never. */
+static void start_timer(const struct id *id, uint64_t delay_ns)
+{
+	if (!timer_start(id->timer, delay_ns))
+		event_active(id->timer, EV_TIMEOUT, 0);
+}
+
+void deadline_follow(struct id *id)
+{
+	const uint64_t deadline = id->node.deadline_ns;
+
+	if (deadline == id->timer_ns)
+		return;
+	id->timer_ns = deadline;
+	user_cancel(id->user, &id->expiring);
+	id->bytes_moved_is_known = false;
+	if (deadline == NEVER) {
+		evtimer_del(id->timer);
+		return;
+	}
+
+	const uint64_t now = clock_now_ns();
+	const uint64_t delay_ns =
+		cm_is_closing(&id->node) ? FIRST_CHECK_NS : deadline - MIN(deadline, now);
+
+	start_timer(id, delay_ns);
+}
+
+/* Gives a close more time if its data has moved since the last check. Returns false if not. */
+static bool extend_close(struct id *id)
+{
+	const uint64_t so_far = bytes_moved(id);
+	const uint64_t now = clock_now_ns();
+
+	if (id->bytes_moved_is_known && so_far <= id->bytes_moved + FIN_LEN)
+		return false;
+	id->bytes_moved = so_far;
+	id->bytes_moved_is_known = true;
+	cm_extend_close(&id->node, now);
+	id->timer_ns = id->node.deadline_ns;
+	start_timer(id, id->timer_ns - now);
+	return true;
+}
+
+static void expire(struct task *task)
+{
+	struct id *const id = CONTAINER_OF(task, struct id, expiring);
+
+	id->timer_ns = NEVER;
+	if (cm_is_closing(&id->node) && extend_close(id))
+		return;
+	if (id->relay && !relay_is_secured(id->relay)) {
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT,
+		                                    .reason = IWCM_REASON_TLS_TIMEOUT });
+	} else if (id->node.state != IWCM_STATE_LISTENING) {
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT });
+	} else if (id_watch(id, cm_interest(&id->node)) != 0) {
+		deadline_pause_listener(id);
+	}
+}
+
+void deadline_on_timer(evutil_socket_t fd, short what, void *context)
+{
+	struct id *const id = context;
+
+	user_post(id->user, &id->expiring, expire);
+}
+
+void deadline_pause_listener(struct id *listener)
+{
+	if (timer_start(listener->timer, SHORTAGE_PAUSE_NS))
+		id_watch(listener, CM_WATCH_NOTHING);
+}

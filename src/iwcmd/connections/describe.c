@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/connections/describe.h"
+
+#include <string.h>
+
+#include "common/clock.h"
+
+static struct iwcm_agreement describe_agreement(const struct id *id)
+{
+	const struct mpa_agreement *const agreement = &id->node.agreement;
+
+	return (struct iwcm_agreement){
+		.revision = (uint8_t)agreement->revision,
+		.crc = agreement->crc,
+		.send_markers = agreement->send_markers,
+		.receive_markers = agreement->receive_markers,
+		.rtr = (uint8_t)agreement->rtr,
+		.role = (uint8_t)id->node.role,
+		.ird = agreement->ird,
+		.ord = agreement->ord,
+		.first_send_wait_ms = id->connections->config->first_send_wait_ms,
+		.receive_wait_ms = id->connections->config->receive_wait_ms,
+		.rtr_nudge_ms =
+			cm_is_loopback(&id->node) ? 0 : id->connections->config->rtr_nudge_ms,
+		.timewait_ms = id->connections->config->cm.timewait_ms,
+		.memory = (uint8_t)id->memory,
+		.small_fpdus = id->connections->config->fpdu_size == FPDU_MSS,
+		.crc_copy = id->connections->config->crc_copy,
+	};
+}
+
+void id_describe(const struct id *id, struct iwcm_id_info *info)
+{
+	const struct cm_node *const node = &id->node;
+
+	memset(info, 0, sizeof(*info));
+	info->number = id->number;
+	info->partner = id->partner_number;
+	info->age_ns = clock_now_ns() - id->born_ns;
+	info->local = id->local;
+	info->remote = id->remote;
+	if (cm_has_agreed(node))
+		info->agreement = describe_agreement(id);
+	info->agreement.peer_extensions = node->peer_extensions && !node->relayed;
+	info->tls = node->relayed;
+	info->cause = node->cause;
+	info->peer_qp_num = id->peer_qp_num;
+	info->pid = (uint32_t)id->owner.pid;
+	info->uid = id->owner.uid;
+	info->qp_num = node->qp.number;
+	info->device = node->qp.device;
+	info->fault = (uint8_t)node->fault;
+	info->netns = id->netns;
+	info->path_migrations = id->path_migrations;
+	info->state = (uint8_t)node->state;
+	info->role = (uint8_t)node->role;
+	memcpy(info->comm, id->owner.comm, sizeof(info->comm));
+}
+
+void id_compose_event(const struct id *id, const struct cm_actions *actions,
+                      struct iwcm_abi_event *event)
+{
+	const struct cm_node *const node = &id->node;
+	const struct mpa_frame *const peer = &node->peer_frame;
+
+	*event = (struct iwcm_abi_event){
+		.handle = id->handle,
+		.type = (uint16_t)actions->event,
+		.flags = actions->todo & CM_DO_HAND_OFF ? IWCM_ABI_EVENT_HAS_SOCKET : 0,
+		.peer_ird = peer->enhanced ? peer->ird : IWCM_DEPTH_UNSTATED,
+		.peer_ord = peer->enhanced ? peer->ord : IWCM_DEPTH_UNSTATED,
+		.private_data_limit = (uint16_t)mpa_private_data_limit(peer->enhanced),
+		.private_data_len = actions->event_has_data ? node->private_data_len : 0,
+	};
+	id_describe(id, &event->info);
+	memcpy(event->private_data, node->private_data, event->private_data_len);
+}

@@ -1,0 +1,217 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/connections/id.h"
+
+#include <assert.h>
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
+
+#include "common/addr.h"
+#include "common/clock.h"
+#include "iwcmd/connections/deadline.h"
+#include "iwcmd/connections/memory.h"
+#include "iwcmd/connections/relaying.h"
+#include "iwcmd/tls/relay.h"
+
+int id_stream(const struct id *id)
+{
+	return id->relay ? relay_plain_fd(id->relay) : id->fd;
+}
+
+int id_watch(struct id *id, enum cm_interest interest)
+{
+	/* Edge-triggered. Once the data path has the socket, its data must not wake us. */
+	static const uint32_t masks[] = {
+		[CM_WATCH_ACCEPTS] = EPOLLIN | EPOLLET,
+		[CM_WATCH_CONNECT] = EPOLLOUT | EPOLLET,
+		[CM_WATCH_FRAME] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_SILENCE] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_RESET] = EPOLLET,
+		[CM_WATCH_CLOSE] = EPOLLRDHUP | EPOLLET,
+		[CM_WATCH_DISCARD] = EPOLLIN | EPOLLRDHUP | EPOLLET,
+	};
+	struct epoll_event event = { .events = masks[interest], .data.u64 = id->number };
+	int op = EPOLL_CTL_MOD;
+
+	/* A relay's sockets are always in epoll, and the interest is served each time it runs. */
+	if (id->relay) {
+		if (interest != id->watching)
+			relaying_schedule(id);
+		id->watching = interest;
+		return 0;
+	}
+	if (interest == CM_WATCH_NOTHING)
+		op = EPOLL_CTL_DEL;
+	else if (id->watching == CM_WATCH_NOTHING)
+		op = EPOLL_CTL_ADD;
+	if (interest == id->watching)
+		return 0;
+	if (epoll_ctl(id->connections->epoll_fd, op, id->fd, &event) != 0)
+		return errno;
+	id->watching = interest;
+	/* What was reported under the old interest is reported again, if it still matters. */
+	id->ready = 0;
+	user_cancel(id->user, &id->serving);
+	return 0;
+}
+
+void id_drop_received(struct id *id)
+{
+	free(id->received);
+	id->received = NULL;
+	id->received_len = 0;
+}
+
+void id_close_socket(struct id *id)
+{
+	id_drop_received(id);
+	memory_drop(id);
+	if (id->fd < 0)
+		return;
+	relaying_stop(id);
+	id_watch(id, CM_WATCH_NOTHING); /* close() leaves it in epoll while the owner has a copy */
+	close(id->fd);
+	id->fd = -1;
+}
+
+struct id *id_new(struct connections *connections, struct user *user, const struct owner *owner,
+                  int fd)
+{
+	struct id *const id = calloc(1, sizeof(*id));
+
+	if (!id)
+		return NULL;
+	id->connections = connections;
+	id->user = user;
+	id->number = ++connections->last_number;
+	id->born_ns = clock_now_ns();
+	id->owner = *owner;
+	id->fd = fd;
+	id->memory_fd = -1;
+	id->local = addr_of_socket(fd);
+	id->bound_port = addr_port(&id->local);
+	id->counted_as = IWCM_STATE_INITED;
+	id->timer_ns = NEVER;
+	id->timer = evtimer_new(connections->clients->base, deadline_on_timer, id);
+	if (id->timer) {
+		HASH_ADD(by_number, connections->ids, number, sizeof(id->number), id);
+		if (HASH_ADDED(id->by_number)) {
+			TAILQ_INSERT_TAIL(&user->ids, id, of_user);
+			user->held[QUOTA_IDS]++;
+			connections->stats.ids[id->counted_as]++;
+			return id;
+		}
+		event_free(id->timer);
+	}
+	free(id);
+	return NULL;
+}
+
+void id_free(struct id *id)
+{
+	struct user *const user = id->user;
+
+	assert(user->held[QUOTA_IDS] > 0 && id->connections->stats.ids[id->counted_as] > 0);
+	id_close_socket(id);
+	id_detach(id);
+	user_cancel(user, &id->serving);
+	user_cancel(user, &id->expiring);
+	event_free(id->timer);
+	HASH_DELETE(by_number, id->connections->ids, id);
+	TAILQ_REMOVE(&user->ids, id, of_user);
+	id->connections->stats.ids[id->counted_as]--;
+	free(id->tls);
+	free(id);
+	user->held[QUOTA_IDS]--;
+	user_release(user);
+}
+
+bool id_attach(struct id *id, struct link *link, uint64_t handle)
+{
+	assert(!id->link && link->user == id->user);
+	id->handle = handle;
+	HASH_ADD(by_handle, link->ids, handle, sizeof(handle), id);
+	id->link = HASH_ADDED(id->by_handle) ? link : NULL;
+	return id->link;
+}
+
+void id_detach(struct id *id)
+{
+	if (id->link)
+		HASH_DELETE(by_handle, id->link->ids, id);
+	id->link = NULL;
+}
+
+struct id *id_by_number(const struct connections *connections, uint64_t number)
+{
+	struct id *id;
+
+	HASH_FIND(by_number, connections->ids, &number, sizeof(number), id);
+	return id;
+}
+
+struct id *id_by_handle(const struct link *link, uint64_t handle)
+{
+	struct id *id;
+
+	HASH_FIND(by_handle, link->ids, &handle, sizeof(handle), id);
+	return id;
+}
+
+void id_note_partner(struct id *id)
+{
+	if (!id->node.partner)
+		return;
+	id->partner_number = id_of(id->node.partner)->number;
+	id_of(id->node.partner)->partner_number = id->number;
+}
+
+static bool is_reset(const struct cm_input *input)
+{
+	return input->reason == IWCM_REASON_RESET ||
+	       (input->kind == CM_IN_TCP_ERROR && input->reason == IWCM_REASON_NONE);
+}
+
+int id_dispatch(struct id *id, const struct cm_input *input)
+{
+	struct cm_input explained = *input;
+
+	/* A socket that has timed out looks like one that was reset, to us and to the data path. */
+	if (is_reset(input) && id->fd >= 0 && tcp_has_timed_out(id->fd))
+		explained.reason = IWCM_REASON_TCP_TIMEOUT;
+	id->connections->stepped = true;
+	return cm_dispatch(&id->node, &explained, clock_now_ns());
+}
+
+void id_refuse(struct id *id, enum iwcm_reason limit)
+{
+	id_dispatch(id,
+	            &(struct cm_input){ .kind = CM_IN_ABORT, .reason = limit, .error = EDQUOT });
+}
+
+struct id *id_feed(struct id *id, struct cm_input input)
+{
+	const struct connections *const connections = id->connections;
+	const uint64_t number = id->number;
+
+	id_dispatch(id, &input);
+	return id_by_number(connections, number);
+}
+
+void id_feed_error(struct id *id, int error)
+{
+	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = error });
+}
+
+struct cm_tuple id_tuple(const struct id *id, const union iwcm_addr *initiator,
+                         const union iwcm_addr *responder)
+{
+	return (struct cm_tuple){
+		.netns = id->netns,
+		.source = addr_as_v6(initiator),
+		.destination = addr_as_v6(responder),
+		.source_port = addr_port(initiator),
+		.destination_port = addr_port(responder),
+	};
+}

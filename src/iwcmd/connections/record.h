@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What is kept and told of each id: its history, the log, the counters, and notes to monitors. */
+#ifndef IWCMD_CONNECTIONS_RECORD_H
+#define IWCMD_CONNECTIONS_RECORD_H
+
+#include "iwcmd/connections/id.h"
+
+/* After each step of the id's node. */
+void record_step(struct id *id, const struct cm_actions *actions);
+void record_path_migration(struct id *id);
+
+/* Just before a CLOSED id is freed. */
+void record_closed(const struct id *id);
+
+/* Of a live id, or of a recently closed one. Returns false if there is neither. */
+bool record_detail(const struct connections *connections, uint64_t number,
+                   struct iwcm_id_detail *detail);
+
+void record_stats(const struct connections *connections, struct iwcm_stats *stats);
+
+#endif

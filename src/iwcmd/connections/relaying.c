@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+#include "iwcmd/connections/relaying.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+
+#include "common/addr.h"
+#include "iwcmd/connections/watch.h"
+#include "iwcmd/tls/policy.h"
+#include "iwcmd/tls/relay.h"
+
+static int watch_sockets(const struct id *id)
+{
+	struct epoll_event event = { .events = EPOLLIN | EPOLLOUT | EPOLLET,
+		                     .data.u64 = id->number };
+	const int epoll_fd = id->connections->epoll_fd;
+	const int op = id->watching == CM_WATCH_NOTHING ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
+
+	if (epoll_ctl(epoll_fd, op, id->fd, &event) != 0 ||
+	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, relay_inner_fd(id->relay), &event) != 0)
+		return errno;
+	return 0;
+}
+
+/* Returns 0, or an errno with which the id must fail: EACCES if its owner may not use TLS. */
+static int start(struct id *id)
+{
+	const struct tls_settings *const settings = &id->connections->config->tls;
+	const bool initiator = id->node.role == IWCM_ROLE_ACTIVE;
+
+	/* A second try is never plain, whatever a reload has done since the first. */
+	if (!tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
+	                       &id->remote))
+		return id->node.relayed ? ECONNABORTED : 0;
+	id->node.relayed = true;
+	if (!tls_policy_allows(settings, id->owner.uid))
+		return EACCES;
+	free(id->tls);
+	id->tls = calloc(1, sizeof(*id->tls));
+
+	struct tls *const tls = id->tls ? tls_new(id->connections->tls, id->fd, initiator,
+	                                          &settings->names, &id->remote, id->tls)
+	                                : NULL;
+	if (!tls)
+		return ENOMEM;
+	id->relay = relay_new(tls, id->fd);
+	if (!id->relay)
+		return errno;
+	return user_may_keep(id->user, relay_plain_fd(id->relay)) ? watch_sockets(id) : EMFILE;
+}
+
+void relaying_report_connected(struct id *id, enum cm_input_kind kind)
+{
+	const int error = start(id);
+
+	if (!error)
+		id_feed(id, (struct cm_input){ .kind = kind });
+	else
+		id_feed(id,
+		        (struct cm_input){ .kind = CM_IN_ABORT,
+		                           .reason = error == EACCES ? IWCM_REASON_TLS_NOT_ALLOWED
+		                                                     : IWCM_REASON_SYSTEM_ERROR,
+		                           .error = error });
+}
+
+static void dequeue(struct id *id)
+{
+	if (id->relay_queue)
+		TAILQ_REMOVE(id->relay_queue, id, in_queue);
+	id->relay_queue = NULL;
+}
+
+void relaying_stop(struct id *id)
+{
+	if (!id->relay)
+		return;
+	dequeue(id);
+	epoll_ctl(id->connections->epoll_fd, EPOLL_CTL_DEL, id->fd, NULL);
+	id->watching = CM_WATCH_NOTHING;
+	relay_free(id->relay);
+	id->relay = NULL;
+}
+
+void relaying_schedule(struct id *id)
+{
+	struct user *const user = id->user;
+
+	if (id->relay_queue)
+		return;
+	id->relay_queue = &user->relay_queues[cm_was_established(&id->node) ? RELAYS_MOVING_DATA
+	                                                                    : RELAYS_SETTING_UP];
+	TAILQ_INSERT_TAIL(id->relay_queue, id, in_queue);
+	user_post(user, &user->relaying, watch_run_relays);
+}
+
+struct id *relaying_next(struct user *user, enum relay_queue queue)
+{
+	struct id *const id = TAILQ_FIRST(&user->relay_queues[queue]);
+
+	if (id)
+		dequeue(id);
+	return id;
+}
