@@ -12,6 +12,12 @@ enum {
 /* When a close first has its bytes counted. Most are over by then, and save that system call. */
 #define FIRST_CHECK_NS (20 * NS_PER_MS)
 
+/*
+ * A timer without a deadline is set for decades ahead and not stopped, so that it keeps its place
+ * in libevent's heap. Setting it later then needs no memory.
+ */
+#define PARKED_NS (INT32_MAX / 2 * NS_PER_S)
+
 /* With shared memory TCP carries only doorbells, so those that arrive count too. */
 static uint64_t bytes_moved(const struct id *id)
 {
@@ -37,7 +43,7 @@ void deadline_follow(struct id *id)
 	user_cancel(id->user, &id->expiring);
 	id->bytes_moved_is_known = false;
 	if (deadline == NEVER) {
-		evtimer_del(id->timer);
+		timer_start(id->timer, PARKED_NS);
 		return;
 	}
 
@@ -81,11 +87,23 @@ static void expire(struct task *task)
 	}
 }
 
-void deadline_on_timer(evutil_socket_t fd, short what, void *context)
+static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct id *const id = context;
 
 	user_post(id->user, &id->expiring, expire);
+}
+
+bool deadline_open(struct id *id)
+{
+	id->timer_ns = NEVER;
+	id->timer = evtimer_new(id->connections->clients->base, on_timer, id);
+	if (!id->timer)
+		return false;
+	if (timer_start(id->timer, PARKED_NS))
+		return true;
+	event_free(id->timer);
+	return false;
 }
 
 void deadline_pause_listener(struct id *listener)

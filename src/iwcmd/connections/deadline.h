@@ -5,8 +5,8 @@
 
 #include "iwcmd/connections/id.h"
 
-/* The timer's callback. Its context is the id. */
-void deadline_on_timer(evutil_socket_t fd, short what, void *context);
+/* Makes id->timer, which the caller frees. Returns false if memory ran out. */
+bool deadline_open(struct id *id);
 
 /* Sets the timer to the node's deadline, if that has changed. */
 void deadline_follow(struct id *id);

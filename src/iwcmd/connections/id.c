@@ -92,9 +92,7 @@ struct id *id_new(struct connections *connections, struct user *user, const stru
 	id->local = addr_of_socket(fd);
 	id->bound_port = addr_port(&id->local);
 	id->counted_as = IWCM_STATE_INITED;
-	id->timer_ns = NEVER;
-	id->timer = evtimer_new(connections->clients->base, deadline_on_timer, id);
-	if (id->timer) {
+	if (deadline_open(id)) {
 		HASH_ADD(by_number, connections->ids, number, sizeof(id->number), id);
 		if (HASH_ADDED(id->by_number)) {
 			TAILQ_INSERT_TAIL(&user->ids, id, of_user);
