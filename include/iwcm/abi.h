@@ -44,8 +44,7 @@ enum iwcm_abi_op {
 	IWCM_ABI_ADD_FAULT,   /* iwcm_fault; so is the reply */
 	IWCM_ABI_LIST_FAULTS, /* no body; the reply is the user's iwcm_fault */
 	IWCM_ABI_CLEAR_FAULT, /* iwcm_abi_number */
-	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number wanted, or 0; the reply is the one
-	                   given */
+	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number, or 0 for any; so is the reply */
 	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
 	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
 	IWCM_ABI_RESTORE, /* iwcm_abi_restore and, unless it is connected by hand, the TCP socket */
@@ -108,13 +107,13 @@ struct iwcm_abi_connect_qp {
 };
 
 enum iwcm_abi_restore_flags {
-	IWCM_ABI_WAS_DISCONNECTED = 1 << 0, /* it has had that event */
+	IWCM_ABI_WAS_DISCONNECTED = 1 << 0, /* its owner has had DISCONNECTED */
 };
 
 struct iwcm_abi_restore {
-	struct iwcm_id_info info; /* as it was last told, with age_ns brought up to date */
+	struct iwcm_id_info info; /* from its last event, with age_ns brought up to date */
 	struct iwcm_abi_listen listen;
-	uint64_t cookie; /* the SO_COOKIE of the socket that is meant */
+	uint64_t cookie; /* the socket's SO_COOKIE, to check that it is the right one */
 	uint32_t flags;  /* enum iwcm_abi_restore_flags */
 	uint32_t reserved;
 };
@@ -140,8 +139,8 @@ struct iwcm_abi_end {
 };
 
 enum iwcm_abi_event_flags {
-	IWCM_ABI_EVENT_HAS_SOCKET = 1
-	                            << 0, /* and behind it the memory, if the agreement has that */
+	/* The socket comes with the event, and then the memory, if the agreement has any. */
+	IWCM_ABI_EVENT_HAS_SOCKET = 1 << 0,
 };
 
 struct iwcm_abi_event {

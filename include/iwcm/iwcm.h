@@ -9,12 +9,12 @@
  *
  * Past one of the daemon's limits for a user, iwcm_open(), iwcm_listen(), iwcm_lease_qp_numbers()
  * and iwcm_monitor() fail with EDQUOT. A connect or accept ends in CONNECT_ERROR, whose reason
- * names it.
+ * names the limit.
  *
  * A channel outlives its daemon. iwcm_get_event(), and any call that needs a daemon, links to the
  * next one and hands it the listeners, leases and established connections, provided that the
- * program still has their sockets open. Until then such calls give ENOTCONN, but connections can be
- * closed as ever. Handshakes and TLS connections end, with IWCM_REASON_DAEMON_LOST.
+ * program still has their sockets open. Until then such calls give ENOTCONN, but connections can
+ * still be closed. Handshakes and TLS connections end, with IWCM_REASON_DAEMON_LOST.
  */
 #ifndef IWCM_IWCM_H
 #define IWCM_IWCM_H
@@ -40,7 +40,7 @@ enum iwcm_option {
 	IWCM_OPTION_V6ONLY,       /* 1: an IPv6 listener takes no IPv4 peers */
 	IWCM_OPTION_REUSEADDR,    /* 1: share the port with other ids that set this */
 	IWCM_OPTION_LATE_PORT,    /* 1: binding to port 0 leaves the choice to iwcm_connect() */
-	IWCM_OPTION_REPORT_DROPS, /* 1: a listener hears of peers that send no valid Request */
+	IWCM_OPTION_REPORT_DROPS, /* 1: a listener reports peers that send no valid Request */
 };
 
 /* Zero it, then set what you need. */
@@ -114,7 +114,7 @@ int iwcm_destroy_id(struct iwcm_channel *channel, iwcm_id id);
 /* Set options before iwcm_bind(). Only TOS can change after it, until the id connects. */
 int iwcm_set_option(struct iwcm_channel *channel, iwcm_id id, enum iwcm_option option, int value);
 
-/* Gives a new id its IPv4 or IPv6 address. If bound is not NULL it gets the port taken as well. */
+/* Gives a new id its IPv4 or IPv6 address. *bound, unless NULL, gets it with the port. */
 int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *address,
               union iwcm_addr *bound);
 
@@ -184,8 +184,7 @@ int iwcm_disconnect(struct iwcm_channel *channel, iwcm_id id);
 int iwcm_disconnect_ex(struct iwcm_channel *channel, iwcm_id id, enum iwcm_close_mode mode,
                        const struct iwcm_cause *cause);
 
-/* The daemon's record of an id. ENOENT if it has none: before listen or connect, and once CLOSED.
- */
+/* The daemon's record of an id. ENOENT before its listen or connect, and once it is CLOSED. */
 int iwcm_query_id(struct iwcm_channel *channel, iwcm_id id, struct iwcm_id_info *info);
 
 /* Constant strings, such as "MPAREQ_SENT", "REJECTED", "reply_timeout", and the reason in words. */

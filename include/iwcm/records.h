@@ -15,7 +15,7 @@ enum {
 	IWCM_MAX_FAULTS = 32, /* for each user */
 };
 
-/* All zero if it never had a TCP connection. */
+/* The kernel's counters. All zero for an id that never had a TCP connection. */
 struct iwcm_tcp_stats {
 	uint64_t bytes_sent;
 	uint64_t bytes_received;
@@ -25,6 +25,7 @@ struct iwcm_tcp_stats {
 	uint32_t retransmits;
 };
 
+/* The states that an id has entered, oldest first. */
 struct iwcm_history {
 	uint64_t at_ns[IWCM_MAX_TRANSITIONS]; /* since the id was made */
 	uint8_t states[IWCM_MAX_TRANSITIONS]; /* enum iwcm_state */
@@ -48,6 +49,7 @@ struct iwcm_id_detail {
 	uint64_t reserved[8];
 };
 
+/* How a connect or an incoming request turned out. */
 enum iwcm_outcome {
 	IWCM_OUTCOME_ESTABLISHED,
 	IWCM_OUTCOME_REJECTED, /* by an MPA Reject */
@@ -60,13 +62,13 @@ enum iwcm_outcome {
 /* For the whole daemon, since it started. */
 struct iwcm_stats {
 	uint64_t uptime_ns;
-	uint64_t links;
+	uint64_t links; /* now: clients' connections to the daemon */
 	uint64_t path_migrations;
 	uint64_t ids[IWCM_STATE_SLOTS]; /* now, by state */
 	uint64_t active[IWCM_OUTCOME_COUNT];
 	uint64_t passive[IWCM_OUTCOME_COUNT];
-	uint64_t reasons[IWCM_REASON_SLOTS]; /* of the ends of connections that are CLOSED */
-	/* From connect until established. A bucket holds what the one before does not. */
+	uint64_t reasons[IWCM_REASON_SLOTS]; /* why ids were closed, or commands refused */
+	/* A histogram of the time from connect until established. It is not cumulative. */
 	uint64_t setup_limit_ns[IWCM_SETUP_BUCKETS]; /* the last is UINT64_MAX */
 	uint64_t setup_count[IWCM_SETUP_BUCKETS];
 	uint64_t setup_sum_ns;

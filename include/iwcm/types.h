@@ -10,9 +10,8 @@
 #include <stdint.h>
 
 enum {
-	IWCM_MAX_PRIVATE_DATA =
-		512, /* 508 when IRD and ORD are exchanged, as they are by default */
-	IWCM_MAX_DEPTH = 0x3ffe,
+	IWCM_MAX_PRIVATE_DATA = 512,  /* 508 if IRD and ORD are exchanged, as by default */
+	IWCM_MAX_DEPTH = 0x3ffe,      /* of an IRD or ORD */
 	IWCM_DEPTH_UNSTATED = 0x3fff, /* the peer sent no IRD or ORD */
 	IWCM_COMM_LEN = 16,
 	IWCM_INTERFACE_LEN = 16,
@@ -21,6 +20,7 @@ enum {
 	IWCM_QP_NUM_LIMIT = 1 << 24,
 };
 
+/* Where an id is in its life. iwcm(7) explains each. */
 enum iwcm_state {
 	IWCM_STATE_INITED,
 	IWCM_STATE_LISTENING,
@@ -154,12 +154,12 @@ enum iwcm_notify_event {
 	IWCM_NOTIFY_PATH_MIG, /* the route may have changed */
 };
 
+/* How iwcm_disconnect_ex() and iwcm_end_id() end a connection. */
 enum iwcm_close_mode {
 	IWCM_CLOSE_GRACEFUL,  /* the daemon sends the FIN */
-	IWCM_CLOSE_ANNOUNCED, /* the caller sends it, at a record boundary */
+	IWCM_CLOSE_ANNOUNCED, /* the caller sends it, between two FPDUs */
 	IWCM_CLOSE_RESET,
-	IWCM_CLOSE_ABANDONED, /* graceful, and nobody reads any more: the daemon discards what comes
-	                       */
+	IWCM_CLOSE_ABANDONED, /* graceful, and the daemon discards whatever still comes */
 };
 
 union iwcm_addr {
@@ -168,7 +168,10 @@ union iwcm_addr {
 	struct sockaddr_in6 in6;
 };
 
-/* What MPA agreed, and the daemon's settings for the data path. All zero before that. */
+/*
+ * What MPA agreed, and the daemon's settings for the data path. Until the hand-off all is zero,
+ * except that a CONNECT_REQUEST already has peer_extensions.
+ */
 struct iwcm_agreement {
 	uint8_t revision;
 	uint8_t crc;             /* 0 or 1 */
@@ -178,20 +181,18 @@ struct iwcm_agreement {
 	uint8_t role;            /* enum iwcm_role */
 	uint16_t ird;
 	uint16_t ord;
-	uint8_t peer_extensions; /* 1: a loopback partner with IWCM_CONN_EXTENSIONS; set from the
-	                            request on */
-	uint8_t memory;          /* enum iwcm_memory */
-	uint32_t
-		first_send_wait_ms; /* a responder without RTR waits this long for the first FPDU */
-	uint32_t receive_wait_ms;   /* a Send waits this long for a receive buffer */
-	uint32_t rtr_nudge_ms; /* how often to prod a peer that has not answered a Read RTR; or 0 */
+	uint8_t peer_extensions;     /* 1: a loopback partner set IWCM_CONN_EXTENSIONS */
+	uint8_t memory;              /* enum iwcm_memory */
+	uint32_t first_send_wait_ms; /* a responder without an RTR waits so long to send first */
+	uint32_t receive_wait_ms;    /* a Send waits this long for a receive buffer */
+	uint32_t rtr_nudge_ms;       /* between prods while our Read RTR is unanswered; or 0 */
 	uint32_t timewait_ms;
-	uint8_t small_fpdus; /* 1: each is to fit one TCP segment */
+	uint8_t small_fpdus; /* 1: each FPDU is to fit one TCP segment */
 	uint8_t crc_copy;    /* 1: large Sends and Writes are copied before their CRC is taken */
 	uint8_t reserved[2];
 };
 
-/* The whole story of a failure or a close. */
+/* Why a connection failed or ended, in full. */
 struct iwcm_cause {
 	int32_t status;       /* 0 or a negative errno */
 	uint8_t reason;       /* enum iwcm_reason */
@@ -213,12 +214,11 @@ struct iwcm_id_info {
 	uint32_t qp_num; /* 0 if none was named */
 	uint8_t state;   /* enum iwcm_state */
 	uint8_t role;    /* enum iwcm_role */
-	uint8_t fault;   /* enum iwcm_fault_kind: what was done to it on purpose */
+	uint8_t fault;   /* enum iwcm_fault_kind: the fault that was injected */
 	uint8_t tls;     /* 1: the daemon relays it through TLS, and its owner gets a UNIX socket */
 	char comm[IWCM_COMM_LEN];           /* terminated, but otherwise any bytes */
 	uint64_t netns;                     /* its socket's SO_NETNS_COOKIE */
-	char interface[IWCM_INTERFACE_LEN]; /* in listings: that of local, if the asker can see it
-	                                     */
+	char interface[IWCM_INTERFACE_LEN]; /* that has the local address; only in listings */
 	uint32_t device;                    /* with qp_num */
 	uint32_t path_migrations;
 	uint32_t peer_qp_num; /* of IWCM_ROLE_BY_HAND */
@@ -232,6 +232,7 @@ enum iwcm_note_kind {
 	IWCM_NOTE_MISSED,   /* the monitor fell behind, and value notes were dropped */
 };
 
+/* The part of an IWCM_EVENT_MONITOR that says what happened. */
 struct iwcm_note {
 	uint8_t kind;           /* enum iwcm_note_kind */
 	uint8_t previous_state; /* enum iwcm_state */
@@ -240,6 +241,7 @@ struct iwcm_note {
 	uint32_t value;
 };
 
+/* What fault injection does to a connect: see iwcm_add_fault(). */
 enum iwcm_fault_kind {
 	IWCM_FAULT_NONE,
 	IWCM_FAULT_REJECT,  /* with the private data; nothing is sent */

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The ids whose connections use TLS: giving each a relay, and queueing the relays that have work.
- */
+/* For ids whose connections use TLS: gives each a relay, and queues the relays that have work. */
 #ifndef IWCMD_CONNECTIONS_RELAYING_H
 #define IWCMD_CONNECTIONS_RELAYING_H
 

@@ -303,8 +303,7 @@ static const char *default_config(bool prefer_users, char path[PATH_MAX])
 		snprintf(path, PATH_MAX, "%s/.config/iwcm/iwcmd.conf", home);
 	if (prefer_users && lstat(path, &status) == 0)
 		return path;
-	/* A file that we cannot reach might ask for TLS, so have reading it fail and not skip it.
-	 */
+	/* A file that we cannot reach might ask for TLS, so it is an error and is not skipped. */
 	return lstat(SYSTEM_CONFIG, &status) == 0 || errno == EACCES ? SYSTEM_CONFIG : NULL;
 }
 
