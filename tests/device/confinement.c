@@ -80,7 +80,7 @@ static void connect_when_confined(bool (*confine)(void))
 {
 	ck_assert_ptr_nonnull(rdma_create_event_channel());
 	ck_assert(confine());
-	ck_assert_int_ne(access(getenv("IWCM_SOCKET"), F_OK), 0);
+	ck_assert_int_ne(access(rig_path("socket"), F_OK), 0);
 	listen_at_address();
 	dial(NULL);
 	accept_next();
