@@ -8,6 +8,10 @@
 
 #include "common/syscalls.h"
 
+#ifndef SO_NETNS_COOKIE /* Linux 5.14 */
+#define SO_NETNS_COOKIE 71
+#endif
+
 enum {
 	MAPPED_PREFIX_WORD = 2,
 	MAPPED_V4_WORD = 3,
@@ -118,7 +122,7 @@ uint64_t socket_cookie(int fd)
 	if (sys_getsockopt(fd, SOL_SOCKET, SO_COOKIE, &cookie, &len) == 0)
 		return cookie;
 	/* Where that option is missing, the inode does as well until its 32 bits wrap. */
-	return fstat(fd, &status) == 0 && S_ISSOCK(status.st_mode) ? status.st_ino : 0;
+	return socket_option(fd, SO_TYPE) != 0 && fstat(fd, &status) == 0 ? status.st_ino : 0;
 }
 
 uint64_t socket_netns(int fd)
