@@ -119,8 +119,8 @@ static bool start(struct daemon *daemon, int socket_fd)
 	clients_init(&daemon->clients, &daemon->config, daemon->base, on_release);
 	daemon->idle_timer = evtimer_new(daemon->base, on_idle, daemon);
 	daemon->watchdog_timer = evtimer_new(daemon->base, on_watchdog, daemon);
-	return connections_open(&daemon->connections, &daemon->clients) && stall_guard_open() &&
-	       daemon->idle_timer && daemon->watchdog_timer && catch_signals(daemon) &&
+	return connections_open(&daemon->connections, &daemon->clients) && daemon->idle_timer &&
+	       daemon->watchdog_timer && catch_signals(daemon) &&
 	       admission_open(&daemon->admission, &daemon->connections, socket_fd);
 }
 
@@ -165,6 +165,14 @@ static bool loop(struct daemon *daemon)
 	return result == 0;
 }
 
+static void guard_against_stalls(void)
+{
+	if (!stall_guard_open())
+		log_error("timer_create: %s; a client that makes its socket blocking can stall the "
+		          "daemon",
+		          strerror(errno));
+}
+
 bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 {
 	daemon->base = event_base_new();
@@ -173,6 +181,7 @@ bool daemon_run(struct daemon *daemon, const struct endpoint *endpoint)
 	if (done) {
 		log_info("version " PACKAGE_VERSION ", pid %d, listening at %s", getpid(),
 		         endpoint->address.sun_path);
+		guard_against_stalls();
 		service_tell_ready("");
 		timer_start(daemon->watchdog_timer, 0);
 		check_idle(daemon);

@@ -203,6 +203,8 @@ int main(int argc, char **argv)
 	static struct daemon daemon;
 	static struct options options;
 
+	/* Past ulimit -f, a write to the log and the sizing of shared memory are only to fail. */
+	signal(SIGXFSZ, SIG_IGN);
 	log_open();
 	parse_options(&options, argc, argv);
 	daemon.source = &options.source;

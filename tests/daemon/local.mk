@@ -7,6 +7,7 @@ CHECK_TESTS += \
 	tests/daemon/partners.test \
 	tests/daemon/refusals.test \
 	tests/daemon/restart.test \
+	tests/daemon/sandbox.test \
 	tests/daemon/scale.test \
 	tests/daemon/settings.test \
 	tests/daemon/shortage.test \
@@ -23,6 +24,7 @@ tests_daemon_manager_test_SOURCES = tests/daemon/manager.c
 tests_daemon_partners_test_SOURCES = tests/daemon/partners.c
 tests_daemon_refusals_test_SOURCES = tests/daemon/refusals.c
 tests_daemon_restart_test_SOURCES = tests/daemon/restart.c
+tests_daemon_sandbox_test_SOURCES = tests/daemon/sandbox.c
 tests_daemon_scale_test_SOURCES = tests/daemon/scale.c
 tests_daemon_settings_test_SOURCES = tests/daemon/settings.c
 tests_daemon_shortage_test_SOURCES = tests/daemon/shortage.c

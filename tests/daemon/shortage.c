@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A daemon that runs out of descriptors or memory, and a kernel without IPv6. */
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <signal.h>
-#include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/packet.h"
 #include "support/output.h"
 #include "support/rogue.h"
+#include "support/seccomp.h"
 
 enum {
 	FEW_DESCRIPTORS = 3000,
@@ -245,20 +242,7 @@ START_TEST(without_memory_single_connections_fail)
 /* For this process and all that it starts. */
 static void take_ipv6_away(void)
 {
-	const size_t low_word = __BYTE_ORDER == __BIG_ENDIAN ? sizeof(uint32_t) : 0;
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args) + low_word),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, AF_INET6, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EAFNOSUPPORT),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-	const struct sock_fprog filter = { ARRAY_LEN(rules), rules };
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
-		skip_test("no seccomp filter can be set");
+	take_away_if(SYS_socket, 0, AF_INET6, EAFNOSUPPORT);
 	assert_fails(socket(AF_INET6, SOCK_STREAM, 0), EAFNOSUPPORT);
 }
 

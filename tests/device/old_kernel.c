@@ -1,44 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The device and the daemon where a system call is missing. A seccomp filter takes it away. */
-#include <endian.h>
 #include <errno.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "common/addr.h"
 #include "support/device.h"
+#include "support/seccomp.h"
 
 enum {
-	ALWAYS = -1,
 	POPULATE_READ = 22,
 	POPULATE_WRITE = 23,
-	LOW_WORD = BYTE_ORDER == LITTLE_ENDIAN ? 0 : 4,
 };
-
-/* From now on the call gives this errno, which may be 0, whenever its third argument is that. */
-static void take_away(int call, int third_argument, int error)
-{
-	struct sock_filter steps[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, call, 0, 3),
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
-		         offsetof(struct seccomp_data, args[2]) + LOW_WORD),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, third_argument, 0, third_argument != ALWAYS),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | error),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
-	    prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-	          &(struct sock_fprog){ ARRAY_LEN(steps), steps }) != 0)
-		skip_test("no seccomp filter can be set");
-}
 
 static void take_away_populate(int error)
 {

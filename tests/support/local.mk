@@ -11,6 +11,7 @@ libtest_la_SOURCES = \
 	tests/support/output.c tests/support/output.h \
 	tests/support/rig.c tests/support/rig.h \
 	tests/support/rogue.c tests/support/rogue.h \
+	tests/support/seccomp.c tests/support/seccomp.h \
 	tests/support/test.c tests/support/test.h
 LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 

@@ -290,13 +290,15 @@ bool outbox_is_congested(const struct link *link)
 
 bool outbox_has_in_flight(struct link *link)
 {
-	int bytes; /* of the unread packets with their overhead, so this is an upper bound */
+	int bytes = 0; /* of the unread packets with their overhead, so this is an upper bound */
 
-	if (link->outbox.in_flight > 0 && ioctl(link->outbox.fd, SIOCOUTQ, &bytes) == 0) {
-		const size_t most = (size_t)bytes / sizeof(struct iwcm_abi_event) * PACKET_MAX_FDS;
+	if (link->outbox.in_flight == 0)
+		return false;
+	/* Without this call all counts as read, which is better than never. */
+	ioctl(link->outbox.fd, SIOCOUTQ, &bytes);
 
-		set_in_flight(link, MIN(link->outbox.in_flight, (uint32_t)most));
-	}
+	const size_t most = (size_t)bytes / sizeof(struct iwcm_abi_event) * PACKET_MAX_FDS;
+	set_in_flight(link, MIN(link->outbox.in_flight, (uint32_t)most));
 	return link->outbox.in_flight > 0;
 }
 

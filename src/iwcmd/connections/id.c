@@ -202,11 +202,21 @@ void id_feed_error(struct id *id, int error)
 	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TCP_ERROR, .error = error });
 }
 
+/*
+ * Before Linux 5.14 a socket does not tell its network namespace, and two connections in different
+ * ones can have the same addresses. The uid then stands in, so that no user is paired with another
+ * by mistake. The kernel's cookies never reach the top bit.
+ */
+static uint64_t namespace_key(const struct id *id)
+{
+	return id->netns != 0 ? id->netns : (uint64_t)INT64_MIN | id->owner.uid;
+}
+
 struct cm_tuple id_tuple(const struct id *id, const union iwcm_addr *initiator,
                          const union iwcm_addr *responder)
 {
 	return (struct cm_tuple){
-		.netns = id->netns,
+		.netns = namespace_key(id),
 		.source = addr_as_v6(initiator),
 		.destination = addr_as_v6(responder),
 		.source_port = addr_port(initiator),

@@ -1,21 +1,49 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "iwcmd/connections/memory.h"
 
+#include <assert.h>
+#include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-void memory_share(struct id *first, struct id *second)
+/* Returns NULL, or the name of the call that failed, with errno set. */
+static const char *make_memory(struct id *first, struct id *second)
 {
 	first->memory_fd = memfd_create("iwcm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	/* Sealed, or either end could shrink it and kill the other with SIGBUS. */
-	if (first->memory_fd >= 0 && ftruncate(first->memory_fd, IWCM_SHARED_MEMORY_LEN) == 0 &&
-	    fcntl(first->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-		second->memory_fd = fcntl(first->memory_fd, F_DUPFD_CLOEXEC, 0);
-	if (second->memory_fd < 0) {
+	if (first->memory_fd < 0)
+		return "memfd_create";
+	if (ftruncate(first->memory_fd, IWCM_SHARED_MEMORY_LEN) != 0)
+		return "ftruncate";
+	/* Without seals, either end could shrink it and kill the other with SIGBUS. */
+	if (fcntl(first->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
+		return "F_ADD_SEALS";
+	second->memory_fd = fcntl(first->memory_fd, F_DUPFD_CLOEXEC, 0);
+	return second->memory_fd < 0 ? "F_DUPFD_CLOEXEC" : NULL;
+}
+
+/* A cause that lasts is logged once. */
+static void log_failure(struct connections *connections, const char *call, int error)
+{
+	if (error == connections->memory_error || !log_within_rate())
+		return;
+	connections->memory_error = error;
+	log_error("loopback partners use their socket, for want of shared memory: %s: %s%s", call,
+	          strerror(error), error == EFBIG ? "; raise the daemon's ulimit -f" : "");
+}
+
+void memory_share(struct id *first, struct id *second)
+{
+	assert(first->memory_fd < 0 && second->memory_fd < 0);
+
+	const char *const failed_call = make_memory(first, second);
+	if (failed_call) {
+		log_failure(first->connections, failed_call, errno);
 		memory_drop(first);
 		return;
 	}
+	first->connections->memory_error = 0;
 	first->memory = IWCM_MEMORY_FIRST;
 	second->memory = IWCM_MEMORY_SECOND;
 }

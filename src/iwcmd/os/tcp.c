@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/tcp.h>
+#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -76,7 +77,9 @@ void tcp_reset(int fd)
 {
 	const struct sockaddr nowhere = { .sa_family = AF_UNSPEC };
 
-	(void)connect(fd, &nowhere, sizeof(nowhere));
+	/* Where the kernel cannot do that, a FIN at least tells the peer and the owner. */
+	if (connect(fd, &nowhere, sizeof(nowhere)) != 0)
+		shutdown(fd, SHUT_RDWR);
 }
 
 int tcp_take_error(int fd)
@@ -152,10 +155,29 @@ bool tcp_has_timed_out(int fd)
 	return MAX(stuck_ms, silent_ms) + TICK_MS >= timeout_ms;
 }
 
+/*
+ * For an emulator that has no TCP_INFO, or fills in only a part. This cannot see our own FIN alone,
+ * and takes a reset whose error the owner has read for an orderly close.
+ */
+static struct tcp_progress progress_by_poll(int fd)
+{
+	struct pollfd polled = { .fd = fd, .events = POLLRDHUP };
+
+	(void)poll(&polled, 1, 0);
+	if (polled.revents & POLLHUP)
+		return (struct tcp_progress){ .closed = true,
+			                      .fin_acked = !(polled.revents & POLLERR) };
+
+	const bool peer_fin = polled.revents & POLLRDHUP;
+	return (struct tcp_progress){ .peer_fin = peer_fin, .peer_first = peer_fin };
+}
+
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 {
 	const struct tcp_info info = read_info(fd);
 
+	if (info.tcpi_snd_mss == 0) /* which Linux itself never reports */
+		return progress_by_poll(fd);
 	switch (info.tcpi_state) {
 	case STATE_FIN_WAIT1:
 		return (struct tcp_progress){ .fin_sent = true };
