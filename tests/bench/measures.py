@@ -76,6 +76,7 @@ class Daemons:
             settings = self.tls_settings() if name.startswith('tls') else {
                 'shm': ['loopback.data=shm'],
                 'tcp': ['loopback.data=tcp'],
+                'tcp-crc-copy': ['loopback.data=tcp', 'data.crc_copy=yes'],
                 'tcp-no-crc': ['loopback.data=tcp', 'mpa.crc=no'],
             }[name]
             socket = f'{self.directory}/{name}'
@@ -105,6 +106,12 @@ def set_up(way, in_flight, daemon='shm'):
         words = ['iwcmctl', 'run', '--'] * (way == 'rdmacm') + ['setup', way, '2000', str(in_flight)]
         return float(run(words, daemons.environment(daemon)))
     return 'us', measure
+
+
+def scaling(what, count, unit):
+    def measure(daemons):
+        return float(run(['iwcmctl', 'run', '--', 'scaling', what, str(count)], daemons.environment('shm')))
+    return unit, measure
 
 
 def iperf3(_):
@@ -152,6 +159,7 @@ MEASURES = {
     'write_bw TCP, no CRC': perftest('tcp-no-crc', f'{WRITE_BW} -n 30000', 'MB/s'),
     'iperf3': ('MB/s', iperf3),
     'write_bw TCP': perftest('tcp', f'{WRITE_BW} -n 30000', 'MB/s'),
+    'write_bw TCP, CRC of a copy': perftest('tcp-crc-copy', f'{WRITE_BW} -n 30000', 'MB/s'),
     'write_bw TCP, 256 QPs': perftest('tcp', MANY_QPS, 'MB/s'),
     'UCX tag_bw TCP': ucx('tcp', 'tag_bw', BULK, 15000),
     'send_lat TCP': perftest('tcp', SEND_LAT, 'us'),
@@ -164,6 +172,12 @@ MEASURES = {
     'UCX tag_bw posix': ucx('posix', 'tag_bw', BULK, 30000),
     'send_lat shm': perftest('shm', SEND_LAT, 'us'),
     'UCX tag_lat posix': ucx('posix', 'tag_lat', SMALL, 300000),
+    'send_lat shm, by hand': perftest('shm', f'ib_send_lat -s {SMALL} -n 30000', 'us'),
+    'send_lat shm, events': perftest('shm', f'{SEND_LAT} -e', 'us'),
+    'Send latency, alone': scaling('idle', 0, 'us'),
+    'Send latency, 1,000 idle QPs': scaling('idle', 1000, 'us'),
+    'Send rate, one thread': scaling('threads', 1, 'M/s'),
+    'Send rate, two threads': scaling('threads', 2, 'M/s'),
     **{f'{name} {label}': perftest(daemon, words, unit)
        for label, daemon in [('TCP', 'tcp'), ('shm', 'shm')]
        for name, words, unit in [('read_bw', f'ib_read_bw -R -s {BULK} -N -n 15000', 'MB/s'),
@@ -188,7 +202,9 @@ TARGETS = [
     ('send_lat TCP', 'UCX tag_lat TCP', 0.9),
     ('send_lat TCP, mean', 'libfabric TCP', 0.9),
     ('write_bw shm', 'UCX tag_bw posix', 1),
-    ('send_lat shm', 'UCX tag_lat posix', 1.5),
+    ('send_lat shm', 'UCX tag_lat posix', 1.3),
+    ('Send latency, 1,000 idle QPs', 'Send latency, alone', 1.2),
+    ('Send rate, two threads', 'Send rate, one thread', 1.6),
     ('write_bw TCP, 256 QPs', 'write_bw TCP', 0.8),
     ('write_bw shm, 256 QPs', 'write_bw shm', 0.8),
 ]
