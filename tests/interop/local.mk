@@ -1,7 +1,8 @@
-# Against the work of others. Only scripts/test --all runs siw.sh, which boots a guest.
+# Beside other software. Only scripts/test --all runs release.sh, which builds the last
+# release, and siw.sh, which boots a guest.
 
 SCRIPT_TESTS += tests/interop/tshark.sh
-EXTRA_DIST += tests/interop/siw-peer tests/interop/siw.sh
+EXTRA_DIST += tests/interop/release.sh tests/interop/siw-peer tests/interop/siw.sh
 
 check_PROGRAMS += tests/interop/reject tests/interop/states
 tests_interop_reject_LDADD = $(RDMACM_LIBS)
