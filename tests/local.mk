@@ -33,13 +33,14 @@ include tests/bench/local.mk
 TEST_LOG_DRIVER = env AM_TAP_AWK='$(AWK)' $(SHELL) $(top_srcdir)/build-aux/tap-driver.sh
 SH_LOG_DRIVER = $(TEST_LOG_DRIVER)
 
-# A build with AddressSanitizer sets TEST_SANITIZER to that runtime's path.
+# A build with AddressSanitizer sets TEST_SANITIZER to that runtime's path. A sanitizer's own exit
+# status is 1, which a test of a refusal would accept.
 STAGE = $(abs_builddir)/stage
 AM_TESTS_ENVIRONMENT = export \
 	PATH='$(STAGE)$(bindir):$(STAGE)$(sbindir)':"$$PATH":/usr/sbin:/sbin \
 	TEST_SRCDIR='$(abs_srcdir)' TEST_STAGE='$(STAGE)' \
 	TEST_BINDIR='$(bindir)' TEST_SBINDIR='$(sbindir)' TEST_LIBDIR='$(libdir)' \
-	TEST_SANITIZER='$(TEST_SANITIZER)' \
+	TEST_SANITIZER='$(TEST_SANITIZER)' LSAN_OPTIONS=exitcode=86 UBSAN_OPTIONS=exitcode=86 \
 	TEST_PRELOAD='$(TEST_SANITIZER) $(STAGE)$(pkglibdir)/libiwcm-verbs.so';
 
 .PHONY: stage

@@ -293,7 +293,7 @@ void expect_async(struct ibv_context *context, enum ibv_event_type type, const v
 	ibv_ack_async_event(&event);
 }
 
-/* These tests leave their objects to the exit, as verbs programs often do. */
+/* Most tests leave their objects to the exit, as verbs programs often do. See device/leaks.c. */
 static void restart_preloaded(void)
 {
 	const char *const preload = getenv("TEST_PRELOAD");
@@ -303,7 +303,7 @@ static void restart_preloaded(void)
 		return;
 	setenv("LD_PRELOAD", preload, true);
 	/* A cancelled thread leaves its stack poisoned, which trips the removal of that one. */
-	setenv("ASAN_OPTIONS", "detect_leaks=0:use_sigaltstack=0", true);
+	setenv("ASAN_OPTIONS", "leak_check_at_exit=0:use_sigaltstack=0", true);
 	setenv("TSAN_OPTIONS", "atexit_sleep_ms=0:die_after_fork=0:halt_on_error=1", false);
 	execl("/proc/self/exe", program_invocation_name, NULL);
 }

@@ -17,6 +17,10 @@
 #include "common/addr.h"
 #include "common/clock.h"
 
+enum {
+	SANITIZER_STATUS = 86, /* as tests/local.mk sets it */
+};
+
 static char directory[] = "/tmp/iwcm-test-XXXXXX";
 static struct process iwcmd;
 
@@ -53,6 +57,8 @@ int process_finish(struct process *process)
 	fclose(process->output);
 	ck_assert_int_eq(waitpid(process->pid, &status, 0), process->pid);
 	process->pid = 0;
+	ck_assert_msg(!WIFEXITED(status) || WEXITSTATUS(status) != SANITIZER_STATUS,
+	              "a sanitizer found a fault: %.2000s", process->line);
 	return WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
 }
 
@@ -141,8 +147,15 @@ void write_file(const char *name, const char *text)
 void daemon_start_at(struct process *process, const char *socket_name, const char *const settings[])
 {
 	const char *const file = strdupa(rig_path("iwcmd.conf"));
-	const char *arguments[32] = { "iwcmd", "-c", file, "-s", rig_path(socket_name) };
-	size_t count = 5;
+	/* The device's tests turn the check off for themselves, which the daemon would inherit. */
+	const char *arguments[32] = { "env",
+		                      "LSAN_OPTIONS=leak_check_at_exit=1",
+		                      "iwcmd",
+		                      "-c",
+		                      file,
+		                      "-s",
+		                      rig_path(socket_name) };
+	size_t count = 7;
 
 	close(open(file, O_WRONLY | O_CREAT | O_CLOEXEC, S_IRUSR | S_IWUSR));
 	if (getenv("TEST_OVER_TCP"))
