@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # For the scripts here: installing what is missing, and building out of tree.
 
+# Else set -e would be off inside $(...).
+shopt -s inherit_errexit
+
 top=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 jobs=$(nproc)
 

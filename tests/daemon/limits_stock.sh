@@ -3,7 +3,7 @@
 # shellcheck source=tests/support/unprivileged.sh
 . "$TEST_SRCDIR/tests/support/unprivileged.sh"
 
-# is_told LIMIT REASON WORDS: with a server there, the program fails, and one of them says why.
+# is_told LIMIT REASON WORDS STATUS: with a server there, the program fails, and one of them says why.
 is_told() {
 	wrapper=()
 	set_run
@@ -11,7 +11,8 @@ is_told() {
 	export IWCM_VERBOSE=1
 	: >said
 	serve "ucmatose -p PORT" &>>said
-	if call "$3" &>>said; then return 1; fi
+	dismiss "$server" # it may be the one that meets the limit
+	exits_with "$4" call "$3" &>>said
 	await grep "^iwcm: .*$2" said
 }
 
@@ -21,12 +22,12 @@ ipv6_is_turned_off() {
 	"${wrapper[@]}" sh -c 'test ! -d /proc/sys/net/ipv6 || echo 1 >/proc/sys/net/ipv6/conf/all/disable_ipv6' ||
 		skip "IPv6 cannot be turned off"
 	"${wrapper[@]}" iwcmctl selftest
-	if "${wrapper[@]}" iwcmctl connect '[::1]:1'; then return 1; fi
+	exits_with 1 "${wrapper[@]}" iwcmctl connect '[::1]:1'
 	pair "rping -s -C 1" "rping -c -a 127.0.0.1 -C 1"
 	pair "rping -s -a ::0 -C 1" "rping -c -a localhost -C 1"
 }
 
-check "a connect past limits.ids is explained" is_told ids=1 too_many_ids "rping -c -a 127.0.0.1 -p PORT"
-check "a listen past limits.ids is explained" is_told ids=1 too_many_ids "rping -s -p 0"
-check "a QP past limits.leases is explained" is_told leases=1 too_many_leases "ucmatose -s 127.0.0.1 -p PORT"
+check "a connect past limits.ids is explained" is_told ids=1 too_many_ids "rping -c -a 127.0.0.1 -p PORT" 255
+check "a listen past limits.ids is explained" is_told ids=1 too_many_ids "rping -s -p 0" 255
+check "a QP past limits.leases is explained" is_told leases=1 too_many_leases "ucmatose -s 127.0.0.1 -p PORT" 145
 check "a host with IPv6 turned off serves IPv4" ipv6_is_turned_off

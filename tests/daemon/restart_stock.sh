@@ -34,22 +34,28 @@ start_rping() {
 	await has_connected_ids 2
 }
 
-# rping_across SIGNAL
+# end_daemon PID SIGNAL STATUS
+end_daemon() {
+	dismiss "$1"
+	kill "-$2" "$1"
+	exits_with "$3" wait "$1"
+}
+
+# rping_across SIGNAL STATUS
 rping_across() {
 	local daemon before
 	start_daemon log.level=info
 	daemon=$!
 	start_rping
 	before=$(listing)
-	kill "-$1" "$daemon"
-	wait "$daemon" || [[ $1 == KILL ]]
+	end_daemon "$daemon" "$1" "$2"
 	await has_pinged $(($(pings) + 1000))
 	start_daemon log.level=info
 	await lists "$before"
 	await has_pinged $(($(pings) + 1000))
 	# The new daemon is in charge: it tells the server of the client's death.
 	kill "$client_pid"
-	wait "$server_pid" || (($? != 124))
+	exits_with '0|255' wait "$server_pid" # rping fails if it was in the middle of a round
 	await lists '[]'
 }
 
@@ -60,16 +66,16 @@ a_listener_serves_a_peer_that_came_meanwhile() {
 	"${run[@]}" rping -s -a 127.0.0.1 -p 0 -C 10 -V &
 	server_pid=$!
 	await find_port
-	kill -KILL "$daemon"
-	wait "$daemon" || true
+	end_daemon "$daemon" KILL 137
 	(
+		started=() # those are the parent's
 		start_daemon log.level=info
 		trap stop_jobs EXIT
 		"${run[@]}" rping -c -a 127.0.0.1 -p "$port" -C 10 -V
 	) &
 	client_pid=$!
 	await eval "ss -Htn state established 'sport = $port' | grep -q '^24 '"
-	iwcmd -c /dev/null -s "$near" &
+	start iwcmd -c /dev/null -s "$near"
 	wait "$client_pid"
 	wait "$server_pid"
 }
@@ -90,7 +96,7 @@ the_users_own_daemon_is_started_again() {
 	await test ! -e "$scratch/iwcm/iwcmd.sock"
 }
 
-check "rping goes on across kill -9, and is listed as before" rping_across KILL
-check "rping goes on across SIGTERM, and is listed as before" rping_across TERM
+check "rping goes on across kill -9, and is listed as before" rping_across KILL 137
+check "rping goes on across SIGTERM, and is listed as before" rping_across TERM 0
 check "rping's listener serves a peer that came meanwhile" a_listener_serves_a_peer_that_came_meanwhile
 check "the user's own daemon is started again" the_users_own_daemon_is_started_again

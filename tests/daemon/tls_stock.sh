@@ -23,7 +23,7 @@ on() {
 
 # start_host NAME [IWCMD-OPTION]...
 start_host() {
-	iwcmd -c /dev/null -s "$scratch/$1.socket" "${@:2}" &
+	start iwcmd -c /dev/null -s "$scratch/$1.socket" "${@:2}"
 	await on "$1" iwcmctl list >/dev/null 2>&1
 }
 
@@ -32,7 +32,7 @@ start_tls_host() {
 		-o tls.certificate="$scratch/$1.pem" -o tls.key="$scratch/$1.key"
 }
 
-# between_hosts SERVER CLIENT: as pair, with a daemon each.
+# between_hosts SERVER CLIENT: as pair, with a daemon each. The client's output is kept.
 between_hosts() {
 	local server client pid
 	read -ra server <<<"$1"
@@ -40,7 +40,7 @@ between_hosts() {
 	IWCM_SOCKET=$scratch/left.socket "${run[@]}" "${server[@]}" -p $port &
 	pid=$!
 	await is_listening
-	on right "${run[@]}" "${client[@]}" -p $port
+	on right "${run[@]}" "${client[@]}" -p $port >"$scratch/results"
 	wait "$pid"
 }
 
@@ -52,19 +52,22 @@ mark() {
 
 # capture_rping START-FUNCTION
 capture_rping() {
+	local dumpcap
 	prepare
 	"$1" left
 	"$1" right
 	rm -f "$capture"
-	dumpcap -q -i lo -w "$capture" &
+	start dumpcap -q -i lo -w "$capture"
+	dumpcap=$!
 	await mark capture-begins
 	between_hosts "rping -s -a 127.0.0.1 -C 100 -V" "rping -c -a 127.0.0.1 -C 100 -V"
 	await mark capture-ends
+	stop "$dumpcap"
 }
 
 rping_is_hidden() {
 	capture_rping start_tls_host
-	[[ $(grep -ca 'MPA ID Re\|rdma-ping' "$capture") == 0 ]]
+	lacks -qa 'MPA ID Re\|rdma-ping' "$capture"
 	[[ $(tshark -r "$capture" -d tcp.port==$port,tls -Y 'tls.handshake.type == 2' -T fields \
 		-e tls.handshake.extensions.supported_version) == 0x0304 ]]
 }
@@ -80,18 +83,19 @@ write_bandwidth() {
 	start_tls_host left
 	start_tls_host right
 	between_hosts "ib_write_bw -R -F -n 2000" "ib_write_bw -R -F -n 2000 127.0.0.1"
+	has_result 65536 2000 "$scratch/results"
 }
 
 # s_client OPTION...: sends a Request to a listener that rejects it.
 s_client() {
 	prepare
 	start_tls_host left
-	IWCM_SOCKET=$scratch/left.socket iwcmctl listen 127.0.0.1:$port --reject --private-data sorry \
-		>"$scratch/events" &
+	IWCM_SOCKET=$scratch/left.socket start iwcmctl listen 127.0.0.1:$port --reject --private-data sorry \
+		>"$scratch/events"
 	await is_listening
 	printf 'MPA ID Req Frame\x40\x01\x00\x05hello' |
-		timeout 20 openssl s_client -quiet -connect 127.0.0.1:$port -verify_return_error \
-			-CAfile "$scratch/authority.pem" -verify_ip 127.0.0.1 "$@" >"$scratch/answer" || true
+		exits_with '0|1' timeout 20 openssl s_client -quiet -connect 127.0.0.1:$port -verify_return_error \
+			-CAfile "$scratch/authority.pem" -verify_ip 127.0.0.1 "$@" >"$scratch/answer"
 }
 
 openssl_as_initiator() {
@@ -108,7 +112,6 @@ openssl_is_refused() {
 }
 
 openssl_as_responder() {
-	local status=0
 	prepare
 	start_tls_host right
 	mkfifo "$scratch/input"
@@ -121,9 +124,9 @@ openssl_as_responder() {
 		await grep -qa 'MPA ID Req Frame' "$scratch/request"
 		printf 'MPA ID Rep Frame\x60\x01\x00\x05sorry' >&3
 	} &
-	on right iwcmctl connect 127.0.0.1:$port >"$scratch/events" || status=$?
+	exits_with 3 on right iwcmctl connect 127.0.0.1:$port >"$scratch/events"
+	wait $!
 	grep 'private data "sorry"' "$scratch/events"
-	((status == 3))
 }
 
 check "rping between two daemons, with no MPA key in the capture" rping_is_hidden

@@ -77,14 +77,13 @@ ucmatose_test() {
 	"$1" "ucmatose -C 20" "ucmatose -C 20 -s"
 }
 
-set -o pipefail
-
 # siw can fail its last Send, which has arrived, if our FIN comes before it has completed that.
 forgiving_guest() {
 	local status=0
 	"$peer" guest timeout 120 "$@" >"$scratch/guest" || status=$?
 	cat "$scratch/guest"
-	((status == 0)) || grep -q '^Failed to close connection between server and client' "$scratch/guest"
+	((status == 0)) ||
+		{ ((status == 1)) && grep -q '^Failed to close connection between server and client' "$scratch/guest"; }
 }
 
 # perftest_test ROLE VERB
@@ -114,13 +113,11 @@ we_run_beside_the_kernel_s_rdma() {
 }
 
 siw_rejects() {
-	local status=0
 	guest "$reject" listen "$siw" "$port" "from siw" >"$scratch/theirs" &
 	await siw_listens
-	"${wrapper[@]}" iwcmctl connect "$siw:$port" --private-data "from iwcm" >"$scratch/ours" || status=$?
+	exits_with 3 "${wrapper[@]}" iwcmctl connect "$siw:$port" --private-data "from iwcm" >"$scratch/ours"
 	wait $!
 	cat "$scratch/ours" "$scratch/theirs"
-	((status == 3))
 	grep -q '^REJECTED .*private data "from siw"$' "$scratch/ours"
 	grep -qx 'RDMA_CM_EVENT_CONNECT_REQUEST from iwcm' "$scratch/theirs"
 }

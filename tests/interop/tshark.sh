@@ -25,7 +25,7 @@ both_fins_captured() {
 }
 
 count() {
-	grep -c "$1" "$scratch/decoded" || true
+	grep -c "$1" "$scratch/decoded" || (($? == 1))
 }
 
 # expect WHAT OPERATOR NUMBER
@@ -36,15 +36,18 @@ expect() {
 
 # decode_rping ADDRESS SIZE OPERATOR: the operator compares the data segments with one per message.
 decode_rping() {
+	local dumpcap
 	[[ $where == inside ]] || skip "cannot make a network namespace"
 	ip link set lo up
 	[[ $1 != ::1 ]] || need_ipv6
 	rm -f "$capture"
 	start_daemon loopback.data=tcp
-	dumpcap -q -i lo -B 64 -w "$capture" &
+	start dumpcap -q -i lo -B 64 -w "$capture"
+	dumpcap=$!
 	await capture_is_live
 	pair "rping -s -a $1 -C 100 -V -S $2" "rping -c -a $1 -C 100 -V -S $2"
 	await both_fins_captured
+	stop "$dumpcap"
 	dissect -O iwarp_mpa,iwarp_ddp_rdmap >"$scratch/decoded"
 
 	expect 'Request frame header' -eq 1

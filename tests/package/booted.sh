@@ -35,7 +35,7 @@ has() {
 
 # listed COUNT JQ-CONDITION
 listed() {
-	iwcmctl list --json | jq -e "map(select($2)) | length == $1" >/dev/null
+	iwcmctl list --json | jq -en "input | map(select($2)) | length == $1" >/dev/null
 }
 
 logged() {
@@ -114,7 +114,7 @@ agreed() {
 reload_takes_only_a_good_file() {
 	local pid
 	pid=$(property MainPID)
-	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 &
+	start "${wrapper[@]}" iwcmctl listen 127.0.0.1:0
 	await find_port
 	agreed '.mpa.crc'
 	cp "$config" "$scratch/config"
@@ -122,7 +122,7 @@ reload_takes_only_a_good_file() {
 	systemctl reload iwcmd.service
 	await agreed '.mpa.crc == false'
 	sed -i 's/^crc = no/crc = perhaps/' "$config"
-	if systemctl reload iwcmd.service; then return 1; fi
+	exits_with 1 systemctl reload iwcmd.service
 	await logged --priority err --grep "$config.*crc"
 	agreed '.mpa.crc == false'
 	cp "$scratch/config" "$config"
@@ -131,10 +131,9 @@ reload_takes_only_a_good_file() {
 }
 
 second_daemon_is_refused() {
-	local status=0 inode
+	local inode
 	inode=$(stat -c %i "$socket")
-	timeout 20 iwcmd || status=$?
-	((status == 1))
+	exits_with 1 timeout 20 iwcmd
 	[[ $(stat -c %i "$socket") == "$inode" ]]
 }
 
@@ -175,7 +174,7 @@ recovers_from_a_bad_start() {
 	opened=$(property InvocationID iwcmd.socket)
 	cp "$config" "$scratch/config"
 	echo 'nonsense' >>"$config"
-	if systemctl restart iwcmd.service; then return 1; fi
+	exits_with 1 systemctl restart iwcmd.service
 	await has_restarted 2
 	cp "$scratch/config" "$config"
 	await has ActiveState active
@@ -192,8 +191,8 @@ install_certificate() {
 
 peer_is_named() {
 	local id
-	id=$(iwcmctl connect "127.0.0.1:$port" --json | jq -s '.[0].id')
-	iwcmctl show "$id" | grep "CN=$1"
+	id=$(iwcmctl connect "127.0.0.1:$port" --json | jq -s '.[0].id') &&
+		iwcmctl show "$id" | grep "CN=$1"
 }
 
 # As docs/service.md has it.
@@ -207,7 +206,7 @@ tls_works_and_is_renewed() {
 	has UID "$(id -u iwcmd)"
 	rping_pair
 	await listed 0 true
-	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 &
+	start "${wrapper[@]}" iwcmctl listen 127.0.0.1:0
 	await find_port
 	peer_is_named left
 	install_certificate right
@@ -237,7 +236,8 @@ purge_leaves_nothing() {
 	systemctl start iwcmd.service
 	rm -rf /etc/iwcm # the administrator's own
 	dpkg --purge iwcm
-	[[ -z $(pgrep -x iwcmd) && ! -e $socket ]]
+	exits_with 1 pgrep -x iwcmd
+	[[ ! -e $socket ]]
 	[[ -z $(find /etc /usr /var/lib -name 'iwcm*') ]]
 }
 

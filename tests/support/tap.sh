@@ -1,24 +1,74 @@
 # shellcheck shell=bash
 # For the tests that drive stock programs: TAP output, a scratch directory, and waiting.
 
-scratch=$(mktemp -d /tmp/iwcm-test-XXXXXX)
+set -o pipefail
+shopt -s inherit_errexit
+
+scratch=$(mktemp -d /tmp/iwcm-test-XXXXXX) || exit
 tests_run=0
 # What every iwcmctl is run through, such as setpriv.
 wrapper=()
+# The processes of start(), the newest first.
+started=()
+killed_by_sigterm=143
+
+# Fails the test, even from a subshell whose status nobody looks at.
+record_failure() {
+	echo "$*" >>"$scratch/failures"
+}
+
+# start COMMAND...: runs it in the background, and sets $!. It has to exit with 0, or last until the
+# test's end stops it. Use a plain & only where the way that a program ends does not matter.
+start() {
+	"$@" &
+	started=("$!" "${started[@]}")
+}
+
+# dismiss PID: the test has its own idea of how this process of start() should end.
+dismiss() {
+	local i
+	for i in "${!started[@]}"; do
+		[[ ${started[i]} != "$1" ]] || unset 'started[i]'
+	done
+}
+
+# stop PID: a crash, or a sanitizer's finding at the exit, fails the test.
+stop() {
+	local status=0
+	if grep -qx "$1" <<<"$(jobs -pr)"; then kill "$1" 2>/dev/null || true; fi
+	wait "$1" || status=$?
+	dismiss "$1"
+	((status == 0 || status == killed_by_sigterm)) ||
+		record_failure "background process $1 ended with status $status"
+}
 
 stop_jobs() {
 	local pid
-	for pid in $(jobs -p); do kill "$pid" 2>/dev/null || true; done
+	for pid in "${started[@]}"; do stop "$pid"; done
+	for pid in $(jobs -pr); do kill "$pid" 2>/dev/null || true; done
 	wait
 }
 
 finish() {
-	if declare -F clean_up >/dev/null; then clean_up; fi
+	local status=$?
+	if declare -F clean_up >/dev/null; then clean_up || status=$?; fi
 	stop_jobs
 	rm -rf "$scratch"
+	((status == 0)) || echo "Bail out! The script or its clean-up ended with status $status"
 	echo "1..$tests_run"
+	exit "$status"
 }
 trap finish EXIT
+
+# set -e alone overlooks a failure in $(...) among a command's words, and in <(...). The ERR trap
+# sees those. Both are off in a condition, so a function that is used as one must join its steps
+# with &&. Neither minds "! COMMAND": use lacks() or exits_with().
+run_once() (
+	set -eE
+	trap 'record_failure "${BASH_SOURCE[0]##*/}:$LINENO: status $? from: $BASH_COMMAND"' ERR
+	trap stop_jobs EXIT
+	"$@"
+)
 
 # check NAME COMMAND...: one test, in a subshell that stops at its first failure. It has to pass
 # $TEST_REPEAT times in a row, and is left out unless its name matches $TEST_ONLY.
@@ -26,29 +76,40 @@ check() {
 	local name=$1 status=0 round
 	shift
 	[[ $name =~ ${TEST_ONLY-} ]] || return 0
-	for ((round = 0; round < ${TEST_REPEAT:-1} && status == 0; round++)); do
-		(
-			set -e
-			trap stop_jobs EXIT
-			"$@"
-		) >"$scratch/output" 2>&1
+	rm -f "$scratch/failures" "$scratch/skipped"
+	for ((round = 0; round < ${TEST_REPEAT:-1}; round++)); do
+		run_once "$@" >"$scratch/output" 2>&1
 		status=$?
+		((status == 0)) || record_failure "exit status $status in round $round"
+		[[ ! -e $scratch/failures && ! -e $scratch/skipped ]] || break
 	done
 	tests_run=$((tests_run + 1))
-	if ((status == 0)); then
-		echo "ok $tests_run - $name"
-	elif ((status == 77)); then
-		echo "ok $tests_run - $name # SKIP $(tail -n 1 "$scratch/output")"
-	else
+	if [[ -e $scratch/failures ]]; then
 		echo "not ok $tests_run - $name"
-		echo "# exit status $status in round $round"
-		sed 's/^/# /' "$scratch/output"
+		sed 's/^/# /' "$scratch/failures" "$scratch/output"
+	elif [[ -e $scratch/skipped ]]; then
+		echo "ok $tests_run - $name # SKIP $(<"$scratch/skipped")"
+	else
+		echo "ok $tests_run - $name"
 	fi
 }
 
 skip() {
-	echo "$1"
-	exit 77
+	echo "$1" >"$scratch/skipped"
+	exit 0
+}
+
+# exits_with STATUS[|STATUS]... COMMAND...: so that a crash or a time-out does not pass for a refusal.
+exits_with() {
+	local status=0
+	"${@:2}" || status=$?
+	[[ $status =~ ^($1)$ ]] ||
+		{ record_failure "status $status, not $1, from: ${*:2}" && return 1; }
+}
+
+# lacks GREP-ARGUMENT...: the file can be read, and no line matches.
+lacks() {
+	exits_with 1 grep "$@"
 }
 
 # Runs a command until it succeeds, for at most a minute.
@@ -63,7 +124,7 @@ await() {
 # start_daemon [SECTION.KEY=VALUE]...
 start_daemon() {
 	export IWCM_SOCKET=$scratch/socket.$BASHPID
-	iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} "${@/#/-o}" &
+	start iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} "${@/#/-o}"
 	await iwcmctl list >/dev/null 2>&1
 }
 
@@ -79,15 +140,14 @@ set_run
 # Sets $port once the daemon has a listener.
 find_port() {
 	port=$("${wrapper[@]}" iwcmctl list --json 2>/dev/null |
-		jq -r '.[] | select(.state == "LISTENING") | .local | sub(".*:"; "")')
-	[[ $port ]]
+		jq -r '.[] | select(.state == "LISTENING") | .local | sub(".*:"; "")') && [[ $port ]]
 }
 
 # pair SERVER CLIENT: both must exit with 0. Each is a string of words that "-p PORT" is added to.
 pair() {
 	local words
 	read -ra words <<<"$1"
-	"${run[@]}" "${words[@]}" -p 0 &
+	start "${run[@]}" "${words[@]}" -p 0
 	server=$!
 	await find_port
 	call "$2 -p PORT"
@@ -113,7 +173,7 @@ serve() {
 	local words
 	pick_port
 	read -ra words <<<"${1//PORT/$port}"
-	"${run[@]}" "${words[@]}" &
+	start "${run[@]}" "${words[@]}"
 	server=$!
 	await is_listening
 }
@@ -129,4 +189,10 @@ pair_on_port() {
 	serve "$1"
 	call "$2"
 	wait "$server"
+}
+
+# has_result BYTES ITERATIONS FILE: perftest printed its one row of figures, for just so much work.
+has_result() {
+	cat "$3"
+	[[ $(awk '/^ *[0-9]+ +[0-9]+ +[0-9.]+ / { print $1, $2 }' "$3") == "$1 $2" ]]
 }

@@ -4,7 +4,7 @@
 # shellcheck source=tests/support/tap.sh
 . "$TEST_SRCDIR/tests/support/tap.sh"
 
-cp -a "$TEST_STAGE" "$scratch/stage"
+cp -a "$TEST_STAGE" "$scratch/stage" || exit
 PATH=$scratch/stage$TEST_BINDIR:$scratch/stage$TEST_SBINDIR:$PATH
 export XDG_RUNTIME_DIR=$scratch/home XDG_CONFIG_HOME=$scratch/home
 unset IWCM_SOCKET
@@ -30,7 +30,7 @@ make_host() {
 	local options=-n
 	[[ ${host-} ]] || options=-rn
 	"${wrapper[@]}" unshare $options true || skip "no network namespace can be made"
-	"${wrapper[@]}" unshare $options sh -c 'ip link set lo up && exec sleep 600' &
+	start "${wrapper[@]}" unshare $options sh -c 'ip link set lo up && exec sleep 600'
 	host=$!
 	await grep -qx sleep "/proc/$host/comm"
 }
@@ -42,7 +42,7 @@ enter_host() {
 	set_run
 	export IWCM_SOCKET=$XDG_RUNTIME_DIR/host.$1
 	if [[ ! -e $IWCM_SOCKET ]]; then
-		"${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} &
+		start "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp}
 	fi
 	await iwcmctl list >/dev/null 2>&1
 }

@@ -5,9 +5,16 @@
 
 # qperf_test TEST USE-RDMA-CM
 qperf_test() {
+	local figure
+	case $1 in
+	*_bw) figure=bw ;;
+	*_lat) figure=latency ;;
+	*) figure=msg_rate ;;
+	esac
 	serve "qperf -lp PORT"
 	call "qperf 127.0.0.1 -lp PORT -t 1 -cm $2 $1" | tee results
-	grep -E '^ +(bw|latency|msg_rate) += +[0-9.]*[1-9]' results
+	grep -x "$1:" results
+	grep -E "^ +$figure += +[0-9.]*[1-9]" results
 }
 
 fio_test() {
@@ -15,7 +22,7 @@ fio_test() {
 	serve "$job --rw=read --output=/dev/null"
 	call "$job --rw=write --hostname=127.0.0.1 --verb=$1 --output-format=json" | sed -n '/^{/,$p' >results
 	wait "$server"
-	jq -e '.jobs[0] | .error == 0 and .write.io_kbytes == 32768' results
+	jq -en 'input.jobs[0] | .error == 0 and .write.io_kbytes == 32768' results
 }
 
 # libfabric leaves loopback interfaces out, so this needs a network of its own with another.

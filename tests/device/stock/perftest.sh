@@ -3,13 +3,31 @@
 # shellcheck source=tests/support/unprivileged.sh
 . "$TEST_SRCDIR/tests/support/unprivileged.sh"
 
+# default_bytes PROGRAM
+default_bytes() {
+	case $1 in
+	ib_atomic_*) echo 8 ;;
+	*_lat) echo 2 ;;
+	*) echo 65536 ;;
+	esac
+}
+
+# iterations PROGRAM [OPTION]...: over all its QPs.
+iterations() {
+	local each=1000 qps=1
+	[[ $1 != ib_write_bw ]] || each=5000
+	[[ ! $* =~ -n\ ([0-9]+) ]] || each=${BASH_REMATCH[1]}
+	[[ ! $* =~ -q\ ([0-9]+) ]] || qps=${BASH_REMATCH[1]}
+	echo $((each * qps))
+}
+
 # perftest PROGRAM [OPTION]...: the client must print a result for all the iterations.
 perftest() {
 	local program="$* -F -p PORT"
 	serve "$program"
-	call "$program 127.0.0.1" | tee results
+	call "$program 127.0.0.1" >results
 	wait "$server"
-	grep -E '^ *[0-9]+ +(999|[0-9]+000) +[0-9.]+ ' results
+	has_result "$(default_bytes "$1")" "$(iterations "$@")" results
 }
 
 try() {

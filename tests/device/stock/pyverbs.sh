@@ -16,12 +16,14 @@ run_suite() {
 	[[ -f $suite/__init__.py ]] || skip "$suite is not installed"
 	"${run[@]}" /usr/bin/python3 - "$suite" <"$TEST_SRCDIR/tests/device/stock/pyverbs_runner.py" >verdicts
 	cut -d' ' -f1 verdicts | sort | uniq -c
-	diff <(named fail "$expected") <(named fail verdicts | grep -vxFf <(named race "$expected"))
+	named fail "$expected" | sort >must_fail
+	named race "$expected" | sort >may_fail
+	named fail verdicts | sort | comm -23 - may_fail | diff must_fail -
 }
 
 has_passed() {
 	[[ -f verdicts ]] || skip "the suite has not run"
-	grep -x "pass $1" verdicts
+	grep -xF "pass $1" verdicts
 }
 
 check "no case fails but for what we lack" run_suite

@@ -34,9 +34,9 @@ rping_over_ipv6() {
 	rping_pair ::1 "$@"
 }
 
-# verbose_rping PORT EXPECTED: it must fail, and run -v must say why.
+# verbose_rping PORT EXPECTED [STATUS]: it must fail, and run -v must say why.
 verbose_rping() {
-	"${run[@]}" iwcmctl run -v -- rping -c -a 127.0.0.1 -p "$1" -C 1 2>said || true
+	exits_with "${3-255}" "${run[@]}" iwcmctl run -v -- rping -c -a 127.0.0.1 -p "$1" -C 1 2>said
 	grep "^iwcm: connection with 127.0.0.1:$1: $2" said
 }
 
@@ -47,18 +47,19 @@ rping_under_a_fault() {
 }
 
 rping_given_too_much() {
-	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 --private-data "$(printf '%300s' '')" "$@" &
+	start "${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 --private-data "$(printf '%300s' '')" "$@"
 	await find_port
 	verbose_rping "$port" 'the private data is over the limit'
-	wait
+	wait $!
 }
 
-# listen posts no receive, so rping's first Send gets a Terminate.
+# listen posts no receive, so rping's first Send gets a Terminate. rping exits with 0 if it
+# sees the disconnect before the flush.
 rping_terminated() {
-	"${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1 &
+	start "${wrapper[@]}" iwcmctl listen 127.0.0.1:0 --count 1
 	await find_port
-	verbose_rping "$port" 'a Terminate was received: a Send found no receive posted'
-	wait
+	verbose_rping "$port" 'a Terminate was received: a Send found no receive posted' '0|255'
+	wait $!
 }
 
 # The server stays, and takes one client after another.
@@ -78,7 +79,7 @@ cmtime_under_a_low_limit() {
 	call "cmtime -s 127.0.0.1 -p PORT -c 5000" >timings 2>&1
 	cat timings
 	grep '^disconnect' timings
-	! grep -iE 'error|fail' timings
+	lacks -iE 'error|fail' timings
 }
 
 # rstream_pair PROGRAM OPTIONS
@@ -92,7 +93,7 @@ pingpong() {
 	pair_on_port "$1 -p PORT $2" "$1 -p PORT $2 127.0.0.1" >rates
 	cat rates
 	[[ $(grep -c '^1000 iters in' rates) == 2 ]]
-	! grep 'invalid data' rates
+	lacks 'invalid data' rates
 }
 
 examples() {
@@ -103,7 +104,7 @@ examples() {
 		cc "$TEST_SRCDIR/examples/$name.c" "${flags[@]}" -Wl,-rpath,"$libdir" -o "$name"
 		chmod a+rx "$name"
 	done
-	"${run[@]}" ./server 0 &
+	start "${run[@]}" ./server 0
 	pid=$!
 	await find_port
 	"${run[@]}" ./client 127.0.0.1 "$port" >said
@@ -117,7 +118,8 @@ exports_of() {
 
 # exports_match LIBRARY PREFIX
 exports_match() {
-	diff <(exports_of "$1") <(grep -ohP "\\b$2_\\w+(?=\\()" "$TEST_SRCDIR"/include/iwcm/*.h | sort -u)
+	grep -ohP "\\b$2_\\w+(?=\\()" "$TEST_SRCDIR"/include/iwcm/*.h | sort -u >declared
+	exports_of "$1" | diff - declared
 }
 
 check "ibv_devinfo -v" devinfo
