@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Takes system calls away, from this thread and all that it starts. Without seccomp the test skips.
- */
+/* Takes system calls away from this thread and all that it starts, or else skips the test. */
 #ifndef TESTS_SECCOMP_H
 #define TESTS_SECCOMP_H
 

@@ -15,8 +15,7 @@ void clients_init(struct clients *clients, const struct config *config, struct e
 		.on_release = on_release,
 		.daemon_uid = geteuid(),
 		.descriptor_limit = (uint32_t)getdtablesize(),
-		/* Each daemon starts elsewhere, so that the last one's clients find their blocks
-		   free. */
+		/* Varied, so that the last daemon's clients find their blocks free. */
 		.next_lease = clock_now_ns() / NS_PER_US,
 	};
 }

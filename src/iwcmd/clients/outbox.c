@@ -270,7 +270,7 @@ void outbox_send_refusal(struct link *link, const struct iwcm_abi_event *event)
 
 void outbox_send_note(struct link *link, const struct iwcm_abi_event *event)
 {
-	/* Once a gap has begun it lasts until the queue is empty, which is where it is reported. */
+	/* After one note is dropped, so are all until the queue is empty and flush() reports it. */
 	if (link->outbox.missed_notes > 0 || link->outbox.queue_len >= CONGESTED_LEN)
 		link->outbox.missed_notes++;
 	else
@@ -294,7 +294,7 @@ bool outbox_has_in_flight(struct link *link)
 
 	if (link->outbox.in_flight == 0)
 		return false;
-	/* Without this call all counts as read, which is better than never. */
+	/* If the call is missing they all count as read, or the user would be refused for ever. */
 	ioctl(link->outbox.fd, SIOCOUTQ, &bytes);
 
 	const size_t most = (size_t)bytes / sizeof(struct iwcm_abi_event) * PACKET_MAX_FDS;

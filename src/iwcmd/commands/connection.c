@@ -180,7 +180,7 @@ int call_answer(struct call *call)
 	call->id->node.qp.client = call->link->number;
 
 	const int refusal = id_dispatch(call->id, &input);
-	/* A client that asked for no reply would wait for ever. */
+	/* Without a reply the client would wait for ever, so fail the id, which sends an event. */
 	if (refusal && !(call->header.flags & IWCM_ABI_WANT_REPLY) &&
 	    call->id->node.state == IWCM_STATE_MPAREQ_RCVD)
 		id_dispatch(call->id,

@@ -16,8 +16,7 @@ struct connections {
 	struct tls_context *tls; /* for new connections; NULL if none uses TLS */
 	struct cm cm;
 	bool stepped;     /* set by each input to a node, for the event loop to clear */
-	int memory_error; /* the errno last logged for shared memory, or 0 if that has worked since
-	                   */
+	int memory_error; /* the errno last logged for shared memory; 0 after a success */
 
 	struct id *ids; /* by number, and in that order */
 	uint64_t last_number;

@@ -26,7 +26,7 @@ static uint64_t bytes_moved(const struct id *id)
 	return id->relay ? relay_bytes_moved(id->relay) : tcp_bytes_moved(id->fd);
 }
 
-/* Without memory for a timer, it is better to fail early than never. */
+/* A timer that has fired may have lost its place in the heap. Better then early than never. */
 static void start_timer(const struct id *id, uint64_t delay_ns)
 {
 	if (!timer_start(id->timer, delay_ns))

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Reads MPA start-up frames. Each call may give the node an input, so the id may be gone
- * afterwards. */
+/* Reads MPA start-up frames. The id may be gone after either call. */
 #ifndef IWCMD_CONNECTIONS_FRAME_H
 #define IWCMD_CONNECTIONS_FRAME_H
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* An id: a listener or one end of a connection. It is a cm_node with a socket, a timer and an
- * owner. */
+/* An id: a listener or one end of a connection, as a cm_node with a socket, timer and owner. */
 #ifndef IWCMD_CONNECTIONS_ID_H
 #define IWCMD_CONNECTIONS_ID_H
 
@@ -85,7 +84,7 @@ struct id *id_by_handle(const struct link *link, uint64_t handle);
 /* cm_dispatch() at the present time. The id may be gone afterwards. */
 int id_dispatch(struct id *id, const struct cm_input *input);
 
-/* The same for an input that may be refused. Returns the id, or NULL if it is gone. */
+/* The same, but it ignores a refusal. Returns the id, or NULL if it is gone. */
 struct id *id_feed(struct id *id, struct cm_input input);
 
 /* The same for a call on its socket that has failed with this errno. */

@@ -29,7 +29,7 @@ static int start(struct id *id)
 	const struct tls_settings *const settings = &id->connections->config->tls;
 	const bool initiator = id->node.role == IWCM_ROLE_ACTIVE;
 
-	/* A second try is never plain, whatever a reload has done since the first. */
+	/* A connect that began with TLS never retries without it, even after a reload. */
 	if (!tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
 	                       &id->remote))
 		return id->node.relayed ? ECONNABORTED : 0;
