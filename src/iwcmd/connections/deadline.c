@@ -26,7 +26,7 @@ static uint64_t bytes_moved(const struct id *id)
 	return id->relay ? relay_bytes_moved(id->relay) : tcp_bytes_moved(id->fd);
 }
 
-/* A timer that has fired may have lost its place in the heap. Better then early than never. */
+/* Once a timer has fired, setting it can need memory. Without any, it fires again at once. */
 static void start_timer(const struct id *id, uint64_t delay_ns)
 {
 	if (!timer_start(id->timer, delay_ns))
