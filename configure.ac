@@ -31,6 +31,10 @@ AC_DEFUN([IWCM_OPTIONAL], [
 		[no,], [AC_MSG_WARN([building without $5; on Debian, install $4])])
 	AM_CONDITIONAL([HAVE_$1], [test "$have_$2" = yes])])
 
+dnl glibc has both from 2.34 on. musl has neither.
+AC_CHECK_FUNCS([closefrom pthread_attr_setsigmask_np], [],
+	[AC_MSG_ERROR([this C library lacks $ac_func; iwcm needs glibc 2.34 or later])])
+
 IWCM_NEED([EVENT], [libevent_core >= 2.1], [libevent-dev])
 IWCM_NEED([INIH], [inih], [libinih-dev])
 IWCM_NEED([ISAL], [libisal], [libisal-dev])

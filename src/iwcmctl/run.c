@@ -12,6 +12,7 @@
 #include <sys/xattr.h>
 #include <unistd.h>
 
+#include "common/util.h"
 #include "iwcmctl/iwcmctl.h"
 
 /* Ours goes last, since a sanitizer's runtime has to be first. */
@@ -87,6 +88,15 @@ static bool gains_privilege(const char *path)
 	        (getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0));
 }
 
+static bool names_musl(int fd, const ElfW(Phdr) * interpreter)
+{
+	char path[PATH_MAX] = "";
+
+	return pread(fd, path, MIN(interpreter->p_filesz, sizeof(path) - 1),
+	             (off_t)interpreter->p_offset) > 0 &&
+	       strstr(path, "/ld-musl-");
+}
+
 /* Returns what keeps the dynamic loader from preloading for us, or NULL. */
 static const char *obstacle_in_elf(int fd)
 {
@@ -101,9 +111,10 @@ static const char *obstacle_in_elf(int fd)
 		return "is built for another word size";
 	for (size_t i = 0; i < file.e_phnum; i++) {
 		if (pread(fd, &segment, sizeof(segment),
-		          (off_t)(file.e_phoff + i * sizeof(segment))) != sizeof(segment) ||
-		    segment.p_type == PT_INTERP)
+		          (off_t)(file.e_phoff + i * sizeof(segment))) != sizeof(segment))
 			return NULL;
+		if (segment.p_type == PT_INTERP)
+			return names_musl(fd, &segment) ? "is built for musl" : NULL;
 	}
 	return "is linked statically";
 }
