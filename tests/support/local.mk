@@ -1,6 +1,7 @@
 # What the tests share.
 
 EXTRA_DIST += tests/support/certificates.sh tests/support/tap.sh tests/support/unprivileged.sh
+EXTRA_DIST += tests/support/exports.sh
 SCRIPT_TESTS += tests/support/tap_test.sh
 
 check_LTLIBRARIES = libtest.la libtestdevice.la

@@ -2,22 +2,8 @@
 # What the preload does to programs, and what it must not.
 # shellcheck source=tests/support/unprivileged.sh
 . "$TEST_SRCDIR/tests/support/unprivileged.sh"
-
-functions_of() {
-	nm -D --defined-only "$1" | awk '$2 == "T" { sub(/@.*/, ""); print $3 }' | sort -u
-}
-
-# The stock functions that take none of our objects: words and rates, sysfs, fork, and the interface
-# of providers. Those about DMA handles, buffers and counters take objects that we never make.
-left_to_stock='_str$|rate|^ibv_copy_|sysfs|fork|^ibv_cmd_|^_*verbs_|ioctl|^ibv_register_driver$'
-left_to_stock+='|^ibv_(dealloc_dmah|free_buf|.*_dmabuf_fd|(destroy|inc|read|set)_.*comp_cntr)$'
-
-exports_cover_the_stock_library() {
-	functions_of "$(pkg-config --variable=libdir libibverbs)/libibverbs.so.1" | grep -vE "$left_to_stock" >theirs
-	grep -qx ibv_create_qp theirs
-	functions_of "$scratch/stage$TEST_LIBDIR/iwcm/libiwcm-verbs.so" | comm -13 - theirs | tee missing
-	[[ ! -s missing ]]
-}
+# shellcheck source=tests/support/exports.sh
+. "$TEST_SRCDIR/tests/support/exports.sh"
 
 # behaves_the_same COMMAND...
 behaves_the_same() {
@@ -95,6 +81,14 @@ run_warns_of_a_static_interpreter() {
 	"${run[@]}" ./script 2>&1 | grep "program is linked statically"
 }
 
+# No such loader exists, so the program is not found after the warning.
+run_warns_of_musl() {
+	cc -x c - -Wl,--dynamic-linker="$PWD/ld-musl-none.so.1" -o for_musl <<<'int main(void) { return 0; }'
+	chmod a+rx for_musl
+	exits_with 127 "${run[@]}" ./for_musl 2>said
+	grep "warning: ./for_musl is built for musl, so it will not see the device" said
+}
+
 run_warns_of_setuid() {
 	((EUID == 0)) || skip "a second user needs root"
 	run_warns "gains privileges when it starts" 4755
@@ -108,7 +102,8 @@ states_are_as_in_linux() {
 		"$TEST_SRCDIR/tests/data/siw/rdma_cm-states.txt" | diff - ours
 }
 
-check "we export every stock function that takes one of our objects" exports_cover_the_stock_library
+check "we export every stock function that takes one of our objects" \
+	exports_cover "$(pkg-config --variable=libdir libibverbs)"
 check "a shell is untouched" a_shell_is_untouched
 check "make is untouched" make_is_untouched
 check "python is untouched" python_is_untouched
@@ -117,6 +112,7 @@ check "ctypes finds the device" ctypes_finds_the_device
 check "a program with AddressSanitizer sees the device" a_sanitized_program_sees_the_device
 check "run warns of a static program, and of its scripts" run_warns_of_a_static_interpreter
 check "run warns of a static PIE" run_warns "is linked statically" 755 -static-pie
+check "run warns of a program for musl" run_warns_of_musl
 check "run warns of a setuid program" run_warns_of_setuid
 check "run says nothing of an ordinary one" run_warns "" 755
 check "each rdma_cm call in each state does as in Linux" states_are_as_in_linux
