@@ -6,6 +6,8 @@ SCRIPT_TESTS += \
 	tests/device/stock/perftest.sh \
 	tests/device/stock/preload.sh \
 	tests/device/stock/pyverbs.sh \
-	tests/device/stock/rdma_core.sh
+	tests/device/stock/rdma_core.sh \
+	tests/device/stock/tsan.sh
 
 EXTRA_DIST += tests/device/stock/pyverbs.expected tests/device/stock/pyverbs_runner.py
+EXTRA_DIST += tests/device/stock/threads.c
