@@ -371,12 +371,11 @@ static void count_mappings(struct holdings *held)
 	fclose(maps);
 }
 
-static struct holdings after_a_batch_of(const struct story *story)
+static struct holdings after_a_round_of(const struct story *story)
 {
 	struct holdings held = { 0 };
 
-	for (int i = 0; i < ROUNDS; i++)
-		story->tell();
+	story->tell();
 	await_id_count(0);
 	held.of[DESCRIPTORS] = descriptors_of(getpid());
 	held.of[DAEMON_DESCRIPTORS] = descriptors_of(daemon_pid());
@@ -387,36 +386,50 @@ static struct holdings after_a_batch_of(const struct story *story)
 	return held;
 }
 
-/* Returns the first that has grown, or RESOURCE_COUNT. */
-static enum resource what_grew(const struct holdings *before, const struct holdings *after)
+/* Other threads and the daemon may still be letting go, so the least of each is what counts. */
+static struct holdings least_in_a_batch_of(const struct story *story)
 {
-	enum resource resource = 0;
+	struct holdings least = after_a_round_of(story);
 
-	while (resource < RESOURCE_COUNT && after->of[resource] <= before->of[resource])
-		resource++;
-	return resource;
+	for (int round = 1; round < ROUNDS; round++) {
+		const struct holdings held = after_a_round_of(story);
+
+		for (enum resource each = 0; each < RESOURCE_COUNT; each++)
+			least.of[each] = MIN(least.of[each], held.of[each]);
+	}
+	return least;
 }
 
 /*
  * Threads, tables and free lists are made on first use and then stay, so the first batches may add
  * something. A leak adds something in every batch.
  */
+static void expect_growth_to_stop(const struct story *story)
+{
+	struct holdings before = least_in_a_batch_of(story);
+	bool has_stopped[RESOURCE_COUNT] = { false };
+
+	for (int batch = 1, growing = RESOURCE_COUNT; growing > 0; batch++) {
+		const struct holdings after = least_in_a_batch_of(story);
+
+		growing = 0;
+		for (enum resource each = 0; each < RESOURCE_COUNT; each++) {
+			const long growth = after.of[each] - before.of[each];
+
+			has_stopped[each] |= growth <= 0;
+			growing += !has_stopped[each];
+			ck_assert_msg(has_stopped[each] || batch < MAX_BATCHES,
+			              "%s: %ld more %s after %d more rounds", story->name, growth,
+			              resource_names[each], ROUNDS);
+		}
+		before = after;
+	}
+}
+
 static void expect_no_leak(const struct story *story, const char *transport)
 {
 	daemon_start(ARGS(transport, "timeouts.timewait=0ms"));
-
-	struct holdings before = after_a_batch_of(story);
-	for (int batch = 1;; batch++) {
-		const struct holdings after = after_a_batch_of(story);
-		const enum resource grown = what_grew(&before, &after);
-
-		if (grown == RESOURCE_COUNT)
-			break;
-		ck_assert_msg(batch < MAX_BATCHES, "%s: %ld more %s after %d more rounds",
-		              story->name, after.of[grown] - before.of[grown],
-		              resource_names[grown], ROUNDS);
-		before = after;
-	}
+	expect_growth_to_stop(story);
 #ifdef __SANITIZE_ADDRESS__
 	ck_assert_msg(!__lsan_do_recoverable_leak_check(), "%s: memory was lost", story->name);
 #endif
