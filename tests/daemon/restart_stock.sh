@@ -85,6 +85,7 @@ the_users_own_daemon_is_started_again() {
 	[[ ! -e /run/iwcm/iwcmd.sock ]] || skip "a system daemon is in the way"
 	unset IWCM_SOCKET
 	export XDG_RUNTIME_DIR=$scratch XDG_CONFIG_HOME=$scratch
+	rm -rf "$scratch/iwcm"
 	mkdir -m 700 "$scratch/iwcm"
 	printf '[timeouts]\nidle = 500ms\n' >"$scratch/iwcm/iwcmd.conf"
 	start_rping

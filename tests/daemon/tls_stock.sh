@@ -114,6 +114,7 @@ openssl_is_refused() {
 openssl_as_responder() {
 	prepare
 	start_tls_host right
+	rm -f "$scratch/input" "$scratch/request"
 	mkfifo "$scratch/input"
 	exec 3<>"$scratch/input"
 	timeout 20 openssl s_server -quiet -accept 127.0.0.1:$port -naccept 1 -Verify 1 \
