@@ -81,11 +81,13 @@ START_TEST(a_log_at_the_file_size_limit_does_not_end_the_daemon)
 	siginfo_t ended = { 0 };
 
 	process_start(&iwcmd, ARGS("sh", "-c", script, rig_path("log")));
-	while (!iwcm_open(NULL, 0)) {
+	struct iwcm_channel *probe;
+	while (!(probe = iwcm_open(NULL, 0))) {
 		require(waitid(P_PID, iwcmd.pid, &ended, WEXITED | WNOHANG | WNOWAIT) == 0);
 		require(ended.si_pid == 0);
 		usleep(PAUSE_US);
 	}
+	iwcm_close(probe);
 	open_channels();
 	connect_pair(&active, &passive);
 	stop_own_daemon();
@@ -127,6 +129,7 @@ START_TEST(without_netns_cookies_only_one_user_s_ids_are_partners)
 
 	ck_assert_int_eq(chmod(rig_path("."), S_IRWXU | S_IXGRP | S_IXOTH), 0);
 	ck_assert_int_eq(seteuid(OTHER_UID), 0);
+	iwcm_close(client);
 	client = iwcm_open(NULL, 0);
 	ck_assert_int_eq(seteuid(0), 0);
 	ck_assert_ptr_nonnull(client);
