@@ -194,7 +194,8 @@ enum iwcm_state cm_dial_failed(struct cm_step *step)
 {
 	const struct cm_node *const node = step->node;
 
-	if (step->input->error != ECONNREFUSED ||
+	/* EADDRNOTAVAIL: the last connection from a fixed port to this peer is still closing. */
+	if ((step->input->error != ECONNREFUSED && step->input->error != EADDRNOTAVAIL) ||
 	    step->now_ns + REFUSED_PAUSE_MS * NS_PER_MS >=
 	            MIN(node->retry_until_ns, node->give_up_ns))
 		return cm_fail(step);
