@@ -3,6 +3,7 @@
 
 #include <fcntl.h>
 #include <stdatomic.h>
+#include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <unistd.h>
@@ -12,9 +13,11 @@
 
 enum {
 	MAX_FD = 1 << 20,
+	CHUNK_LEN = 4096,
 };
 
-static _Atomic uint8_t kinds[MAX_FD];
+/* The kinds. A chunk is made on first use, since mlockall() would count a whole table. */
+static _Atomic uint8_t *_Atomic chunks[MAX_FD / CHUNK_LEN];
 static atomic_int end;      /* of the numbers that were ever marked */
 static atomic_int hideaway; /* the lowest number for hidden ones; 0 while none are hidden */
 
@@ -50,27 +53,39 @@ void descriptor_close(int fd)
 	sys_close(fd);
 }
 
+static bool make_chunk(int fd)
+{
+	_Atomic uint8_t *const chunk = calloc(CHUNK_LEN, sizeof(*chunk));
+	_Atomic uint8_t *none = NULL;
+
+	if (chunk && !atomic_compare_exchange_strong(&chunks[fd / CHUNK_LEN], &none, chunk))
+		free((void *)chunk);
+	return chunks[fd / CHUNK_LEN];
+}
+
 bool descriptor_mark(int fd, enum descriptor_kind kind)
 {
 	int before = end;
 
-	if (fd < 0 || fd >= MAX_FD)
+	if (fd < 0 || fd >= MAX_FD || (!chunks[fd / CHUNK_LEN] && !make_chunk(fd)))
 		return false;
 	while (before <= fd && !atomic_compare_exchange_weak(&end, &before, fd + 1))
 		continue;
-	kinds[fd] = (uint8_t)kind;
+	chunks[fd / CHUNK_LEN][fd % CHUNK_LEN] = (uint8_t)kind;
 	return true;
 }
 
 enum descriptor_kind descriptor_kind(int fd)
 {
-	return fd >= 0 && fd < end ? kinds[fd] : DESCRIPTOR_FOREIGN;
+	const _Atomic uint8_t *const chunk = fd >= 0 && fd < end ? chunks[fd / CHUNK_LEN] : NULL;
+
+	return chunk ? chunk[fd % CHUNK_LEN] : DESCRIPTOR_FOREIGN;
 }
 
 int descriptor_find(unsigned int first, unsigned int last)
 {
 	for (unsigned int fd = first; fd <= last && fd < (unsigned int)end; fd++) {
-		if (kinds[fd] != DESCRIPTOR_FOREIGN)
+		if (descriptor_kind((int)fd) != DESCRIPTOR_FOREIGN)
 			return (int)fd;
 	}
 	return -1;
