@@ -42,7 +42,8 @@ include mpa/local.mk
 include src/common/local.mk
 include src/cm/local.mk
 include src/libiwcm/local.mk
-include src/rdmap/local.mk
+include src/core/local.mk
+include src/provider/local.mk
 include src/datapath/local.mk
 include src/events/local.mk
 include src/engine/local.mk

@@ -17,6 +17,7 @@ tests/%.o tests/%.lo: STRICT_CFLAGS =
 include tests/support/local.mk
 include tests/mpa/local.mk
 include tests/cm/local.mk
+include tests/core/local.mk
 include tests/provider/local.mk
 include tests/datapath/local.mk
 include tests/engine/local.mk

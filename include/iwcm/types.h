@@ -104,6 +104,7 @@ enum iwcm_reason {
 	IWCM_REASON_TOO_MANY_HALF_OPEN,
 	/* The device of a QP's peer is of another release, so they cannot be connected by hand. */
 	IWCM_REASON_PEER_RELEASE,
+	IWCM_REASON_PEER_NOT_READY, /* by hand: a Send has had RNRs for too long */
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */

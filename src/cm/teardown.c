@@ -102,6 +102,8 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 		return EKEYEXPIRED;
 	case IWCM_REASON_PRIVATE_DATA_TOO_LONG:
 		return EMSGSIZE;
+	case IWCM_REASON_PEER_NOT_READY:
+		return ETIMEDOUT;
 	case IWCM_REASON_PEER_RELEASE:
 		return EPROTONOSUPPORT;
 	default:

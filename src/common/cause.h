@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_PEER_RELEASE + 1)
+#define REASON_COUNT (IWCM_REASON_PEER_NOT_READY + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];

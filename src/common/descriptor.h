@@ -11,9 +11,9 @@
 
 enum descriptor_kind {
 	DESCRIPTOR_FOREIGN,
-	DESCRIPTOR_HIDDEN,  /* the program cannot close it */
-	DESCRIPTOR_BELL,    /* the program polls it, and may close it */
-	DESCRIPTOR_CHANNEL, /* the same, and it stands for the rdma_cm device */
+	DESCRIPTOR_HIDDEN,   /* the program cannot close it */
+	DESCRIPTOR_NOTIFIER, /* the program polls it, and may close it */
+	DESCRIPTOR_CHANNEL,  /* the same, and it stands for the rdma_cm device */
 };
 
 /* Raises the soft limit on descriptors to the hard one, and has descriptor_keep() hide them. */
@@ -28,7 +28,10 @@ int descriptor_keep(int fd);
 /* Closes a descriptor of any kind. */
 void descriptor_close(int fd);
 
-/* These take no lock, and are safe in a signal handler. Marking fails past 2^20 descriptors. */
+/*
+ * These are safe in a signal handler, but for marking one that is not yet ours. That fails past
+ * 2^20 descriptors, or without memory.
+ */
 bool descriptor_mark(int fd, enum descriptor_kind kind);
 enum descriptor_kind descriptor_kind(int fd);
 

@@ -14,6 +14,7 @@ libcommon_la_SOURCES = \
 	src/common/escape.c \
 	src/common/escape.h \
 	src/common/hash.h \
+	src/common/lines.h \
 	src/common/lock.h \
 	src/common/names.c \
 	src/common/packet.c \

@@ -105,6 +105,8 @@ static const struct {
 	REASON(PEER_RELEASE, "peer_release",
 	       "the peer QP's device is of another release of iwcm, and the two cannot be "
 	       "connected by hand"),
+	REASON(PEER_NOT_READY, "peer_not_ready",
+	       "the peer QP posted no receive for a Send within rnr_retry and data.receive_wait"),
 #undef REASON
 };
 

@@ -10,6 +10,9 @@
 #define CONTAINER_OF(pointer, type, member)                                                        \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Keeps a function out of the path of a message, into which most others are inlined. */
+#define SLOW_PATH __attribute__((noinline, cold))
+
 #define NS_PER_US UINT64_C(1000)
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_S UINT64_C(1000000000)

@@ -3,12 +3,12 @@
 #ifndef CONTROL_BY_HAND_H
 #define CONTROL_BY_HAND_H
 
-#include "verbs/qp.h"
+#include "engine/endpoint.h"
 
 /*
  * Claims the QP until it ends, and starts it when its peer names it in turn. Does not wait for
- * that. Takes link_lock. Returns 0 or a negative errno.
+ * that. Takes the link's lock. Returns 0 or a negative errno.
  */
-int by_hand_connect(struct qp *qp, uint32_t peer_qp_num);
+int by_hand_connect(struct endpoint *endpoint, uint32_t peer_qp_num);
 
 #endif

@@ -2,37 +2,62 @@
 #include "control/link.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <stdlib.h>
 
 #include "common/descriptor.h"
-#include "common/util.h"
+#include "common/lock.h"
+#include "common/syscalls.h"
 #include "control/verbose.h"
-#include "engine/progress.h"
+#include "engine/reports.h"
+#include "engine/spawn.h"
 
 enum {
-	EVENTS_PER_TURN = 64,
+	EVENTS_PER_ROUND = 64,
 };
 
-struct link {
-	struct watch watch;
-	struct iwcm_channel *channel;
-	bool resting; /* the daemon is gone, and we have nothing to hand to the next */
+enum link_state {
+	LINK_NONE,
+	LINK_PREPARED, /* it has a channel, but no thread yet */
+	LINK_WATCHED,
+	LINK_RESTING, /* the daemon is gone, and we have nothing to hand to the next */
 };
 
-struct lock link_lock = LOCK_INITIALIZER;
-
-static struct link *current;
-static struct iwcm_channel *unwatched; /* made by link_prepare(), and not used yet */
+static struct lock lock = LOCK_INITIALIZER;
+static enum link_state state;
+static struct iwcm_channel *channel;
 static unsigned int generation;
 static LIST_HEAD(, link_user) users;
+
+void link_enter(void)
+{
+	lock_take(&lock);
+	reports_expect();
+}
+
+bool link_try_enter(void)
+{
+	if (!lock_try(&lock))
+		return false;
+	reports_expect();
+	return true;
+}
+
+void link_leave(void)
+{
+	const int saved_errno = errno;
+
+	reports_deliver();
+	lock_release(&lock);
+	errno = saved_errno;
+}
 
 struct iwcm_channel *link_channel(void)
 {
 	/* Whatever the caller does with it may link again. */
-	if (current->resting)
-		current->resting = progress_update(&current->watch, POLLIN, NEVER) != 0;
-	return current->channel;
+	if (state == LINK_RESTING) {
+		state = LINK_WATCHED;
+		reports_wake();
+	}
+	return channel;
 }
 
 unsigned int link_generation(void)
@@ -40,7 +65,84 @@ unsigned int link_generation(void)
 	return generation;
 }
 
-/* The next user that needs a link makes a new one. */
+static void take_events(void)
+{
+	struct iwcm_event event;
+
+	for (int i = 0; i < EVENTS_PER_ROUND; i++) {
+		if (iwcm_get_event(channel, &event, 0) != 0) {
+			if (errno == ENOTCONN)
+				state = LINK_RESTING;
+			return;
+		}
+
+		struct link_user *const user = event.context;
+		event.fd = descriptor_keep(event.fd);
+		user->on_event(user, &event);
+	}
+}
+
+/* It ends only if the program has closed our descriptors behind libc's back. */
+static void run_control_thread(void)
+{
+	struct pollfd fds[] = { { iwcm_fd(channel), POLLIN, 0 }, { reports_open(), POLLIN, 0 } };
+
+	while (sys_poll(fds, ARRAY_LEN(fds), -1) >= 0 || errno == EINTR) {
+		if ((fds[0].revents | fds[1].revents) & POLLNVAL)
+			return;
+		link_enter();
+		if (fds[1].revents)
+			reports_clear_wake();
+		if (fds[0].revents)
+			take_events();
+		fds[0].fd = state == LINK_RESTING ? -1 : iwcm_fd(channel);
+		link_leave();
+	}
+}
+
+/* Returns 0 or a negative errno. */
+static int reach_daemon(void)
+{
+	if (state != LINK_NONE)
+		return 0;
+	channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON);
+	if (channel) {
+		state = LINK_PREPARED;
+		return 0;
+	}
+
+	const int error = -errno;
+	verbose_no_daemon();
+	return error;
+}
+
+void link_prepare(void)
+{
+	link_enter();
+	reach_daemon();
+	link_leave();
+}
+
+int link_open(void)
+{
+	int error = reach_daemon();
+
+	if (error || state != LINK_PREPARED)
+		return error;
+	error = reports_open() < 0 ? -errno : spawn_thread("iwcm-control", run_control_thread);
+	if (error)
+		return error;
+	state = LINK_WATCHED;
+	generation++;
+	return 0;
+}
+
+void link_before_fork(void)
+{
+	lock_take(&lock);
+}
+
+/* A child that kept the link open would hide its parent's death from the daemon. */
 static void forget_link(void)
 {
 	while (!LIST_EMPTY(&users)) {
@@ -51,111 +153,16 @@ static void forget_link(void)
 		if (user->on_link_lost)
 			user->on_link_lost(user);
 	}
-	iwcm_close(current->channel);
-	current = NULL;
+	iwcm_close(channel);
+	channel = NULL;
+	state = LINK_NONE;
 }
 
-static void on_readable(struct watch *watch)
+void link_after_fork(bool in_child)
 {
-	struct iwcm_event event;
-
-	lock_take(&link_lock);
-	for (int i = 0; i < EVENTS_PER_TURN && current && watch == &current->watch; i++) {
-		if (iwcm_get_event(current->channel, &event, 0) == 0) {
-			struct link_user *const user = event.context;
-
-			event.fd = descriptor_keep(event.fd);
-			user->on_event(user, &event);
-		} else if (errno == ENOTCONN) {
-			progress_update(watch, 0, NEVER);
-			current->resting = true;
-			break;
-		} else {
-			break;
-		}
-	}
-	lock_release(&link_lock);
-}
-
-static void on_release(struct watch *watch)
-{
-	free(CONTAINER_OF(watch, struct link, watch));
-}
-
-/* A child that kept the link open would hide its parent's death from the daemon. */
-static void on_disown(struct watch *watch)
-{
-	forget_link();
-}
-
-static void drop_unwatched(void)
-{
-	iwcm_close(unwatched);
-	unwatched = NULL;
-}
-
-static void drop_unwatched_in_children(void)
-{
-	pthread_atfork(NULL, NULL, drop_unwatched);
-}
-
-/* Returns 0 or a negative errno. */
-static int reach_daemon(void)
-{
-	if (!unwatched)
-		unwatched = iwcm_open(NULL, IWCM_OPEN_START_DAEMON);
-	if (unwatched)
-		return 0;
-
-	const int error = -errno;
-	verbose_no_daemon();
-	return error;
-}
-
-void link_prepare(void)
-{
-	static pthread_once_t once = PTHREAD_ONCE_INIT;
-
-	pthread_once(&once, drop_unwatched_in_children);
-	lock_take(&link_lock);
-	if (!current)
-		reach_daemon();
-	lock_release(&link_lock);
-}
-
-int link_open(void)
-{
-	if (current)
-		return 0;
-
-	int error = reach_daemon();
-	if (error)
-		return error;
-
-	struct link *const link = malloc(sizeof(*link));
-	if (!link) {
-		drop_unwatched();
-		return -ENOMEM;
-	}
-	*link = (struct link){
-		.watch = { .ready = on_readable, .release = on_release, .disown = on_disown },
-		.channel = unwatched,
-	};
-	unwatched = NULL;
-	error = progress_add(&link->watch, iwcm_fd(link->channel));
-	if (error) {
-		iwcm_close(link->channel);
-		free(link);
-		return error;
-	}
-	current = link;
-	generation++;
-	error = progress_update(&link->watch, POLLIN, NEVER);
-	if (error) {
-		progress_retire(&link->watch);
+	if (in_child)
 		forget_link();
-	}
-	return error;
+	lock_release(&lock);
 }
 
 int link_add(struct link_user *user)
@@ -166,7 +173,7 @@ int link_add(struct link_user *user)
 	const int error = link_open();
 	if (error)
 		return error;
-	if (iwcm_create_id(current->channel, &user->handle, user) != 0)
+	if (iwcm_create_id(channel, &user->handle, user) != 0)
 		return -errno;
 	LIST_INSERT_HEAD(&users, user, siblings);
 	return 0;
@@ -175,7 +182,7 @@ int link_add(struct link_user *user)
 void link_adopt(struct link_user *user, iwcm_id handle)
 {
 	user->handle = handle;
-	iwcm_set_context(current->channel, handle, user);
+	iwcm_set_context(channel, handle, user);
 	LIST_INSERT_HEAD(&users, user, siblings);
 }
 
@@ -183,7 +190,7 @@ void link_remove(struct link_user *user)
 {
 	if (!user->handle)
 		return;
-	iwcm_destroy_id(current->channel, user->handle);
+	iwcm_destroy_id(channel, user->handle);
 	LIST_REMOVE(user, siblings);
 	user->handle = 0;
 }

@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The process's one link to the daemon. Its events go to their ids' users on the progress thread.
- * Everything here needs link_lock, which also guards the rdma_cm ids and the QP numbers.
+ * The process's one link to the daemon, and the control thread, which passes its events on to their
+ * ids' users. Only code that holds the link's lock may wait for the daemon, and nothing that moves
+ * data ever takes that lock. It also guards the rdma_cm ids and the QP numbers. Unless noted,
+ * everything here needs it.
  */
 #ifndef CONTROL_LINK_H
 #define CONTROL_LINK_H
 
 #include <iwcm/iwcm.h>
+#include <stdbool.h>
 #include <sys/queue.h>
-
-#include "common/lock.h"
 
 /* What has an id in the daemon. */
 struct link_user {
@@ -19,15 +20,22 @@ struct link_user {
 	LIST_ENTRY(link_user) siblings;
 };
 
-extern struct lock link_lock;
+/* Take and release the lock. Whoever releases it first delivers the engines' reports. */
+void link_enter(void);
+bool link_try_enter(void);
+void link_leave(void);
+
+/* Round fork(). They take and release the lock. */
+void link_before_fork(void);
+void link_after_fork(bool in_child);
 
 /*
  * Connects to the daemon ahead of need, while its socket is still within reach, but starts no
- * thread. It takes link_lock itself. After a failure, link_open() tries again.
+ * thread. It takes the lock itself. After a failure, link_open() tries again.
  */
 void link_prepare(void);
 
-/* Links if need be. Returns 0 or a negative errno. */
+/* Links, and starts the control thread, if need be. Returns 0 or a negative errno. */
 int link_open(void);
 
 /* Good after link_open(), and whenever some user has a handle. */

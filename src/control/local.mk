@@ -1,6 +1,8 @@
 DEVICE_FILES += \
 	src/control/by_hand.c \
 	src/control/by_hand.h \
+	src/control/fork.c \
+	src/control/fork.h \
 	src/control/link.c \
 	src/control/link.h \
 	src/control/qp_number.c \

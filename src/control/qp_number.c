@@ -6,7 +6,7 @@
 #include "control/link.h"
 #include "control/verbose.h"
 
-static struct qp *qps;
+static struct numbered_endpoint *qps;
 
 static struct {
 	uint32_t *firsts;
@@ -15,17 +15,12 @@ static struct {
 	uint64_t cursor;         /* counts through all their numbers, round and round */
 } blocks;
 
-struct qp *qp_first(void)
+struct endpoint *qp_number_find(uint32_t number)
 {
-	return qps;
-}
+	struct numbered_endpoint *qp;
 
-struct qp *qp_by_number(uint32_t number)
-{
-	struct qp *qp;
-
-	HASH_FIND(by_number, qps, &number, sizeof(number), qp);
-	return qp;
+	HASH_FIND(hh, qps, &number, sizeof(number), qp);
+	return qp ? &qp->endpoint : NULL;
 }
 
 /* Another client, such as our parent, may hold a block now. Its QPs then work only with rdma_cm. */
@@ -59,14 +54,14 @@ static int add_block(void)
 	return 0;
 }
 
-int qp_number_give(struct qp *qp)
+int qp_number_give(struct numbered_endpoint *qp)
 {
 	int error = qp_numbers_renew();
 
 	if (error)
 		return error;
 	/* Keep half of the numbers free, so that one is found quickly and none is reused soon. */
-	while (!error && HASH_CNT(by_number, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
+	while (!error && HASH_CNT(hh, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
 		error = add_block();
 	verbose_limit("cannot make a QP", -error, IWCM_REASON_TOO_MANY_LEASES);
 	if (error)
@@ -74,15 +69,14 @@ int qp_number_give(struct qp *qp)
 	do {
 		const uint64_t next = blocks.cursor++;
 
-		qp->verbs.qp_num = blocks.firsts[next / IWCM_QP_LEASE_LEN % blocks.count] +
-		                   (uint32_t)(next % IWCM_QP_LEASE_LEN);
-	} while (qp_by_number(qp->verbs.qp_num));
-	qp->verbs.handle = qp->verbs.qp_num;
-	HASH_ADD(by_number, qps, verbs.qp_num, sizeof(uint32_t), qp);
-	return HASH_ADDED(qp->by_number) ? 0 : -ENOMEM;
+		qp->endpoint.qp.number = blocks.firsts[next / IWCM_QP_LEASE_LEN % blocks.count] +
+		                         (uint32_t)(next % IWCM_QP_LEASE_LEN);
+	} while (qp_number_find(qp->endpoint.qp.number));
+	HASH_ADD(hh, qps, endpoint.qp.number, sizeof(uint32_t), qp);
+	return HASH_ADDED(qp->hh) ? 0 : -ENOMEM;
 }
 
-void qp_number_take_back(struct qp *qp)
+void qp_number_take_back(struct numbered_endpoint *qp)
 {
-	HASH_DELETE(by_number, qps, qp);
+	HASH_DELETE(hh, qps, qp);
 }

@@ -1,17 +1,22 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The process's QPs by number, out of blocks leased from the daemon. All of it needs link_lock. */
+/* The process's QPs by number, out of blocks leased from the daemon. It needs the link's lock. */
 #ifndef CONTROL_QP_NUMBER_H
 #define CONTROL_QP_NUMBER_H
 
-#include "verbs/qp.h"
+#include "common/hash.h"
+#include "engine/endpoint.h"
 
-/* Sets the QP's number. Returns 0 or a negative errno. */
-int qp_number_give(struct qp *qp);
-void qp_number_take_back(struct qp *qp);
+struct numbered_endpoint {
+	struct endpoint endpoint;
+	UT_hash_handle hh;
+};
 
-/* Both give NULL if there is none. The others follow the first in by_number. */
-struct qp *qp_first(void);
-struct qp *qp_by_number(uint32_t number);
+/* Sets endpoint.qp.number. Returns 0 or a negative errno. */
+int qp_number_give(struct numbered_endpoint *qp);
+void qp_number_take_back(struct numbered_endpoint *qp);
+
+/* NULL if there is none. */
+struct endpoint *qp_number_find(uint32_t number);
 
 /* Links if need be, and leases the same blocks on a new link. 0 or a negative errno. */
 int qp_numbers_renew(void);

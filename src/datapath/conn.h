@@ -1,57 +1,82 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A connection's data path: an RDMAP stream on a transport, from the hand-off to the end of both
- * directions. It has no thread and no lock. Its user serialises the calls, and after each one polls
- * for conn_poll_events() until conn_deadline(), and passes conn_report() on to the daemon.
+ * A QP's connection: a provider on a carrier, from the hand-off to the end of both directions. It
+ * has no thread and no lock. Its user serialises the calls with those on the QP. After each one it
+ * polls for conn_poll_events(), calls conn_expire() by deadline_ns, and passes conn_status() on to
+ * the daemon.
  */
 #ifndef DATAPATH_CONN_H
 #define DATAPATH_CONN_H
 
 #include <iwcm/iwcm.h>
 
-#include "datapath/backlog.h"
-#include "datapath/transport.h"
+#include "datapath/carrier.h"
+#include "provider/iwarp/iwarp.h"
+
+/*
+ * Each direction has its state. Whether the connection is closing, or has ended, is the QP's: see
+ * QP_CLOSING and QP_ERROR.
+ */
+enum tx_state {
+	TX_UNSTARTED,
+	TX_HELD,    /* a responder that may not speak yet */
+	TX_IDLE,    /* it has sent all that it can */
+	TX_BUSY,    /* it has stopped, to be fair to others */
+	TX_BLOCKED, /* the carrier has no room */
+	TX_CLOSED,
+};
+
+enum rx_state {
+	RX_UNSTARTED,
+	RX_OPEN,
+	RX_STALLED, /* reading has stopped at a Send that waits for a receive */
+	RX_CLOSED,
+};
+
+enum conn_timer {
+	TIMER_HOLD,  /* TX_HELD ends, if no RTR was agreed */
+	TIMER_STALL, /* RX_STALLED ends in a Terminate */
+	TIMER_NUDGE,
+	TIMER_RNR,     /* by hand: the peer has had no receive for too long */
+	TIMER_MISSING, /* by hand: there has been work for a peer that is not there */
+	TIMER_CLOSE,   /* a close looks whether it makes headway */
+	TIMER_REST,    /* an idle carrier gives its memory back */
+	TIMER_COUNT,
+};
 
 struct conn {
-	struct rdmap_stream stream;  /* post work here, then call conn_send() or conn_resume() */
-	struct transport *transport; /* NULL until the start */
-	struct iwcm_cause cause;     /* why it is closing, if it is */
+	struct qp *qp;
+	struct carrier *carrier; /* NULL until the start */
+	enum tx_state tx;
+	enum rx_state rx;
+	uint64_t effort;      /* grows with the bytes and frames moved */
+	uint64_t deadline_ns; /* the earliest timer */
+	uint64_t timers[TIMER_COUNT];
+	union {
+		struct provider provider;
+		struct iwarp iwarp;
+	};
+	struct iwcm_cause cause; /* why it is closing, if it is */
 
-	bool held; /* a responder that may not speak yet */
-	uint64_t held_until_ns;
-	uint64_t nudge_ns; /* while an initiator waits for the answer to its Read RTR; else NEVER */
-	uint32_t nudge_interval_ms;
-	unsigned int nudges;
-	bool blocked; /* the transport has no room */
-	bool more_to_send;
-	bool spinning; /* its user calls conn_spin() without waiting for events, and sets this */
-	size_t effort; /* grows with the bytes and segments moved */
-
-	/* Traffic makes the transport take memory, which it gives back once that has stopped. */
-	bool busy;        /* since the last look */
-	uint64_t rest_ns; /* of the next look; or NEVER */
-
-	/* While a Send waits for a receive, reading stops: at once, or when the backlog is full. */
-	struct backlog backlog; /* used only by hand, so that answers to our own work get past */
-	struct iovec stalled;   /* the segment at which reading has stopped */
-	uint64_t stalled_until_ns;
+	struct iovec stalled; /* the frame of RX_STALLED */
 	uint64_t receive_wait_ns;
-
-	/* By hand, a peer is missed only once there is work for it. */
-	uint64_t patience_ns; /* for one that is not there, or NEVER; its user sets this */
-	uint64_t give_up_ns;
-	bool peer_lost;
-
-	bool closing;
-	bool sent_all;
-	bool received_all;
+	uint64_t rnr_since_ns; /* or NEVER */
+	uint32_t rtr_nudge_ms;
+	unsigned int rtr_nudges_left;
+	uint64_t effort_at_rest_check;
+	struct {
+		uint64_t effort;
+		size_t backlog;
+		unsigned int idle_checks;
+	} close_check;
 };
 
 /* What the connection manager needs to know of a connection. Starts as zero. */
-struct conn_news {
+struct conn_status {
 	bool heard_peer;
-	bool ended; /* so all work that will complete has completed */
-	bool gone;  /* it has ended and has no socket, which leaves the close to the daemon */
+	bool ended;       /* so all work that will complete has completed */
+	bool peer_silent; /* it has ended because a close got no answer */
+	bool gone;        /* it has ended and has no socket, which leaves the close to the daemon */
 	struct iwcm_cause cause;
 };
 
@@ -62,50 +87,87 @@ struct conn_handoff {
 	struct iwcm_agreement agreement;
 };
 
-/* Both return 0 or -ENOMEM. conn_start() takes over the descriptors in any case. */
-int conn_init(struct conn *conn, const struct rdmap_config *config);
+/* conn.c */
+
+void conn_init(struct conn *conn, struct qp *qp);
+
+/* The QP must have its rules. Returns 0 or -ENOMEM, and takes over the descriptors in any case. */
 int conn_start(struct conn *conn, const struct conn_handoff *handoff);
 void conn_refuse(const struct conn_handoff *handoff); /* closes them */
+
+/* Closes the carrier, and leaves it as conn_init() does. */
 void conn_destroy(struct conn *conn);
 
-/* In a forked child: lets go of what is the parent's, and never touches it again. */
+/* In a forked child: closes our copy of the socket, and never touches the carrier again. */
 void conn_disown(struct conn *conn);
 
-/* Does a bounded amount of whatever can be done. */
-void conn_progress(struct conn *conn);
+/*
+ * Finishes what has been posted, sends the FIN, and receives until the peer's. If the peer gives no
+ * sign of life for 0.7 s, it flushes instead. It may precede the start.
+ */
+void conn_close(struct conn *conn);
 
-/* The same when its descriptor has had no event. */
-void conn_spin(struct conn *conn);
+/* Flushes all work now, and closes at the next frame boundary. */
+void conn_abort(struct conn *conn);
+
+/* The same, but the work ends without completions. */
+void conn_discard(struct conn *conn);
+
+/*
+ * POLLIN and POLLOUT for conn->carrier->fd; with neither, do not poll it at all. A user that is
+ * spinning calls conn_spin() over and over, and needs fewer events.
+ */
+short conn_poll_events(const struct conn *conn, bool spinning);
+
+struct conn_status conn_status(const struct conn *conn);
+
+/* Tells the daemon what is new since *reported, and brings that up to date. */
+void conn_report(const struct conn_status *status, struct conn_status *reported,
+                 struct iwcm_channel *channel, iwcm_id id);
+
+/* flow.c. Each does a bounded amount of work, and none reads a clock while data flows. */
 
 /* Sends what has been posted, as far as it goes without waiting. */
 void conn_send(struct conn *conn);
 
-/* Goes on after a receive was posted. Returns false if nothing was waiting for that. */
-bool conn_resume(struct conn *conn);
+/* Receives and sends. The first is for when its descriptor has had an event. */
+void conn_progress(struct conn *conn);
+void conn_spin(struct conn *conn);
 
-/* Finishes what has been posted, sends the FIN, and receives until the peer's. May precede the
- * start. */
-void conn_close(struct conn *conn);
+/* Goes on after a receive was posted. */
+void conn_resume(struct conn *conn);
 
-/* Flushes all work now, and closes at the next FPDU boundary. */
-void conn_abort(struct conn *conn);
+/* timers.c */
 
-/* Terminates it, for a completion that found no room after all. */
-void conn_overflow(struct conn *conn);
+/* Acts on the timers that are due. */
+void conn_expire(struct conn *conn, uint64_t now_ns);
 
-/* POLLIN and POLLOUT for conn->transport->fd; with neither, do not poll it at all. */
-short conn_poll_events(const struct conn *conn);
+static inline bool conn_has_ended(const struct conn *conn)
+{
+	return conn->qp->state == QP_ERROR;
+}
 
-/* When conn_progress() is due even without an event; or NEVER. */
-uint64_t conn_deadline(const struct conn *conn);
+static inline bool conn_awaits_receive(const struct conn *conn)
+{
+	return conn->rx == RX_STALLED || conn->qp->responder.state == RESPONDER_AWAITS_RECEIVE;
+}
 
-/* Whether the end has come, and so all work that will complete has completed. */
-bool conn_has_ended(const struct conn *conn);
+/* Whether it is up, and nothing holds either direction up. */
+static inline bool conn_is_steady(const struct conn *conn)
+{
+	return conn->tx == TX_IDLE && conn->rx == RX_OPEN && conn->qp->state == QP_RTS;
+}
 
-struct conn_news conn_news(const struct conn *conn);
+/* Whether conn_spin() is sure to find nothing to do. This is far cheaper. */
+static inline bool conn_is_quiet(const struct conn *conn)
+{
+	const _Atomic uint32_t *const arrival = conn->carrier->arrival;
 
-/* Tells the daemon what is new since *reported, and brings that up to date. */
-void conn_report(const struct conn_news *news, struct conn_news *reported,
-                 struct iwcm_channel *channel, iwcm_id id);
+	if (!arrival)
+		return false;
+	/* A small frame has a second line, which is then on its way together with the first. */
+	__builtin_prefetch((const uint8_t *)arrival + CACHE_LINE);
+	return atomic_load_explicit(arrival, memory_order_relaxed) == 0 && conn->tx == TX_IDLE;
+}
 
 #endif

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * A segment is sent before it arrives. With both ends in one process ThreadSanitizer has to be told
+ * A frame is sent before it arrives. With both ends in one process ThreadSanitizer has to be told
  * so: it follows neither a ring that is mapped twice nor a socket that came from the daemon.
  */
 #ifndef DATAPATH_ORDERING_H

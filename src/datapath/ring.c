@@ -1,15 +1,12 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "datapath/ring.h"
 
-#include <string.h>
-
-#include "common/copy.h"
 #include "common/util.h"
 
 enum {
-	/* A writer sleeps only on a ring that is over half full, so the reader will get this far.
-	 */
+	/* A writer sleeps only on a ring that is over half full, so the reader gets this far. */
 	WAKE_WRITER_EVERY = RING_LEN / 4,
+	CLEAR_AHEAD = 4 * RING_LINE,
 };
 
 static _Atomic uint32_t *length_at(struct ring *ring, uint64_t position)
@@ -52,27 +49,36 @@ size_t ring_room(struct ring_writer *writer, size_t wanted)
 	return known_room(writer);
 }
 
-void ring_write(struct ring_writer *writer, const struct iovec *pieces, size_t count, size_t len)
+uint8_t *ring_begin(struct ring_writer *writer, size_t len)
 {
-	_Atomic uint32_t *const length = length_at(writer->ring, writer->position);
-	uint8_t first_line[RING_LINE - sizeof(*length)] = { 0 };
-	size_t at = 0;
+	const uint64_t end = writer->position + record_size(len);
 
-	writer->position += record_size(len);
-	atomic_store_explicit(length_at(writer->ring, writer->position), 0, memory_order_relaxed);
-	/* The reader spins on the first line, and would pull it away after each store. So it goes
-	 * last. */
-	for (const struct iovec *piece = pieces; piece < pieces + count; at += piece++->iov_len) {
-		const size_t early =
-			at < sizeof(first_line) ? MIN(piece->iov_len, sizeof(first_line) - at) : 0;
-
-		if (early > 0)
-			memcpy(first_line + at, piece->iov_base, early);
-		copy_payload((uint8_t *)(length + 1) + at + early,
-		             (const uint8_t *)piece->iov_base + early, piece->iov_len - early);
+	if (writer->cleared <= end) {
+		atomic_store_explicit(length_at(writer->ring, end), 0, memory_order_relaxed);
+		writer->cleared = end + RING_LINE;
 	}
-	memcpy((void *)(length + 1), first_line, sizeof(first_line));
-	atomic_store_explicit(length, (uint32_t)len, memory_order_release);
+	return (uint8_t *)(length_at(writer->ring, writer->position) + 1);
+}
+
+/*
+ * A line that the reader has used is in its cache, and a store to it waits until it has been
+ * fetched. Clearing some in advance gets that done while the next record is not waiting.
+ */
+static void clear_ahead(struct ring_writer *writer)
+{
+	const uint64_t end = writer->position + MIN(known_room(writer), (size_t)CLEAR_AHEAD);
+
+	for (; writer->cleared < end; writer->cleared += RING_LINE)
+		atomic_store_explicit(length_at(writer->ring, writer->cleared), 0,
+		                      memory_order_relaxed);
+}
+
+void ring_commit(struct ring_writer *writer, size_t len)
+{
+	atomic_store_explicit(length_at(writer->ring, writer->position), (uint32_t)len,
+	                      memory_order_release);
+	writer->position += record_size(len);
+	clear_ahead(writer);
 }
 
 bool ring_wakes_reader(const struct ring_writer *writer)
@@ -103,10 +109,14 @@ enum ring_result ring_read(struct ring_reader *reader, struct iovec *record)
 	return RING_RECORD;
 }
 
+const _Atomic uint32_t *ring_next_length(const struct ring_reader *reader)
+{
+	return length_at(reader->ring, reader->position);
+}
+
 bool ring_is_empty(const struct ring_reader *reader)
 {
-	return atomic_load_explicit(length_at(reader->ring, reader->position),
-	                            memory_order_relaxed) == 0;
+	return atomic_load_explicit(ring_next_length(reader), memory_order_relaxed) == 0;
 }
 
 bool ring_release(struct ring_reader *reader)

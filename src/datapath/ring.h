@@ -2,7 +2,7 @@
 /*
  * Records from one process to another, through memory that both can write. Neither end trusts what
  * it finds there: each keeps its own position, and takes from the other only a length or a count
- * that it checks. No I/O: an end that has to be woken says so, and the caller rings the bell.
+ * that it checks. No I/O: an end that has to be woken says so, and the caller rings the doorbell.
  */
 #ifndef DATAPATH_RING_H
 #define DATAPATH_RING_H
@@ -33,6 +33,7 @@ struct ring_writer {
 	struct ring *ring;
 	uint64_t position;
 	uint64_t released; /* as last seen */
+	uint64_t cleared;  /* each line from position up to here starts with 0 */
 };
 
 struct ring_reader {
@@ -44,8 +45,12 @@ struct ring_reader {
 /* How many bytes can be written, overhead included. It looks afresh if that is under wanted. */
 size_t ring_room(struct ring_writer *writer, size_t wanted);
 
-/* len is the pieces' sum, from 1 to RING_MAX_RECORD, and must have room. */
-void ring_write(struct ring_writer *writer, const struct iovec *pieces, size_t count, size_t len);
+/*
+ * Write a record's bytes where the first says, and then call the second. len is from 1 to
+ * RING_MAX_RECORD, and must have room.
+ */
+uint8_t *ring_begin(struct ring_writer *writer, size_t len);
+void ring_commit(struct ring_writer *writer, size_t len);
 
 /* After writing: whether to wake the reader. */
 bool ring_wakes_reader(const struct ring_writer *writer);
@@ -62,6 +67,9 @@ enum ring_result {
 /* The record's bytes stay in place until ring_release(), but a hostile writer may change them. */
 enum ring_result ring_read(struct ring_reader *reader, struct iovec *record);
 bool ring_is_empty(const struct ring_reader *reader);
+
+/* It is 0 while the ring is empty. */
+const _Atomic uint32_t *ring_next_length(const struct ring_reader *reader);
 
 /* Gives back all that has been read. Returns whether to wake the writer. */
 bool ring_release(struct ring_reader *reader);

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The shared-memory transport: a ring for each direction. The connection's socket carries no data.
- * A byte on it wakes the other end, and its close or reset ends the connection as it always does.
+ * The shared-memory carrier: a ring for each direction. The connection's socket carries no data.
+ * A byte on it is the doorbell, which wakes the other end, and its close or reset ends the
+ * connection as it always does.
  */
 #include <assert.h>
 #include <errno.h>
@@ -10,47 +11,51 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 
+#include "common/copy.h"
 #include "common/descriptor.h"
+#include "common/syscalls.h"
 #include "common/util.h"
+#include "datapath/carrier.h"
 #include "datapath/pages.h"
 #include "datapath/ring.h"
-#include "datapath/transport.h"
 
 enum {
 	RING_COUNT = 2,
-	BELLS_PER_READ = 64,
-	/* A batch may run over its limit by one segment, and each of them has its overhead. */
-	BATCH_RESERVE = RING_MAX_RECORD + RDMAP_BATCH_SEGMENTS * RING_RECORD_OVERHEAD,
+	DOORBELLS_PER_READ = 64,
+	RINGS_LEN = RING_COUNT * sizeof(struct ring),
+	/* A batch may run over its limit by one frame. */
+	BATCH_RESERVE = RING_MAX_RECORD + RING_RECORD_OVERHEAD,
 	MAX_BATCH = RING_LEN / 4,
 	KEPT_AT_REST = 8 * 1024, /* of each ring, so that a trickle costs no system calls */
 };
 
-static_assert(RING_COUNT * sizeof(struct ring) <= IWCM_SHARED_MEMORY_LEN, "the rings must fit");
+static_assert((int)RINGS_LEN <= IWCM_SHARED_MEMORY_LEN, "the rings must fit");
+static_assert((int)RING_RECORD_OVERHEAD <= CARRIER_FRAME_CHARGE, "a batch must fit its room");
 
-struct shared_transport {
-	struct transport base;
+struct shared_carrier {
+	struct carrier base;
 	struct ring *rings;
 	struct ring_writer out;
 	struct ring_reader in;
-	uint64_t fetched_to;                 /* so that a fast writer cannot keep us for ever */
-	uint64_t input_ends_at;              /* the reader goes no further */
-	uint64_t rested_at;                  /* the writer's position then */
-	enum transport_status socket_status; /* AGAIN while it is open */
-	bool drained;                        /* after it has closed */
+	uint64_t fetched_to;               /* so that a fast writer cannot keep us for ever */
+	uint64_t input_ends_at;            /* the reader goes no further */
+	uint64_t rested_at;                /* the writer's position then */
+	enum carrier_status socket_status; /* AGAIN while it is open */
+	bool drained;                      /* after it has closed */
 };
 
-static struct shared_transport *shared_of(struct transport *transport)
+static struct shared_carrier *shared_of(struct carrier *carrier)
 {
-	return CONTAINER_OF(transport, struct shared_transport, base);
+	return CONTAINER_OF(carrier, struct shared_carrier, base);
 }
 
 /* A socket too full for another byte will wake its reader anyway. */
-static bool ring_bell(const struct transport *transport)
+static SLOW_PATH bool ring_doorbell(const struct carrier *carrier)
 {
-	return send(transport->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 || errno == EAGAIN;
+	return sys_send(carrier->fd, "", 1, MSG_DONTWAIT | MSG_NOSIGNAL) == 1 || errno == EAGAIN;
 }
 
-static size_t free_for_batch(struct shared_transport *self)
+static size_t free_for_batch(struct shared_carrier *self)
 {
 	const size_t room = ring_room(&self->out, BATCH_RESERVE + MAX_BATCH);
 
@@ -58,113 +63,126 @@ static size_t free_for_batch(struct shared_transport *self)
 }
 
 /* A reader that has closed cannot wake us, so then we do not wait for it, and fail to send. */
-static size_t room(struct transport *transport)
+static size_t room(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	return MAX(free_for_batch(self), self->drained ? 1U : 0U);
 }
 
-static enum transport_status send_batch(struct transport *transport,
-                                        const struct rdmap_batch *batch)
+static bool put(struct carrier *carrier, const struct frame *frame)
 {
-	struct shared_transport *const self = shared_of(transport);
-	const size_t size = batch->len + batch->segment_count * RING_RECORD_OVERHEAD;
+	struct shared_carrier *const self = shared_of(carrier);
+	const struct payload *const payload = &frame->payload;
+	const size_t size = frame->header_len + payload->len + RING_RECORD_OVERHEAD;
 
 	if (ring_room(&self->out, size) < size)
-		return TRANSPORT_BROKEN;
-	for (const struct rdmap_segment *segment = batch->segments;
-	     segment < batch->segments + batch->segment_count; segment++)
-		ring_write(&self->out, segment->pieces, segment->piece_count, segment->len);
-	return !ring_wakes_reader(&self->out) || ring_bell(transport) ? TRANSPORT_OK
-	                                                              : TRANSPORT_BROKEN;
+		return false;
+
+	uint8_t *to = ring_begin(&self->out, frame->header_len + payload->len);
+	copy_payload(to, frame->header, frame->header_len);
+	to += frame->header_len;
+	for (size_t i = 0; i < payload->count; to += payload->pieces[i++].iov_len)
+		copy_payload(to, payload->pieces[i].iov_base, payload->pieces[i].iov_len);
+	ring_commit(&self->out, frame->header_len + payload->len);
+	return true;
 }
 
-static enum transport_status flush(struct transport *transport)
+static enum carrier_status flush(struct carrier *carrier)
 {
-	return TRANSPORT_OK;
+	return !ring_wakes_reader(&shared_of(carrier)->out) || ring_doorbell(carrier)
+	               ? CARRIER_OK
+	               : CARRIER_BROKEN;
 }
 
-static void finish(struct transport *transport)
+static size_t backlog(struct carrier *carrier)
 {
-	shutdown(transport->fd, SHUT_WR);
+	return RING_LEN - ring_room(&shared_of(carrier)->out, RING_LEN);
+}
+
+static void finish(struct carrier *carrier)
+{
+	sys_shutdown(carrier->fd, SHUT_WR);
 }
 
 /* Nothing erases a record, so a ring that is filled all round would pass for endless input. */
-static void end_input_within(struct shared_transport *self, uint64_t len)
+static void end_input_within(struct shared_carrier *self, uint64_t len)
 {
 	self->input_ends_at = MIN(self->input_ends_at, self->in.position + len);
+	self->base.arrival = NULL;
 }
 
-static bool has_input_left(const struct shared_transport *self)
+static bool has_input_left(const struct shared_carrier *self)
 {
 	return self->in.position < self->input_ends_at;
 }
 
-static void attend(struct transport *transport)
+static void attend(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
-	uint8_t bells[BELLS_PER_READ];
+	struct shared_carrier *const self = shared_of(carrier);
+	uint8_t doorbells[DOORBELLS_PER_READ];
 
-	if (self->socket_status != TRANSPORT_AGAIN)
+	if (self->socket_status != CARRIER_AGAIN)
 		return;
 
-	const ssize_t len = recv(transport->fd, bells, sizeof(bells), MSG_DONTWAIT);
+	const ssize_t len = sys_recv(carrier->fd, doorbells, sizeof(doorbells), MSG_DONTWAIT);
 	if (len == 0)
-		self->socket_status = TRANSPORT_END;
+		self->socket_status = CARRIER_END;
 	else if (len < 0 && errno != EAGAIN && errno != EINTR)
-		self->socket_status = TRANSPORT_BROKEN;
-	if (self->socket_status != TRANSPORT_AGAIN)
+		self->socket_status = CARRIER_BROKEN;
+	if (self->socket_status != CARRIER_AGAIN)
 		end_input_within(self, RING_LEN);
 }
 
 /* All that was written before the socket closed is delivered first. */
-static enum transport_status fetch(struct transport *transport)
+static enum carrier_status fetch(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	self->fetched_to = self->in.position + RING_LEN;
 	if (has_input_left(self) && !ring_is_empty(&self->in))
-		return TRANSPORT_OK;
-	self->drained = self->socket_status != TRANSPORT_AGAIN;
+		return CARRIER_OK;
+	self->drained = self->socket_status != CARRIER_AGAIN;
 	return self->socket_status;
 }
 
-static enum transport_status next(struct transport *transport, struct iovec *segment)
+static enum carrier_status next(struct carrier *carrier, struct iovec *frame)
 {
-	static const enum transport_status statuses[] = {
-		[RING_RECORD] = TRANSPORT_OK,
-		[RING_EMPTY] = TRANSPORT_AGAIN,
-		[RING_CORRUPT] = TRANSPORT_BAD_MARKER,
+	static const enum carrier_status statuses[] = {
+		[RING_RECORD] = CARRIER_OK,
+		[RING_EMPTY] = CARRIER_AGAIN,
+		[RING_CORRUPT] = CARRIER_BAD_FRAMING,
 	};
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	if (ring_release(&self->in))
-		ring_bell(transport);
+		ring_doorbell(carrier);
 
 	const enum ring_result result =
-		self->in.position < self->fetched_to ? ring_read(&self->in, segment) : RING_EMPTY;
+		self->in.position < self->fetched_to ? ring_read(&self->in, frame) : RING_EMPTY;
+	if (carrier->arrival)
+		carrier->arrival = ring_next_length(&self->in);
 	if (result == RING_CORRUPT)
 		end_input_within(self, 0);
 	return statuses[result];
 }
 
-static enum transport_status discard(struct transport *transport)
+static SLOW_PATH enum carrier_status discard(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
-	struct iovec segment;
+	struct shared_carrier *const self = shared_of(carrier);
+	struct iovec frame;
 
 	end_input_within(self, RING_LEN);
 	self->fetched_to = self->input_ends_at;
-	while (next(transport, &segment) == TRANSPORT_OK)
+	while (next(carrier, &frame) == CARRIER_OK)
 		continue;
-	self->drained = self->socket_status != TRANSPORT_AGAIN;
+	self->drained = self->socket_status != CARRIER_AGAIN;
 	return self->socket_status;
 }
 
-static bool can_go_on(struct shared_transport *self, short wanted)
+static bool can_go_on(struct shared_carrier *self, short wanted)
 {
-	const bool open = self->socket_status == TRANSPORT_AGAIN;
+	const bool open = self->socket_status == CARRIER_AGAIN;
 
 	if ((wanted & POLLIN) &&
 	    (!open || (has_input_left(self) && !ring_reader_may_sleep(&self->in))))
@@ -174,22 +192,22 @@ static bool can_go_on(struct shared_transport *self, short wanted)
 }
 
 /* The socket is as good as always writable, so POLLOUT on it means "at once". */
-static short await(struct transport *transport, short wanted, bool spinning)
+static short await(struct carrier *carrier, short wanted, bool spinning)
 {
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	if (!spinning && can_go_on(self, wanted))
 		return POLLOUT;
-	return wanted && self->socket_status == TRANSPORT_AGAIN ? POLLIN : 0;
+	return wanted && self->socket_status == CARRIER_AGAIN ? POLLIN : 0;
 }
 
 /*
  * A ring that has been read to its end is as good as one of zeros. Only its writer knows that it
  * will stay so, until that has closed.
  */
-static bool rest(struct transport *transport)
+static bool rest(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	if (self->drained && self->in.position > KEPT_AT_REST)
 		pages_give_back(self->in.ring->bytes, sizeof(self->in.ring->bytes), MADV_REMOVE);
@@ -203,53 +221,69 @@ static bool rest(struct transport *transport)
 	return true;
 }
 
-static void destroy(struct transport *transport)
+static void destroy(struct carrier *carrier)
 {
-	struct shared_transport *const self = shared_of(transport);
+	struct shared_carrier *const self = shared_of(carrier);
 
 	/* A forked child has neither, and may have mapped something else there. */
-	if (transport->fd >= 0) {
-		descriptor_close(transport->fd);
-		munmap(self->rings, IWCM_SHARED_MEMORY_LEN);
+	if (carrier->fd >= 0) {
+		descriptor_close(carrier->fd);
+		munmap(self->rings, RINGS_LEN);
 	}
 	free(self);
 }
 
-struct transport *transport_over_memory(int fd, int memory_fd, bool first)
+static const struct carrier_ops ops = {
+	.room = room,
+	.put = put,
+	.flush = flush,
+	.finish = finish,
+	.backlog = backlog,
+	.attend = attend,
+	.fetch = fetch,
+	.next = next,
+	.discard = discard,
+	.await = await,
+	.rest = rest,
+	.destroy = destroy,
+};
+
+struct carrier *carrier_over_memory(int fd, int memory_fd, bool first)
 {
-	static const struct transport_ops ops = {
-		.room = room,
-		.send = send_batch,
-		.flush = flush,
-		.finish = finish,
-		.attend = attend,
-		.fetch = fetch,
-		.next = next,
-		.discard = discard,
-		.await = await,
-		.rest = rest,
-		.destroy = destroy,
-	};
-	struct shared_transport *const self = malloc(sizeof(*self));
-	struct ring *const rings = self ? mmap(NULL, IWCM_SHARED_MEMORY_LEN, PROT_READ | PROT_WRITE,
-	                                       MAP_SHARED, memory_fd, 0)
-	                                : MAP_FAILED;
+	struct shared_carrier *const self = lines_alloc(sizeof(*self));
+	struct ring *const rings =
+		self ? mmap(NULL, RINGS_LEN, PROT_READ | PROT_WRITE, MAP_SHARED, memory_fd, 0)
+		     : MAP_FAILED;
 
 	if (rings == MAP_FAILED) {
 		free(self);
 		return NULL;
 	}
-	madvise(rings, IWCM_SHARED_MEMORY_LEN, MADV_DONTFORK);
-	*self = (struct shared_transport){
-		.base = { .ops = &ops,
-		          .fd = fd,
-		          .max_segment = RING_MAX_RECORD,
-		          .in_memory = true },
+	madvise(rings, RINGS_LEN, MADV_DONTFORK);
+	/* After mlockall(), a few rings would use up all that the program may lock. */
+	munlock(rings, RINGS_LEN);
+	*self = (struct shared_carrier){
+		.base = { .ops = &ops, .fd = fd, .max_frame = RING_MAX_RECORD, .in_memory = true },
 		.rings = rings,
 		.out.ring = &rings[first],
 		.in.ring = &rings[!first],
 		.input_ends_at = UINT64_MAX,
-		.socket_status = TRANSPORT_AGAIN,
+		.socket_status = CARRIER_AGAIN,
 	};
+	self->base.arrival = ring_next_length(&self->in);
 	return &self->base;
+}
+
+void *carrier_reserve_rings(void)
+{
+	void *const reservation =
+		mmap(NULL, RINGS_LEN, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	return reservation == MAP_FAILED ? NULL : reservation;
+}
+
+void carrier_release_rings(void *reservation)
+{
+	if (reservation)
+		munmap(reservation, RINGS_LEN);
 }

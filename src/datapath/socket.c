@@ -1,25 +1,29 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The socket transport: many FPDUs per system call, sent from where the payload lies. */
-#include "datapath/transport.h"
+/* The socket carrier: MPA, with many FPDUs for each system call. */
+#include "datapath/carrier.h"
 
+#include <assert.h>
 #include <errno.h>
 #include <iwcm/mpa.h>
+#include <linux/sockios.h>
 #include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 #include <sys/socket.h>
 
+#include "common/copy.h"
 #include "common/descriptor.h"
+#include "common/syscalls.h"
 #include "common/util.h"
 #include "datapath/pages.h"
 
 enum {
 	BATCH_LEN = 256 * 1024,
-	COPY_UP_TO =
-		512, /* a segment, on average: the kernel takes longer over so many small pieces */
+	ALWAYS_COPY_UP_TO = 16 * 1024,
+	MAX_HOLES = 16,
 	FIRST_ROOM = 4 * 1024,
 	MAX_READ_AHEAD = 256 * 1024,
-	WIRE_PIECES = RDMAP_BATCH_PIECES + 2 * RDMAP_BATCH_SEGMENTS,
 	BATCHES_PER_MSS_CHECK = 64,
 };
 
@@ -31,20 +35,30 @@ struct buffer {
 	size_t end;
 };
 
-struct socket_transport {
-	struct transport base;
+/* A place in the unsent bytes that is left empty, because its payload is sent from where it lies.
+ */
+struct hole {
+	size_t at;
+	struct iovec payload;
+};
+
+struct socket_carrier {
+	struct carrier base;
 	struct mpa_stream out;
 	struct mpa_stream in;
 	struct buffer unsent;
 	struct buffer received;
 	size_t wanted_room; /* of received, at the next fetch */
 	bool fits_mss;
+	bool copies_for_crc;
 	unsigned int split_batches;
+	size_t hole_count;
+	struct hole holes[MAX_HOLES];
 };
 
-static struct socket_transport *socket_of(struct transport *transport)
+static struct socket_carrier *socket_of(struct carrier *carrier)
 {
-	return CONTAINER_OF(transport, struct socket_transport, base);
+	return CONTAINER_OF(carrier, struct socket_carrier, base);
 }
 
 /* Moves the contents to the front, and makes the buffer at least this large. */
@@ -66,181 +80,214 @@ static bool buffer_prepare(struct buffer *buffer, size_t size)
 	return true;
 }
 
-static void measure_segments(struct socket_transport *self)
+static void measure_frames(struct socket_carrier *self)
 {
 	int mss = UINT16_MAX; /* stands for large FPDUs, or a socket that is not TCP */
 	socklen_t len = sizeof(mss);
 
 	if (self->fits_mss)
-		getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
-	self->base.max_segment = mpa_mulpdu((size_t)mss, self->out.markers);
+		sys_getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
+	self->base.max_frame = (uint32_t)mpa_mulpdu((size_t)mss, self->out.markers);
 }
 
-static enum transport_status status_of_errno(void)
+static enum carrier_status status_of_errno(void)
 {
-	return errno == EAGAIN || errno == EINTR ? TRANSPORT_AGAIN : TRANSPORT_BROKEN;
+	return errno == EAGAIN || errno == EINTR ? CARRIER_AGAIN : CARRIER_BROKEN;
 }
 
-static size_t room(struct transport *transport)
+static size_t room(struct carrier *carrier)
 {
 	return BATCH_LEN;
 }
 
-static enum transport_status flush(struct transport *transport)
+/* Bytes that changed between their CRC and the send would look like damage to the peer. */
+static bool can_send_in_place(const struct socket_carrier *self, const struct payload *payload)
 {
-	struct buffer *const unsent = &socket_of(transport)->unsent;
-
-	if (unsent->start == unsent->end)
-		return TRANSPORT_OK;
-
-	const ssize_t sent = send(transport->fd, unsent->bytes + unsent->start,
-	                          unsent->end - unsent->start, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (sent < 0)
-		return status_of_errno();
-	unsent->start += (size_t)sent;
-	return unsent->start == unsent->end ? TRANSPORT_OK : TRANSPORT_AGAIN;
+	return payload->len > ALWAYS_COPY_UP_TO && self->hole_count + payload->count <= MAX_HOLES &&
+	       !self->out.markers &&
+	       !(self->out.crc && (self->copies_for_crc || payload->is_response));
 }
 
-static enum transport_status send_copy(struct socket_transport *self,
-                                       const struct rdmap_batch *batch)
+static void append(struct buffer *buffer, const void *bytes, size_t len)
+{
+	memcpy(buffer->bytes + buffer->end, bytes, len);
+	buffer->end += len;
+}
+
+/* The first piece is the frame's header. */
+static void put_with_holes(struct socket_carrier *self, const struct iovec *pieces, size_t count)
+{
+	struct buffer *const unsent = &self->unsent;
+	struct mpa_wrapping wrapping;
+
+	mpa_fpdu_wrap(&self->out, pieces, count, &wrapping);
+	append(unsent, wrapping.header, sizeof(wrapping.header));
+	append(unsent, pieces[0].iov_base, pieces[0].iov_len);
+	for (size_t i = 1; i < count; i++) {
+		self->holes[self->hole_count++] = (struct hole){ unsent->end, pieces[i] };
+		unsent->end += pieces[i].iov_len;
+	}
+	append(unsent, wrapping.trailer, wrapping.trailer_len);
+}
+
+static bool put(struct carrier *carrier, const struct frame *frame)
+{
+	struct socket_carrier *const self = socket_of(carrier);
+	const struct payload *const payload = &frame->payload;
+	struct buffer *const unsent = &self->unsent;
+	struct iovec pieces[1 + MAX_SGE];
+
+	assert(unsent->start == 0);
+	if (!buffer_prepare(unsent,
+	                    unsent->end + mpa_fpdu_wire_len(&self->out,
+	                                                    frame->header_len + payload->len))) {
+		self->hole_count = unsent->end = 0;
+		return false;
+	}
+	pieces[0] = (struct iovec){ (void *)frame->header, frame->header_len };
+	for (size_t i = 0; i < payload->count; i++)
+		pieces[1 + i] = payload->pieces[i];
+	if (can_send_in_place(self, payload))
+		put_with_holes(self, pieces, 1 + payload->count);
+	else
+		unsent->end += mpa_fpdu_encode(&self->out, pieces, 1 + payload->count,
+		                               unsent->bytes + unsent->end);
+	return true;
+}
+
+static ssize_t send_round_holes(const struct socket_carrier *self)
+{
+	struct iovec wire[2 * MAX_HOLES + 1];
+	size_t count = 0;
+	size_t at = 0;
+
+	for (const struct hole *hole = self->holes; hole < self->holes + self->hole_count; hole++) {
+		wire[count++] = (struct iovec){ self->unsent.bytes + at, hole->at - at };
+		wire[count++] = hole->payload;
+		at = hole->at + hole->payload.iov_len;
+	}
+	wire[count++] = (struct iovec){ self->unsent.bytes + at, self->unsent.end - at };
+	return sys_sendmsg(self->base.fd, &(struct msghdr){ .msg_iov = wire, .msg_iovlen = count },
+	                   MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+/* Copies what the socket has not taken, since the program's memory is ours only for this call. */
+static void fill_holes(struct socket_carrier *self)
 {
 	struct buffer *const unsent = &self->unsent;
 
-	for (size_t i = 0; i < batch->segment_count; i++) {
-		const struct rdmap_segment *const segment = &batch->segments[i];
-		const size_t len = mpa_fpdu_wire_len(&self->out, segment->len);
+	for (const struct hole *hole = self->holes; hole < self->holes + self->hole_count; hole++) {
+		const size_t sent = MAX(unsent->start, hole->at) - hole->at;
 
-		if (!buffer_prepare(unsent, unsent->end - unsent->start + len))
-			return TRANSPORT_BROKEN;
-		unsent->end += mpa_fpdu_encode(&self->out, segment->pieces, segment->piece_count,
-		                               unsent->bytes + unsent->end);
+		if (sent < hole->payload.iov_len)
+			copy_payload(unsent->bytes + hole->at + sent,
+			             (const uint8_t *)hole->payload.iov_base + sent,
+			             hole->payload.iov_len - sent);
 	}
-	return flush(&self->base);
 }
 
-/* Copies what the socket did not take, so that the memory can be unpinned. */
-static enum transport_status hold_back(struct buffer *unsent, const struct iovec *piece,
-                                       size_t sent, size_t total)
+static enum carrier_status flush(struct carrier *carrier)
 {
-	if (!buffer_prepare(unsent, total - sent))
-		return TRANSPORT_BROKEN;
-	for (size_t skip = sent; unsent->end < total - sent; piece++) {
-		const size_t skipped = MIN(skip, piece->iov_len);
+	struct socket_carrier *const self = socket_of(carrier);
+	struct buffer *const unsent = &self->unsent;
+	const size_t len = unsent->end - unsent->start;
 
-		memcpy(unsent->bytes + unsent->end, (const uint8_t *)piece->iov_base + skipped,
-		       piece->iov_len - skipped);
-		unsent->end += piece->iov_len - skipped;
-		skip -= skipped;
-	}
-	return TRANSPORT_AGAIN;
-}
+	if (len == 0)
+		return CARRIER_OK;
 
-static enum transport_status send_in_place(struct socket_transport *self,
-                                           const struct rdmap_batch *batch)
-{
-	struct mpa_wrapping wrappings[RDMAP_BATCH_SEGMENTS];
-	struct iovec wire[WIRE_PIECES];
-	struct iovec *piece = wire;
-	size_t total = 0;
+	const ssize_t sent = self->hole_count > 0
+	                             ? send_round_holes(self)
+	                             : sys_send(carrier->fd, unsent->bytes + unsent->start, len,
+	                                        MSG_DONTWAIT | MSG_NOSIGNAL);
+	/* Memory that the kernel cannot read faults when it is copied, for the program to handle.
+	 */
+	const enum carrier_status status =
+		sent < 0 && errno != EFAULT ? status_of_errno() : CARRIER_AGAIN;
 
-	for (size_t i = 0; i < batch->segment_count; i++) {
-		const struct rdmap_segment *const segment = &batch->segments[i];
-		struct mpa_wrapping *const wrapping = &wrappings[i];
-
-		mpa_fpdu_wrap(&self->out, segment->pieces, segment->piece_count, wrapping);
-		*piece++ = (struct iovec){ wrapping->header, sizeof(wrapping->header) };
-		piece = mempcpy(piece, segment->pieces, segment->piece_count * sizeof(*piece));
-		*piece++ = (struct iovec){ wrapping->trailer, wrapping->trailer_len };
-		total += sizeof(wrapping->header) + segment->len + wrapping->trailer_len;
-	}
-
-	const struct msghdr message = { .msg_iov = wire, .msg_iovlen = (size_t)(piece - wire) };
-	const ssize_t sent = sendmsg(self->base.fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
-	if (sent < 0 && status_of_errno() == TRANSPORT_BROKEN)
-		return TRANSPORT_BROKEN;
-	if ((size_t)MAX(sent, 0) == total)
-		return TRANSPORT_OK;
-	return hold_back(&self->unsent, wire, (size_t)MAX(sent, 0), total);
-}
-
-static enum transport_status send_batch(struct transport *transport,
-                                        const struct rdmap_batch *batch)
-{
-	struct socket_transport *const self = socket_of(transport);
-
+	unsent->start += (size_t)MAX(sent, 0);
+	if (status == CARRIER_AGAIN)
+		fill_holes(self);
+	self->hole_count = 0;
+	if (unsent->start < unsent->end)
+		return status;
+	unsent->start = unsent->end = 0;
 	/* The MSS grows with the peer's window. That only matters once messages get split. */
-	if (batch->len > transport->max_segment &&
-	    ++self->split_batches % BATCHES_PER_MSS_CHECK == 0)
-		measure_segments(self);
-	/* Bytes that change between the CRC and the send would look like damage to the peer. */
-	if (self->out.markers || (self->out.crc && batch->may_change) ||
-	    batch->len <= batch->segment_count * COPY_UP_TO)
-		return send_copy(self, batch);
-	return send_in_place(self, batch);
+	if (len > carrier->max_frame && ++self->split_batches % BATCHES_PER_MSS_CHECK == 0)
+		measure_frames(self);
+	return CARRIER_OK;
 }
 
-static void finish(struct transport *transport)
+static size_t backlog(struct carrier *carrier)
 {
-	shutdown(transport->fd, SHUT_WR);
+	const struct buffer *const unsent = &socket_of(carrier)->unsent;
+	int queued = 0;
+
+	syscall(SYS_ioctl, carrier->fd, SIOCOUTQ, &queued);
+	return (size_t)queued + unsent->end - unsent->start;
 }
 
-static void attend(struct transport *transport)
+static void finish(struct carrier *carrier)
+{
+	sys_shutdown(carrier->fd, SHUT_WR);
+}
+
+static void attend(struct carrier *carrier)
 {
 }
 
-static enum transport_status fetch(struct transport *transport)
+static enum carrier_status fetch(struct carrier *carrier)
 {
-	struct socket_transport *const self = socket_of(transport);
+	struct socket_carrier *const self = socket_of(carrier);
 	struct buffer *const received = &self->received;
 
 	if (!buffer_prepare(received, self->wanted_room))
-		return TRANSPORT_BROKEN;
+		return CARRIER_BROKEN;
 
-	const ssize_t len = recv(transport->fd, received->bytes + received->end,
-	                         received->room - received->end, MSG_DONTWAIT);
+	const ssize_t len = sys_recv(carrier->fd, received->bytes + received->end,
+	                             received->room - received->end, MSG_DONTWAIT);
 	if (len < 0)
 		return status_of_errno();
 	if (len == 0)
-		return received->end == 0 ? TRANSPORT_END : TRANSPORT_TRUNCATED;
+		return received->end == 0 ? CARRIER_END : CARRIER_TRUNCATED;
 	received->end += (size_t)len;
 	if (received->end == received->room)
 		self->wanted_room = MIN(2 * received->room, (size_t)MAX_READ_AHEAD);
-	return TRANSPORT_OK;
+	return CARRIER_OK;
 }
 
-static enum transport_status next(struct transport *transport, struct iovec *segment)
+static enum carrier_status next(struct carrier *carrier, struct iovec *frame)
 {
-	struct socket_transport *const self = socket_of(transport);
+	struct socket_carrier *const self = socket_of(carrier);
 	struct buffer *const received = &self->received;
 	struct mpa_fpdu fpdu;
 
 	if (received->start == received->end)
-		return TRANSPORT_AGAIN;
+		return CARRIER_AGAIN;
 	switch (mpa_fpdu_decode(&self->in, received->bytes + received->start,
 	                        received->end - received->start, &fpdu)) {
 	case MPA_OK:
 		received->start += fpdu.wire_len;
-		*segment = (struct iovec){ (void *)fpdu.ulpdu, fpdu.ulpdu_len };
-		return TRANSPORT_OK;
+		*frame = (struct iovec){ (void *)fpdu.ulpdu, fpdu.ulpdu_len };
+		return CARRIER_OK;
 	case MPA_INCOMPLETE:
 		self->wanted_room = MAX(self->wanted_room, fpdu.wire_len);
-		return TRANSPORT_AGAIN;
+		return CARRIER_AGAIN;
 	case MPA_BAD_CRC:
-		return TRANSPORT_BAD_CRC;
+		return CARRIER_BAD_CRC;
 	default:
-		return TRANSPORT_BAD_MARKER;
+		return CARRIER_BAD_FRAMING;
 	}
 }
 
-static enum transport_status discard(struct transport *transport)
+static enum carrier_status discard(struct carrier *carrier)
 {
-	struct buffer *const received = &socket_of(transport)->received;
+	struct buffer *const received = &socket_of(carrier)->received;
 
 	received->start = received->end;
-	return fetch(transport);
+	return fetch(carrier);
 }
 
-static short await(struct transport *transport, short wanted, bool spinning)
+static short await(struct carrier *carrier, short wanted, bool spinning)
 {
 	return spinning ? 0 : wanted;
 }
@@ -253,30 +300,31 @@ static void buffer_rest(struct buffer *buffer)
 		                MADV_DONTNEED);
 }
 
-static bool rest(struct transport *transport)
+static bool rest(struct carrier *carrier)
 {
-	buffer_rest(&socket_of(transport)->unsent);
-	buffer_rest(&socket_of(transport)->received);
+	buffer_rest(&socket_of(carrier)->unsent);
+	buffer_rest(&socket_of(carrier)->received);
 	return true;
 }
 
-static void destroy(struct transport *transport)
+static void destroy(struct carrier *carrier)
 {
-	struct socket_transport *const self = socket_of(transport);
+	struct socket_carrier *const self = socket_of(carrier);
 
-	descriptor_close(transport->fd);
+	descriptor_close(carrier->fd);
 	free(self->unsent.bytes);
 	free(self->received.bytes);
 	free(self);
 }
 
-struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agreement)
+struct carrier *carrier_over_socket(int fd, const struct iwcm_agreement *agreement)
 {
-	static const struct transport_ops ops = {
+	static const struct carrier_ops ops = {
 		.room = room,
-		.send = send_batch,
+		.put = put,
 		.flush = flush,
 		.finish = finish,
+		.backlog = backlog,
 		.attend = attend,
 		.fetch = fetch,
 		.next = next,
@@ -285,18 +333,19 @@ struct transport *transport_over_socket(int fd, const struct iwcm_agreement *agr
 		.rest = rest,
 		.destroy = destroy,
 	};
-	struct socket_transport *const self = malloc(sizeof(*self));
+	struct socket_carrier *const self = lines_alloc(sizeof(*self));
 
 	if (!self)
 		return NULL;
-	*self = (struct socket_transport){
+	*self = (struct socket_carrier){
 		.base = { .ops = &ops, .fd = fd },
 		.out = { .crc = agreement->crc, .markers = agreement->send_markers },
 		.in = { .crc = agreement->crc, .markers = agreement->receive_markers },
 		.wanted_room = FIRST_ROOM,
+		.copies_for_crc = agreement->crc_copy,
 		/* A peer asks for markers in order to place each TCP segment by itself. */
 		.fits_mss = agreement->small_fpdus || agreement->send_markers,
 	};
-	measure_segments(self);
+	measure_frames(self);
 	return &self->base;
 }

@@ -1,117 +1,149 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-#include "engine/progress.h"
+/*
+ * The progress thread, which serves the engines that no program is polling. It watches their epoll
+ * descriptors and their deadlines, and sleeps while nothing happens. It never waits for an engine.
+ */
+#include "engine/inside.h"
 
 #include <errno.h>
-#include <poll.h>
-#include <semaphore.h>
-#include <signal.h>
-#include <sys/epoll.h>
 #include <sys/timerfd.h>
-#include <unistd.h>
 
 #include "common/clock.h"
 #include "common/descriptor.h"
-#include "engine/turns.h"
+#include "common/syscalls.h"
+#include "engine/spawn.h"
 
 enum {
-	EVENTS_PER_TURN = 64,
-	RELEASE_WITHIN_MS = 100,
+	ENGINES_PER_ROUND = 64,
+	BLIND_ROUND_MS = 1,
+	HAND_BACK_WITHIN_MS = 10, /* or we look again by ourselves */
 };
 
-struct lock progress_lock = LOCK_INITIALIZER;
-
 static struct {
+	struct lock lock;
 	int epoll_fd;
 	int timer_fd;
 	uint64_t timer_ns;
-	unsigned int generation;   /* tells a child's own watches from those it inherited */
-	atomic_size_t watch_count; /* reading it also orders an event after its watch's making */
+	atomic_bool sleeps; /* while it does not, it will find a new deadline by itself */
+	size_t engine_count;
 	struct deadlines deadlines;
-	LIST_HEAD(, watch) watches;
-	LIST_HEAD(, watch) retired;
-} progress = { .epoll_fd = -1, .timer_fd = -1, .timer_ns = NEVER };
+} progress = { .lock = LOCK_INITIALIZER, .epoll_fd = -1, .timer_fd = -1, .timer_ns = NEVER };
 
-static void wake_by(uint64_t deadline_ns)
+static void wake_by(uint64_t due_ns)
 {
-	const struct itimerspec when = { .it_value = { (time_t)(deadline_ns / NS_PER_S),
-		                                       (long)(deadline_ns % NS_PER_S) } };
+	const struct itimerspec when = { .it_value = { (time_t)(due_ns / NS_PER_S),
+		                                       (long)(due_ns % NS_PER_S) } };
 
-	if (deadline_ns >= progress.timer_ns)
+	if (due_ns >= progress.timer_ns)
 		return;
-	progress.timer_ns = deadline_ns;
+	progress.timer_ns = due_ns;
 	timerfd_settime(progress.timer_fd, TFD_TIMER_ABSTIME, &when, NULL);
 }
 
-/* Finds up to EVENTS_PER_TURN watches that are due, and sets the timer for the rest. */
-static size_t take_due(struct watch *due[EVENTS_PER_TURN])
+static int control(struct engine *engine, int op, bool watched)
 {
-	const uint64_t now = clock_now_ns();
+	struct epoll_event event = { .events = watched ? EPOLLIN : 0, .data.ptr = engine };
+
+	engine->is_watched = watched;
+	return sys_epoll_ctl(progress.epoll_fd, op, engine->epoll_fd, &event) == 0 ? 0 : -errno;
+}
+
+static void set_watched(struct engine *engine, bool watched)
+{
+	if (engine->epoll_fd >= 0 && engine->is_watched != watched)
+		control(engine, EPOLL_CTL_MOD, watched);
+}
+
+SLOW_PATH void progress_sync(struct engine *engine)
+{
+	lock_take(&progress.lock);
+	if (engine->epoll_fd >= 0) {
+		const uint64_t due_ns = engine->due_ns;
+
+		set_watched(engine, engine->wants_watching);
+		deadlines_set(&progress.deadlines, &engine->deadline, due_ns);
+		if (progress.sleeps)
+			wake_by(due_ns);
+	}
+	lock_release(&progress.lock);
+}
+
+/* Its descriptor would wake us over and over, so we stop watching until its holder hands back. */
+static bool lock_or_leave_to_holder(struct engine *engine)
+{
+	lock_take(&progress.lock);
+	set_watched(engine, false);
+	if (engine->epoll_fd >= 0)
+		deadlines_set(&progress.deadlines, &engine->deadline,
+		              clock_after_ms(HAND_BACK_WITHIN_MS));
+	lock_release(&progress.lock);
+	return engine_lock_pend(&engine->lock);
+}
+
+static void visit(struct engine *engine, bool was_due)
+{
+	if (!engine_lock_try_briefly(&engine->lock) && !lock_or_leave_to_holder(engine))
+		return;
+	tsan_locked(engine);
+	engine->cancel_type = PTHREAD_CANCEL_DEFERRED;
+	engine_visit(engine);
+	engine_leave(engine);
+	if (was_due)
+		progress_sync(engine);
+}
+
+/* If none is due, it sets the timer for a sleep. */
+static size_t take_due(struct engine *due[ENGINES_PER_ROUND])
+{
+	const uint64_t now_ns = clock_now_ns();
 	struct deadline *first;
 	size_t count = 0;
 
-	while ((first = deadlines_first(&progress.deadlines)) && first->due_ns <= now &&
-	       count < EVENTS_PER_TURN) {
-		due[count++] = CONTAINER_OF(first, struct watch, deadline);
+	lock_take(&progress.lock);
+	while ((first = deadlines_first(&progress.deadlines)) && first->due_ns <= now_ns &&
+	       count < ENGINES_PER_ROUND) {
+		due[count++] = CONTAINER_OF(first, struct engine, deadline);
 		deadlines_set(&progress.deadlines, first, NEVER);
 	}
-	progress.timer_ns = NEVER;
-	wake_by(first ? first->due_ns : NEVER);
+	if (progress.timer_ns <= now_ns)
+		progress.timer_ns = NEVER;
+	if (count == 0) {
+		wake_by(first ? first->due_ns : NEVER);
+		progress.sleeps = true;
+	}
+	lock_release(&progress.lock);
 	return count;
 }
 
-/* Between two calls of epoll_wait() the thread holds no pointer to a retired watch. */
-static void on_timer(void)
+/* A program can close our descriptor behind libc's back, or forbid the call. */
+static void serve_without_epoll(void)
 {
-	struct watch *due[EVENTS_PER_TURN];
-	uint64_t expirations;
-
-	(void)!read(progress.timer_fd, &expirations, sizeof(expirations));
-	lock_take(&progress_lock);
-
-	const size_t count = take_due(due);
-	struct watch *retired = LIST_FIRST(&progress.retired);
-	LIST_INIT(&progress.retired);
-	lock_release(&progress_lock);
-	for (size_t i = 0; i < count; i++)
-		due[i]->ready(due[i]);
-	while (retired) {
-		struct watch *const next = LIST_NEXT(retired, siblings);
-
-		turns_forget(retired);
-		retired->release(retired);
-		retired = next;
-	}
+	sys_poll(NULL, 0, BLIND_ROUND_MS);
+	for (struct engine *engine = engine_first(); engine; engine = engine->next)
+		visit(engine, false);
 }
 
-int progress_take_events(int timeout_ms)
+static void run(void)
 {
-	struct epoll_event events[EVENTS_PER_TURN];
-	const int count = epoll_wait(progress.epoll_fd, events, EVENTS_PER_TURN, timeout_ms);
-	bool timer_due = false;
+	struct epoll_event events[ENGINES_PER_ROUND];
+	struct engine *due[ENGINES_PER_ROUND];
 
-	if (count < 0)
-		return errno == EINTR ? 0 : -1;
-	(void)atomic_load_explicit(&progress.watch_count, memory_order_acquire);
-	for (int i = 0; i < count; i++) {
-		struct watch *const watch = events[i].data.ptr;
+	for (;;) {
+		const size_t due_count = take_due(due);
 
-		if (watch) {
-			watch->ready(watch);
-			turns_note_ready(watch);
-		} else {
-			timer_due = true;
+		for (size_t i = 0; i < due_count; i++)
+			visit(due[i], true);
+
+		const int count = sys_epoll_wait(progress.epoll_fd, events, ENGINES_PER_ROUND,
+		                                 due_count ? 0 : -1);
+		progress.sleeps = false;
+		if (count < 0 && errno != EINTR)
+			serve_without_epoll();
+		for (int i = 0; i < count; i++) {
+			if (events[i].data.ptr)
+				visit(events[i].data.ptr, false);
 		}
 	}
-	if (timer_due)
-		on_timer();
-	return count - timer_due;
-}
-
-void progress_wake_thread(void)
-{
-	lock_take(&progress_lock);
-	wake_by(1);
-	lock_release(&progress_lock);
 }
 
 static void close_descriptors(void)
@@ -123,132 +155,94 @@ static void close_descriptors(void)
 	progress.epoll_fd = progress.timer_fd = -1;
 }
 
-static void *run(void *started)
-{
-	sem_post(started);
-	turns_run();
-	return NULL;
-}
-
-/*
- * Waits until the thread runs. Under a sanitizer it starts in an allocator that knows nothing of
- * fork(), so a child made meanwhile could find that locked for ever.
- */
-static int spawn(void)
-{
-	sigset_t all;
-	sigset_t before;
-	pthread_t thread;
-	static sem_t started;
-
-	sem_init(&started, 0, 0);
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-
-	const int error = pthread_create(&thread, NULL, run, &started);
-	while (!error && sem_wait(&started) != 0)
-		continue;
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
-	if (!error)
-		pthread_detach(thread);
-	return -error;
-}
-
+/* Edge-triggered, the timer need not be read. */
 static int start(void)
 {
-	struct epoll_event timer = { .events = EPOLLIN, .data.ptr = NULL };
+	struct epoll_event timer = { .events = EPOLLIN | EPOLLET, .data.ptr = NULL };
 
-	progress.epoll_fd = descriptor_keep(epoll_create1(EPOLL_CLOEXEC));
-	progress.timer_fd =
-		descriptor_keep(timerfd_create(CLOCK_MONOTONIC, TFD_NONBLOCK | TFD_CLOEXEC));
+	progress.epoll_fd = descriptor_keep(sys_epoll_create1(EPOLL_CLOEXEC));
+	progress.timer_fd = descriptor_keep(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
 
 	const bool ready =
 		progress.epoll_fd >= 0 && progress.timer_fd >= 0 &&
-		epoll_ctl(progress.epoll_fd, EPOLL_CTL_ADD, progress.timer_fd, &timer) == 0;
-	const int error = ready ? spawn() : -errno;
+		sys_epoll_ctl(progress.epoll_fd, EPOLL_CTL_ADD, progress.timer_fd, &timer) == 0;
+	const int error = ready ? spawn_thread("iwcm-progress", run) : -errno;
 	if (error)
 		close_descriptors();
 	return error;
 }
 
-int progress_add(struct watch *watch, int fd)
+static void close_engine(struct engine *engine)
 {
-	watch->fd = fd;
-	watch->events = 0;
-	watch->asked_deadline_ns = NEVER;
-	watch->deadline = (struct deadline){ 0 };
-	lock_take(&progress_lock);
+	descriptor_close(engine->epoll_fd);
+	engine->epoll_fd = -1;
+}
 
-	int error = deadlines_reserve(&progress.deadlines, progress.watch_count + 1) ? 0 : -ENOMEM;
-	if (!error && progress.epoll_fd < 0)
-		error = start();
-	if (!error) {
-		watch->generation = progress.generation;
-		LIST_INSERT_HEAD(&progress.watches, watch, siblings);
-		progress.watch_count++;
-	}
-	lock_release(&progress_lock);
+static int add_locked(struct engine *engine)
+{
+	if (!deadlines_reserve(&progress.deadlines, progress.engine_count + 1))
+		return -ENOMEM;
+
+	int error = progress.epoll_fd < 0 ? start() : 0;
+	if (error)
+		return error;
+	engine->epoll_fd = descriptor_keep(sys_epoll_create1(EPOLL_CLOEXEC));
+	if (engine->epoll_fd < 0)
+		return -errno;
+	engine->wants_watching = true;
+	engine->due_ns = NEVER;
+	error = control(engine, EPOLL_CTL_ADD, true);
+	if (error)
+		close_engine(engine);
+	else
+		progress.engine_count++;
 	return error;
 }
 
-/* With no events the descriptor leaves the set, because epoll reports a hang-up regardless. */
-static int set_events(struct watch *watch, short events)
+int progress_add(struct engine *engine)
 {
-	struct epoll_event event = {
-		.events = (events & POLLIN ? EPOLLIN : 0U) | (events & POLLOUT ? EPOLLOUT : 0U),
-		.data.ptr = watch,
-	};
-	int op = watch->events ? EPOLL_CTL_MOD : EPOLL_CTL_ADD;
+	lock_take(&progress.lock);
 
-	if (events == watch->events)
-		return 0;
-	if (!events)
-		op = EPOLL_CTL_DEL;
-	if (epoll_ctl(progress.epoll_fd, op, watch->fd, &event) != 0)
-		return -errno;
-	watch->events = events;
-	return 0;
+	const int error = add_locked(engine);
+	lock_release(&progress.lock);
+	return error;
 }
 
-int progress_update(struct watch *watch, short events, uint64_t deadline_ns)
+/* A copy of the descriptor in a child would keep it in the set after our close. */
+void progress_remove(struct engine *engine)
 {
-	if (watch->generation != progress.generation)
-		return -EBADF;
-	if (deadline_ns != watch->asked_deadline_ns) {
-		watch->asked_deadline_ns = deadline_ns;
-		lock_take(&progress_lock);
-		deadlines_set(&progress.deadlines, &watch->deadline, deadline_ns);
-		wake_by(deadline_ns);
-		lock_release(&progress_lock);
+	lock_take(&progress.lock);
+	if (engine->epoll_fd >= 0) {
+		control(engine, EPOLL_CTL_DEL, false);
+		deadlines_set(&progress.deadlines, &engine->deadline, NEVER);
+		close_engine(engine);
+		progress.engine_count--;
 	}
-	return set_events(watch, events);
+	lock_release(&progress.lock);
 }
 
-void progress_retire(struct watch *watch)
+void progress_before_fork(void)
 {
-	if (watch->generation != progress.generation)
-		return;
-	set_events(watch, 0);
-	lock_take(&progress_lock);
-	deadlines_set(&progress.deadlines, &watch->deadline, NEVER);
-	progress.watch_count--;
-	LIST_REMOVE(watch, siblings);
-	LIST_INSERT_HEAD(&progress.retired, watch, siblings);
-	wake_by(clock_after_ms(RELEASE_WITHIN_MS));
-	lock_release(&progress_lock);
+	lock_take(&progress.lock);
 }
 
-void progress_after_fork(void)
+/* A child has no thread, and its descriptors are its parent's too. */
+static void start_afresh(void)
 {
-	struct watch *watch;
-
-	LIST_FOREACH(watch, &progress.watches, siblings)
-		watch->disown(watch);
-	turns_after_fork();
-	progress.watch_count = progress.deadlines.count = 0;
-	LIST_INIT(&progress.watches);
-	LIST_INIT(&progress.retired);
+	for (struct engine *engine = engine_first(); engine; engine = engine->next) {
+		if (engine->epoll_fd >= 0)
+			close_engine(engine);
+		engine->deadline.place = 0;
+	}
 	close_descriptors();
+	progress.engine_count = progress.deadlines.count = 0;
 	progress.timer_ns = NEVER;
-	progress.generation++;
+	progress.sleeps = false;
+}
+
+void progress_after_fork(bool in_child)
+{
+	if (in_child)
+		start_afresh();
+	lock_release(&progress.lock);
 }

@@ -6,11 +6,11 @@
 #include <sys/queue.h>
 
 #include "common/hash.h"
+#include "common/lock.h"
 #include "common/util.h"
-#include "events/bell.h"
+#include "events/notifier.h"
 
-/* An object that has had an event. Few programs take them, so they pile up until it is destroyed.
- */
+/* An object that has had an event. Few programs take those, so they pile up while it lasts. */
 struct subject {
 	void *object;
 	LIST_HEAD(, async_event) events;
@@ -20,7 +20,7 @@ struct subject {
 
 struct async_event {
 	TAILQ_ENTRY(async_event) siblings;
-	LIST_ENTRY(async_event) subjects_others;
+	LIST_ENTRY(async_event) in_subject;
 	enum ibv_event_type type;
 	struct subject *subject;
 };
@@ -31,8 +31,7 @@ struct context {
 	struct verbs_context verbs;
 };
 
-struct lock async_lock = LOCK_INITIALIZER;
-
+static struct lock async_lock = LOCK_INITIALIZER; /* for all contexts */
 static struct subject *subjects;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
@@ -49,7 +48,7 @@ struct verbs_context *context_new(void)
 		return NULL;
 	context->references = 1;
 	TAILQ_INIT(&context->events);
-	context->verbs.context.async_fd = bell_open();
+	context->verbs.context.async_fd = notifier_open();
 	if (context->verbs.context.async_fd >= 0)
 		return &context->verbs;
 	free(context);
@@ -71,16 +70,16 @@ void context_release(struct ibv_context *context)
 int ibv_close_device(struct ibv_context *context)
 {
 	lock_take(&async_lock);
-	bell_close(context->async_fd);
+	notifier_close(context->async_fd);
 	context->async_fd = -1;
 	lock_release(&async_lock);
 	context_release(context);
 	return 0;
 }
 
-static void update_bell(struct ibv_context *context)
+static void update_notifier(struct ibv_context *context)
 {
-	bell_set(context->async_fd, !TAILQ_EMPTY(&context_of(context)->events));
+	notifier_set(context->async_fd, !TAILQ_EMPTY(&context_of(context)->events));
 }
 
 static struct subject *find_subject(const void *object)
@@ -115,8 +114,8 @@ void async_raise(struct ibv_context *context, enum ibv_event_type type, void *ob
 	if (event) {
 		*event = (struct async_event){ .type = type, .subject = subject };
 		TAILQ_INSERT_TAIL(&context_of(context)->events, event, siblings);
-		LIST_INSERT_HEAD(&subject->events, event, subjects_others);
-		update_bell(context);
+		LIST_INSERT_HEAD(&subject->events, event, in_subject);
+		update_notifier(context);
 	}
 	lock_release(&async_lock);
 }
@@ -124,24 +123,21 @@ void async_raise(struct ibv_context *context, enum ibv_event_type type, void *ob
 static void drop(struct ibv_context *context, struct async_event *event)
 {
 	TAILQ_REMOVE(&context_of(context)->events, event, siblings);
-	LIST_REMOVE(event, subjects_others);
+	LIST_REMOVE(event, in_subject);
 	free(event);
-	update_bell(context);
+	update_notifier(context);
 }
 
 static void forget_subject(struct ibv_context *context, struct subject *subject)
 {
-	const int cancel_state = async_lock.cancel_state;
-
 	for (struct async_event *next = LIST_FIRST(&subject->events); next;) {
 		struct async_event *const event = next;
 
-		next = LIST_NEXT(event, subjects_others);
+		next = LIST_NEXT(event, in_subject);
 		drop(context, event);
 	}
 	while (subject->unacknowledged > 0)
-		pthread_cond_wait(&acknowledged, &async_lock.mutex);
-	async_lock.cancel_state = cancel_state;
+		lock_wait(&async_lock, &acknowledged);
 	HASH_DEL(subjects, subject);
 	free(subject);
 }
@@ -176,7 +172,7 @@ static bool take_event(struct ibv_context *context, struct ibv_async_event *out)
 int ibv_get_async_event(struct ibv_context *context, struct ibv_async_event *event)
 {
 	while (!take_event(context, event)) {
-		if (bell_wait(context->async_fd) != 0)
+		if (notifier_wait(context->async_fd) != 0)
 			return -1;
 	}
 	return 0;
@@ -190,5 +186,20 @@ void ibv_ack_async_event(struct ibv_async_event *event)
 	if (subject && subject->unacknowledged > 0)
 		subject->unacknowledged--;
 	pthread_cond_broadcast(&acknowledged);
+	lock_release(&async_lock);
+}
+
+void async_before_fork(void)
+{
+	lock_take(&async_lock);
+}
+
+void async_after_fork(bool in_child)
+{
+	if (in_child) {
+		pthread_cond_init(&acknowledged, NULL);
+		for (struct subject *subject = subjects; subject; subject = subject->hh.next)
+			subject->unacknowledged = 0;
+	}
 	lock_release(&async_lock);
 }

@@ -3,11 +3,8 @@
 #ifndef EVENTS_ASYNC_H
 #define EVENTS_ASYNC_H
 
-#include "common/lock.h"
-#include "verbs/device.h"
-
-/* For all contexts. No other lock is taken under it. */
-extern struct lock async_lock;
+#include <infiniband/verbs.h>
+#include <stdbool.h>
 
 /* Returns one with its event queue and a reference, and otherwise zero; or NULL with errno. */
 struct verbs_context *context_new(void);
@@ -21,5 +18,9 @@ void async_raise(struct ibv_context *context, enum ibv_event_type type, void *ob
 
 /* Drops an object's events, and waits until those that the program took are acknowledged. */
 void async_forget(struct ibv_context *context, const void *object);
+
+/* Round fork(). A child does not wait for the acknowledgements that other threads owed. */
+void async_before_fork(void);
+void async_after_fork(bool in_child);
 
 #endif

@@ -1,5 +1,7 @@
 DEVICE_FILES += \
 	src/events/async.c \
 	src/events/async.h \
-	src/events/bell.c \
-	src/events/bell.h
+	src/events/channel.c \
+	src/events/channel.h \
+	src/events/notifier.c \
+	src/events/notifier.h

@@ -14,8 +14,10 @@
 struct peer {
 	LIST_ENTRY(peer) siblings;
 	iwcm_id id;
+	struct cq cq;
+	struct qp qp;
 	struct conn conn;
-	struct conn_news reported;
+	struct conn_status reported;
 	uint64_t close_ns;
 };
 
@@ -28,17 +30,33 @@ struct iwcm_conn_param peers_conn_param(const struct options *options)
 	return param;
 }
 
+static void ignore_event(struct qp *qp, enum ibv_event_type type)
+{
+}
+
+/* Its queues have no room, so nothing ever completes. */
+static bool start_peer(struct peer *peer, const struct iwcm_event *event)
+{
+	static const struct region_table no_regions;
+	const struct qp_config config = { .keys.regions = &no_regions,
+		                          .send_cq = &peer->cq,
+		                          .recv_cq = &peer->cq,
+		                          .raise = ignore_event };
+	struct conn_handoff handoff = { event->fd, event->memory_fd, event->info.agreement };
+
+	handoff.agreement.receive_wait_ms = 0; /* none will ever be posted */
+	if (qp_init(&peer->qp, &config) != 0)
+		return false;
+	qp_expect_peer(&peer->qp, false);
+	conn_init(&peer->conn, &peer->qp);
+	return conn_start(&peer->conn, &handoff) == 0;
+}
+
 static struct peer *add_peer(struct peers *peers, const struct iwcm_event *event)
 {
-	static struct region_table no_regions;
 	struct peer *const peer = calloc(1, sizeof(*peer));
-	struct iwcm_agreement agreement = event->info.agreement;
 
-	agreement.receive_wait_ms = 0; /* none will ever be posted */
-	if (!peer ||
-	    conn_init(&peer->conn, &(struct rdmap_config){ .regions = &no_regions }) != 0 ||
-	    conn_start(&peer->conn,
-	               &(struct conn_handoff){ event->fd, event->memory_fd, agreement }) != 0)
+	if (!peer || !start_peer(peer, event))
 		errx(EXIT_FAILED, "out of memory");
 	peer->id = event->id;
 	peer->close_ns = NEVER;
@@ -58,6 +76,7 @@ void peers_destroy(struct peers *peers, const struct iwcm_event *event)
 	LIST_REMOVE(peer, siblings);
 	peers->count--;
 	conn_destroy(&peer->conn);
+	qp_destroy(&peer->qp);
 	free(peer);
 }
 
@@ -66,18 +85,19 @@ static void serve(const struct peers *peers, struct peer *peer)
 	struct conn *const conn = &peer->conn;
 
 	conn_progress(conn);
+	conn_expire(conn, clock_now_ns());
 	if (clock_now_ns() >= peer->close_ns) {
 		peer->close_ns = NEVER;
 		conn_close(conn);
 	}
 
-	const struct conn_news news = conn_news(conn);
-	conn_report(&news, &peer->reported, peers->channel, peer->id);
+	const struct conn_status status = conn_status(conn);
+	conn_report(&status, &peer->reported, peers->channel, peer->id);
 }
 
 static uint64_t deadline_of(const struct peer *peer)
 {
-	return MIN(peer->close_ns, conn_deadline(&peer->conn));
+	return MIN(peer->close_ns, peer->conn.deadline_ns);
 }
 
 static void wait_and_serve(const struct peers *peers)
@@ -91,9 +111,9 @@ static void wait_and_serve(const struct peers *peers)
 		err(EXIT_FAILED, NULL);
 	fds[count++] = (struct pollfd){ .fd = iwcm_fd(peers->channel), .events = POLLIN };
 	LIST_FOREACH(peer, &peers->all, siblings) {
-		const short events = conn_poll_events(&peer->conn);
+		const short events = conn_poll_events(&peer->conn, false);
 
-		fds[count++] = (struct pollfd){ events ? peer->conn.transport->fd : -1, events, 0 };
+		fds[count++] = (struct pollfd){ events ? peer->conn.carrier->fd : -1, events, 0 };
 		deadline = MIN(deadline, deadline_of(peer));
 	}
 	if (poll(fds, count, clock_ms_until(deadline)) < 0 && errno != EINTR)
@@ -111,7 +131,7 @@ static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm
 {
 	const struct iwcm_cause *const own = &peer->conn.cause;
 
-	while (conn_poll_events(&peer->conn) & POLLIN && !conn_has_ended(&peer->conn))
+	while (conn_poll_events(&peer->conn, false) & POLLIN && !conn_has_ended(&peer->conn))
 		serve(peers, peer);
 	/* The daemon sees a FIN or a reset for itself, and may know the reason behind it. */
 	if (reason_is_symptom(own->reason) ||

@@ -1,42 +1,49 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What the QPs still owe their peers when the program exits. */
+/* What the QPs still owe their peers and the daemon when the program exits. */
 #include <sched.h>
 
 #include "common/clock.h"
+#include "control/fork.h"
 #include "control/link.h"
-#include "control/qp_number.h"
-#include "verbs/fork.h"
+#include "engine/endpoint.h"
 
+/* A signal handler may have called exit() with any lock held, so none is awaited for longer. */
 enum {
 	PATIENCE_MS = 100,
 };
 
-/* A signal handler may have called exit() with any lock held, hence the deadline. */
-static bool take_by(struct lock *lock, uint64_t deadline_ns)
+static bool may_try_again(uint64_t deadline_ns)
 {
-	while (!lock_try(lock)) {
-		if (clock_now_ns() >= deadline_ns)
-			return false;
-		sched_yield();
-	}
-	return true;
+	sched_yield();
+	return clock_now_ns() < deadline_ns;
 }
 
 /*
- * Sends may be waiting for the next turn. And a program may exit the moment that it sees the last
- * message, while the progress thread has yet to acknowledge that. It holds the lock until it has.
+ * Sends may be corked. And a program may exit the moment that it sees the last Write, while the
+ * progress thread has yet to acknowledge that. It holds the lock until it has.
  */
+static void settle_engine(struct engine *engine, uint64_t deadline_ns)
+{
+	while (!engine_try_lock(engine)) {
+		if (!may_try_again(deadline_ns))
+			return;
+	}
+	endpoints_uncork(engine);
+	engine_leave(engine);
+}
+
+/* Leaving the link delivers the last reports, so that the reason for a failure is not lost. */
 __attribute__((destructor)) static void settle(void)
 {
 	const uint64_t deadline_ns = clock_after_ms(PATIENCE_MS);
 
-	if (!fork_owns_memory() || !take_by(&link_lock, deadline_ns))
+	if (!fork_owns_memory())
 		return;
-	for (struct qp *qp = qp_first(); qp; qp = qp->by_number.next) {
-		if (!take_by(&qp->lock, deadline_ns))
-			continue;
-		qp_send_held_back(qp);
-		lock_release(&qp->lock);
+	for (struct engine *engine = engine_first(); engine; engine = engine->next)
+		settle_engine(engine, deadline_ns);
+	while (!link_try_enter()) {
+		if (!may_try_again(deadline_ns))
+			return;
 	}
-	lock_release(&link_lock);
+	link_leave();
 }

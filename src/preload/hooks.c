@@ -19,9 +19,9 @@
 
 #include "common/descriptor.h"
 #include "common/syscalls.h"
+#include "control/fork.h"
 #include "control/link.h"
 #include "ucma/ucma.h"
-#include "verbs/fork.h"
 
 #ifndef CLOSE_RANGE_UNSHARE /* Linux 5.9 */
 #define CLOSE_RANGE_UNSHARE (1U << 1)

@@ -1,10 +1,13 @@
 pkglib_LTLIBRARIES = libiwcm-verbs.la libiwcm-facade.la
 
-libiwcm_verbs_la_SOURCES = $(DEVICE_FILES) \
+# It compiles the data path for itself, so that all of it can be optimised together.
+libiwcm_verbs_la_SOURCES = $(libcore_la_SOURCES) $(libprovider_la_SOURCES) \
+	$(libdatapath_la_SOURCES) $(DEVICE_FILES) \
 	src/preload/exit.c \
 	src/preload/hooks.c \
 	src/preload/loader.c
-libiwcm_verbs_la_LIBADD = $(DATA_PATH)
+libiwcm_verbs_la_CFLAGS = $(AM_CFLAGS) $(LTO_CFLAGS)
+libiwcm_verbs_la_LIBADD = libmpa.la libclient.la libcommon.la
 libiwcm_verbs_la_LDFLAGS = -avoid-version \
 	-Wl,--version-script=$(srcdir)/src/preload/libiwcm-verbs.map
 EXTRA_libiwcm_verbs_la_DEPENDENCIES = src/preload/libiwcm-verbs.map

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The commands that librdmacm writes. Each runs under link_lock, and gives 0 or -errno. */
+/* The commands that librdmacm writes. Each runs under the link's lock, and gives 0 or -errno. */
 #ifndef UCMA_COMMANDS_H
 #define UCMA_COMMANDS_H
 

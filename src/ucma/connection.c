@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The commands that make and end connections. */
 #include "common/addr.h"
+#include "control/qp_number.h"
 #include "control/verbose.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
@@ -23,37 +24,41 @@ int ucma_listen(struct ucma_call *call)
 	return error;
 }
 
-static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *param)
+static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *param,
+                                            const struct claim *claim)
 {
 	return (struct iwcm_conn_param){
 		.private_data = param->private_data,
 		.private_data_len = param->private_data_len,
-		.flags = IWCM_CONN_RETRY_REFUSED | IWCM_CONN_EXTENSIONS | IWCM_CONN_SHARED_MEMORY,
+		.flags = IWCM_CONN_RETRY_REFUSED | IWCM_CONN_EXTENSIONS | claim_conn_flags(claim),
 		.qp_num = param->qp_num,
 		.ird = param->responder_resources,
 		.ord = param->initiator_depth,
-		.max_ird = DEVICE_MAX_READS,
+		.max_ird = QP_MAX_READS,
 		.rtr_set = IWCM_RTR_ALL,
 	};
 }
 
 static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_param *param)
 {
-	const struct iwcm_conn_param ours = conn_param_of(param);
-	const struct qp_claim claim = { ucma_link_on_qp_news, id->number, id->peer_extensions };
+	struct endpoint *const endpoint = qp_number_find(param->qp_num);
 
-	if (!param->valid || ours.ird > DEVICE_MAX_READS || ours.ord > DEVICE_MAX_READS)
+	if (!param->valid || !endpoint || param->responder_resources > QP_MAX_READS ||
+	    param->initiator_depth > QP_MAX_READS)
 		return -EINVAL;
+	id->claim.interests = id->passive ? INTEREST_PEER : 0; /* the daemon waits for the RTR */
 
-	int error = qp_claim(param->qp_num, &claim, &id->qp);
+	int error = claim_take(&id->claim, endpoint, id->peer_extensions);
 	if (error)
 		return error;
+	id->has_qp = true;
+
+	const struct iwcm_conn_param ours = conn_param_of(param, &id->claim);
 	error = ucma_result(
 		id->passive ? iwcm_accept(link_channel(), id->link.handle, &ours)
 			    : iwcm_connect(link_channel(), id->link.handle, &id->remote.sa, &ours));
 	if (error) {
-		qp_unclaim(id->qp);
-		id->qp = NULL;
+		ucma_release_qp(id);
 		return error;
 	}
 	id->state = UCMA_CONNECTING;
@@ -118,7 +123,7 @@ int ucma_disconnect(struct ucma_call *call)
 		return 0;
 	if (id->state != UCMA_CONNECTING && id->state != UCMA_CONNECTED)
 		return -EINVAL;
-	qp_close(id->qp);
+	claim_close(&id->claim);
 	ucma_link_sync(id);
 	return 0;
 }

@@ -5,7 +5,7 @@
 
 #include "common/descriptor.h"
 #include "common/util.h"
-#include "events/bell.h"
+#include "events/notifier.h"
 
 static struct ucma_channel *ucma_channels;
 static struct ucma_id *ucma_ids;
@@ -84,13 +84,13 @@ void ucma_id_free(struct ucma_id *id)
 static void enqueue(struct ucma_channel *channel, struct ucma_event *event)
 {
 	TAILQ_INSERT_TAIL(&channel->events, event, in_channel);
-	bell_set(channel->fd, true);
+	notifier_set(channel->fd, true);
 }
 
 static void dequeue(struct ucma_channel *channel, struct ucma_event *event)
 {
 	TAILQ_REMOVE(&channel->events, event, in_channel);
-	bell_set(channel->fd, !TAILQ_EMPTY(&channel->events));
+	notifier_set(channel->fd, !TAILQ_EMPTY(&channel->events));
 }
 
 struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_type type, int status)

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* rdma_cm's channels, ids and queued events. Everything here needs link_lock. */
+/* rdma_cm's channels, ids and queued events. Everything here needs the link's lock. */
 #ifndef UCMA_ID_H
 #define UCMA_ID_H
 
 #include <netinet/in.h> /* before the kernel's header, or musl's definitions clash */
 #include <rdma/rdma_user_cm.h>
 
+#include "common/hash.h"
 #include "control/link.h"
-#include "verbs/qp.h"
+#include "engine/endpoint.h"
+#include "verbs/device.h"
 
 /* <rdma/rdma_cma.h> has these, but cannot be included beside the kernel's header. */
 enum ucma_event_type {
@@ -74,8 +76,9 @@ struct ucma_id {
 
 	struct link_user link;
 	bool peer_extensions; /* of a request */
-	struct qp *qp;
-	struct conn_news reported;
+	bool has_qp;
+	struct claim claim; /* on that QP */
+	struct conn_status reported;
 	bool daemon_disconnected; /* DISCONNECTED waits for this, and for the QP's last data */
 	bool daemon_finished;     /* TIMEWAIT_EXIT waits for this */
 	UT_hash_handle hh;

@@ -8,10 +8,16 @@
 #include "common/util.h"
 #include "control/verbose.h"
 
+void ucma_release_qp(struct ucma_id *id)
+{
+	if (id->has_qp)
+		claim_release(&id->claim);
+	id->has_qp = false;
+}
+
 static void discard(struct ucma_id *id)
 {
-	if (id->qp)
-		qp_unclaim(id->qp);
+	ucma_release_qp(id);
 	link_remove(&id->link);
 	ucma_id_free(id);
 }
@@ -20,6 +26,7 @@ void ucma_destroy(struct ucma_id *id)
 {
 	struct ucma_event *event;
 
+	ucma_link_sync(id); /* a report may still be on its way, with the reason for an end */
 	while ((event = ucma_take_event(id->channel, id))) {
 		if (event->body.event == UCMA_CONNECT_REQUEST)
 			discard(ucma_id_find(event->body.id));
@@ -31,7 +38,7 @@ void ucma_destroy(struct ucma_id *id)
 /* MPA revision 1 states no Read depths. Report our largest then, as most cards do. */
 static uint8_t depth_of(uint16_t stated)
 {
-	return (uint8_t)MIN(stated, (uint16_t)DEVICE_MAX_READS);
+	return (uint8_t)MIN(stated, (uint16_t)QP_MAX_READS);
 }
 
 static bool data_fits(const struct iwcm_event *event)
@@ -58,35 +65,31 @@ static struct rdma_ucm_event_resp *raise_with_data(struct ucma_id *owner, enum u
 
 void ucma_link_sync(struct ucma_id *id)
 {
-	const struct conn_news news =
-		id->qp ? qp_news(id->qp) : (struct conn_news){ .ended = true };
+	const struct conn_status status =
+		id->has_qp ? claim_status(&id->claim,
+	                                  id->daemon_disconnected ? INTEREST_ORDERLY_END : 0)
+			   : (struct conn_status){ .ended = true };
 
-	if (cause_has_terminate(&news.cause) && !cause_has_terminate(&id->reported.cause))
-		verbose_failure(&id->remote, &news.cause);
-	if (id->link.handle && id->qp)
-		conn_report(&news, &id->reported, link_channel(), id->link.handle);
-	id->reported = news;
-	if (id->state == UCMA_CONNECTED && id->daemon_disconnected && news.ended) {
+	if (cause_has_terminate(&status.cause) && !cause_has_terminate(&id->reported.cause))
+		verbose_failure(&id->remote, &status.cause);
+	if (id->link.handle && id->has_qp)
+		conn_report(&status, &id->reported, link_channel(), id->link.handle);
+	id->reported = status;
+	if (id->state == UCMA_CONNECTED && (id->daemon_disconnected || status.peer_silent) &&
+	    status.ended) {
 		id->state = UCMA_CLOSED;
 		ucma_raise(id, UCMA_DISCONNECTED, 0);
 	}
 	if (id->state == UCMA_CLOSED && id->daemon_finished) {
 		id->daemon_finished = false;
 		ucma_raise(id, UCMA_TIMEWAIT_EXIT, 0);
-		if (id->qp)
-			qp_unclaim(id->qp);
-		id->qp = NULL;
+		ucma_release_qp(id);
 	}
 }
 
-void ucma_link_on_qp_news(uint32_t cookie)
+static void on_report(struct report *report)
 {
-	lock_take(&link_lock);
-
-	struct ucma_id *const id = ucma_id_find(cookie);
-	if (id)
-		ucma_link_sync(id);
-	lock_release(&link_lock);
+	ucma_link_sync(CONTAINER_OF(report, struct ucma_id, claim.report));
 }
 
 static void refuse(struct ucma_id *id, enum iwcm_reason reason)
@@ -132,12 +135,9 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 	if (!cause_has_terminate(&id->reported.cause))
 		verbose_failure(&id->remote, data_fits(event) ? &event->info.cause : &too_long);
 	id->state = UCMA_FAILED;
-	if (!id->qp)
-		return;
-	if (id->passive)
-		qp_abort(id->qp);
-	qp_unclaim(id->qp);
-	id->qp = NULL;
+	if (id->has_qp && id->passive)
+		claim_abort(&id->claim);
+	ucma_release_qp(id);
 }
 
 /* Returns false if the id has failed. */
@@ -148,7 +148,7 @@ static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 
 	id->local = event->info.local;
 	if (data_fits(event))
-		cause = (struct iwcm_cause){ .status = qp_start(id->qp, &handoff),
+		cause = (struct iwcm_cause){ .status = claim_start(&id->claim, &handoff),
 			                     .reason = IWCM_REASON_SYSTEM_ERROR };
 	else
 		conn_refuse(&handoff);
@@ -218,9 +218,10 @@ struct ucma_id *ucma_create(struct ucma_channel *channel)
 {
 	struct ucma_id *const id = ucma_id_new(channel);
 
-	if (id)
-		id->link =
-			(struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
+	if (!id)
+		return NULL;
+	id->link = (struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
+	id->claim.report.deliver = on_report;
 	return id;
 }
 

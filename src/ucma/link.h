@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * rdma_cm ids as users of the link: the daemon's events, and a QP's changes of state, become
- * rdma_cm's. Everything here needs link_lock, except ucma_link_on_qp_news().
+ * rdma_cm's. Everything here needs the link's lock.
  */
 #ifndef UCMA_LINK_H
 #define UCMA_LINK_H
@@ -19,6 +19,8 @@ void ucma_destroy(struct ucma_id *id);
 
 /* Reports the QP's state to the daemon, and raises the events that were waiting for it. */
 void ucma_link_sync(struct ucma_id *id);
-qp_observer ucma_link_on_qp_news;
+
+/* Gives its QP up, if it has one. */
+void ucma_release_qp(struct ucma_id *id);
 
 #endif

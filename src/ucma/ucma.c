@@ -8,12 +8,11 @@
 
 #include "common/clock.h"
 #include "common/syscalls.h"
-#include "engine/turns.h"
-#include "events/bell.h"
+#include "control/fork.h"
+#include "events/notifier.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
 #include "ucma/source_port.h"
-#include "verbs/fork.h"
 
 enum {
 	READER_GRACE_MS = 200,
@@ -149,10 +148,10 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 
 static int run(int fd, const struct command *command, struct ucma_call *call)
 {
-	lock_take(&link_lock);
+	link_enter();
 
 	const int error = run_locked(fd, command, call);
-	lock_release(&link_lock);
+	link_leave();
 	return error;
 }
 
@@ -161,8 +160,7 @@ static int run_until_event(int fd, const struct command *command, struct ucma_ca
 	int error = run(fd, command, call);
 
 	while (error == -EAGAIN) {
-		turns_stop_helping();
-		if (bell_wait(fd) != 0 && errno != EBADF)
+		if (notifier_wait(fd) != 0 && errno != EBADF)
 			return -errno;
 		error = run(fd, command, call);
 		/* As in the kernel, closing the channel does not wake a thread that waits on it. */
@@ -218,16 +216,16 @@ int ucma_open(void)
 {
 	fork_prepare();
 
-	const int fd = bell_open();
+	const int fd = notifier_open();
 	if (fd < 0)
 		return -1;
-	lock_take(&link_lock);
+	link_enter();
 
 	const struct ucma_channel *const channel = ucma_channel_new(fd);
-	lock_release(&link_lock);
+	link_leave();
 	if (channel)
 		return fd;
-	bell_close(fd);
+	notifier_close(fd);
 	errno = ENOMEM;
 	return -1;
 }
@@ -255,17 +253,17 @@ void ucma_release(int fd)
 {
 	struct ucma_channel *channel;
 
-	lock_take(&link_lock);
+	link_enter();
 	while ((channel = ucma_channel_find(fd))) {
 		if (reader_is_on_its_way(channel)) {
-			lock_release(&link_lock);
+			link_leave();
 			sys_poll(NULL, 0, 1);
-			lock_take(&link_lock);
+			link_enter();
 			continue;
 		}
 		while (!LIST_EMPTY(&channel->ids))
 			ucma_destroy(next_to_destroy(channel));
 		ucma_channel_free(channel);
 	}
-	lock_release(&link_lock);
+	link_leave();
 }

@@ -13,8 +13,7 @@ struct draft {
 };
 
 struct builder {
-	/* Not the QP's own, whose peer is served meanwhile. Held from wr_start to the end. */
-	pthread_mutex_t mutex;
+	struct ibv_qp_cap cap;
 	size_t stride;
 	uint32_t count;
 	int error;
@@ -22,16 +21,16 @@ struct builder {
 	alignas(struct draft) uint8_t drafts[];
 };
 
-static struct qp *owner(struct ibv_qp_ex *qp)
+static struct verbs_qp *owner(struct ibv_qp_ex *qp)
 {
-	return qp_of(&qp->qp_base);
+	return verbs_qp_of(&qp->qp_base);
 }
 
 static void start(struct ibv_qp_ex *qp)
 {
 	struct builder *const builder = owner(qp)->builder;
 
-	pthread_mutex_lock(&builder->mutex);
+	section_begin(&owner(qp)->building);
 	builder->count = 0;
 	builder->error = 0;
 	builder->latest = NULL;
@@ -39,7 +38,7 @@ static void start(struct ibv_qp_ex *qp)
 
 static void abandon(struct ibv_qp_ex *qp)
 {
-	pthread_mutex_unlock(&owner(qp)->builder->mutex);
+	section_end(&owner(qp)->building);
 }
 
 static int complete(struct ibv_qp_ex *qp)
@@ -48,8 +47,8 @@ static int complete(struct ibv_qp_ex *qp)
 	int error = builder->error;
 
 	if (!error && builder->count > 0)
-		error = qp_post_all_or_none(owner(qp),
-		                            &((struct draft *)(void *)builder->drafts)->wr);
+		error = endpoint_post_send(endpoint_of(&qp->qp_base),
+		                           &((struct draft *)(void *)builder->drafts)->wr, NULL);
 	abandon(qp);
 	return error ? fail_code(error) : 0;
 }
@@ -65,7 +64,7 @@ static void add(struct ibv_qp_ex *qp, struct ibv_send_wr wr)
 {
 	struct builder *const builder = owner(qp)->builder;
 
-	if (builder->error || builder->count == owner(qp)->cap.max_send_wr) {
+	if (builder->error || builder->count == builder->cap.max_send_wr) {
 		spoil(builder, ENOMEM);
 		return;
 	}
@@ -130,7 +129,7 @@ static void set_sges(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *s
 {
 	struct builder *const builder = owner(qp)->builder;
 
-	if (!builder->latest || count > owner(qp)->cap.max_send_sge) {
+	if (!builder->latest || count > builder->cap.max_send_sge) {
 		spoil(builder, EINVAL);
 		return;
 	}
@@ -152,7 +151,7 @@ static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 	size_t len = 0;
 
 	for (size_t i = 0; draft && i < count; i++) {
-		if (buffers[i].length > owner(qp)->cap.max_inline_data - len) {
+		if (buffers[i].length > builder->cap.max_inline_data - len) {
 			spoil(builder, ENOMEM);
 			return;
 		}
@@ -182,17 +181,17 @@ bool builder_can(uint64_t send_ops)
 	return (send_ops & ~ours) == 0;
 }
 
-bool builder_equip(struct qp *qp)
+bool builder_equip(struct verbs_qp *qp, const struct ibv_qp_cap *cap)
 {
-	const size_t room = MAX(qp->cap.max_send_sge * sizeof(struct ibv_sge),
-	                        sizeof(struct ibv_sge) + qp->cap.max_inline_data);
+	const size_t room = MAX(cap->max_send_sge * sizeof(struct ibv_sge),
+	                        sizeof(struct ibv_sge) + cap->max_inline_data);
 	const size_t stride = roundup(sizeof(struct draft) + room, alignof(struct draft));
 	struct ibv_qp_ex *const calls = &qp->extended;
 
-	qp->builder = malloc(sizeof(struct builder) + qp->cap.max_send_wr * stride);
+	qp->builder = lines_alloc(sizeof(struct builder) + cap->max_send_wr * stride);
 	if (!qp->builder)
 		return false;
-	*qp->builder = (struct builder){ .mutex = PTHREAD_MUTEX_INITIALIZER, .stride = stride };
+	*qp->builder = (struct builder){ .cap = *cap, .stride = stride };
 	calls->wr_start = start;
 	calls->wr_complete = complete;
 	calls->wr_abort = abandon;
@@ -213,5 +212,5 @@ bool builder_equip(struct qp *qp)
 
 struct ibv_qp_ex *ibv_qp_to_qp_ex(struct ibv_qp *qp)
 {
-	return qp_of(qp)->builder ? &qp_of(qp)->extended : fail_null(EOPNOTSUPP);
+	return verbs_qp_of(qp)->builder ? &verbs_qp_of(qp)->extended : fail_null(EOPNOTSUPP);
 }

@@ -9,6 +9,6 @@
 bool builder_can(uint64_t send_ops);
 
 /* Sets qp->builder, which free() frees, and the calls of qp->extended. False without memory. */
-bool builder_equip(struct qp *qp);
+bool builder_equip(struct verbs_qp *qp, const struct ibv_qp_cap *cap);
 
 #endif

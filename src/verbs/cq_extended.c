@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Extended completion queues: a cursor over a plain one. */
-#include "common/util.h"
 #include "verbs/cq.h"
 
-static struct cq_cursor *cursor_of(struct ibv_cq_ex *cq)
+static struct verbs_cq *cq_of(struct ibv_cq_ex *cq)
 {
-	return CONTAINER_OF(cq, struct cq_cursor, extended);
+	return verbs_cq_of(ibv_cq_ex_to_cq(cq));
 }
 
 static int next_poll(struct ibv_cq_ex *cq)
 {
-	struct ibv_wc *const current = &cursor_of(cq)->current;
-	const int count = cq_poll(ibv_cq_ex_to_cq(cq), 1, current);
+	struct ibv_wc *const current = &cq_of(cq)->current;
+	const int count = verbs_poll_cq(ibv_cq_ex_to_cq(cq), 1, current);
 
 	if (count <= 0)
 		return count == 0 ? ENOENT : -count;
@@ -22,14 +21,14 @@ static int next_poll(struct ibv_cq_ex *cq)
 
 static void end_poll(struct ibv_cq_ex *cq)
 {
-	pthread_mutex_unlock(&cursor_of(cq)->mutex);
+	section_end(&cq_of(cq)->polling);
 }
 
 static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 {
 	if (attr && attr->comp_mask)
 		return EINVAL;
-	pthread_mutex_lock(&cursor_of(cq)->mutex);
+	section_begin(&cq_of(cq)->polling);
 
 	const int error = next_poll(cq);
 	if (error)
@@ -40,7 +39,7 @@ static int start_poll(struct ibv_cq_ex *cq, struct ibv_poll_cq_attr *attr)
 #define READER(type, field)                                                                        \
 	static type read_##field(struct ibv_cq_ex *cq)                                             \
 	{                                                                                          \
-		return cursor_of(cq)->current.field;                                               \
+		return cq_of(cq)->current.field;                                                   \
 	}
 
 READER(enum ibv_wc_opcode, opcode)
@@ -54,7 +53,7 @@ READER(uint32_t, slid)
 READER(uint8_t, sl)
 READER(uint8_t, dlid_path_bits)
 
-struct ibv_cq_ex *cq_create_extended(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
 {
 	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
 
@@ -68,10 +67,7 @@ struct ibv_cq_ex *cq_create_extended(struct ibv_context *context, struct ibv_cq_
 	if (!plain)
 		return NULL;
 
-	struct cq_cursor *const cursor = CONTAINER_OF(plain, struct cq_cursor, verbs);
-	struct ibv_cq_ex *const cq = &cursor->extended;
-
-	pthread_mutex_init(&cursor->mutex, NULL);
+	struct ibv_cq_ex *const cq = &verbs_cq_of(plain)->extended;
 	cq->start_poll = start_poll;
 	cq->next_poll = next_poll;
 	cq->end_poll = end_poll;

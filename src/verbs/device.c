@@ -12,9 +12,10 @@
 #include "common/addr.h"
 #include "common/syscalls.h"
 #include "common/util.h"
+#include "control/fork.h"
 #include "events/async.h"
 #include "verbs/cq.h"
-#include "verbs/fork.h"
+#include "verbs/qp.h"
 #include "verbs/srq.h"
 
 #undef ibv_query_port
@@ -91,20 +92,20 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 		.vendor_part_id = PART_ID,
 		.max_qp = MAX_OBJECTS,
 		.max_qp_wr = DEVICE_MAX_WR,
-		.max_sge = RDMAP_MAX_SGE,
-		.max_sge_rd = RDMAP_MAX_SGE,
+		.max_sge = MAX_SGE,
+		.max_sge_rd = MAX_SGE,
 		.max_cq = MAX_OBJECTS,
 		.max_cqe = DEVICE_MAX_CQE,
 		.max_mr = REGION_MAX,
 		.max_pd = MAX_OBJECTS,
-		.max_qp_rd_atom = DEVICE_MAX_READS,
-		.max_res_rd_atom = DEVICE_MAX_READS * MAX_OBJECTS,
-		.max_qp_init_rd_atom = DEVICE_MAX_READS,
+		.max_qp_rd_atom = QP_MAX_READS,
+		.max_res_rd_atom = QP_MAX_READS * MAX_OBJECTS,
+		.max_qp_init_rd_atom = QP_MAX_READS,
 		.atomic_cap = IBV_ATOMIC_HCA,
 		.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN,
 		.max_srq = MAX_OBJECTS,
 		.max_srq_wr = DEVICE_MAX_SRQ_WR,
-		.max_srq_sge = RDMAP_MAX_SGE,
+		.max_srq_sge = MAX_SGE,
 		.max_pkeys = 1,
 		.phys_port_cnt = 1,
 	};
@@ -276,15 +277,15 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	verbs->sz = sizeof(*verbs);
 	verbs->query_port = query_port;
 	verbs->query_device_ex = query_device_ex;
-	verbs->create_cq_ex = cq_create_extended;
-	verbs->create_qp_ex = qp_create_ex;
+	verbs->create_cq_ex = verbs_create_cq_ex;
+	verbs->create_qp_ex = verbs_create_qp_ex;
 	verbs->context = (struct ibv_context){
 		.device = device,
-		.ops = { .poll_cq = cq_poll,
-		         .req_notify_cq = cq_request_notify,
-		         .post_send = qp_post_send,
-		         .post_recv = qp_post_receive,
-		         .post_srq_recv = srq_post_receive },
+		.ops = { .poll_cq = verbs_poll_cq,
+		         .req_notify_cq = verbs_req_notify_cq,
+		         .post_send = verbs_post_send,
+		         .post_recv = verbs_post_recv,
+		         .post_srq_recv = verbs_post_srq_recv },
 		.cmd_fd = verbs->context.async_fd, /* it takes no commands, but programs copy it */
 		.async_fd = verbs->context.async_fd,
 		.num_comp_vectors = 1,

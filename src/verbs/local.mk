@@ -3,21 +3,17 @@ DEVICE_FILES += \
 	src/verbs/buffer.h \
 	src/verbs/builder.c \
 	src/verbs/builder.h \
-	src/verbs/completion.c \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
 	src/verbs/cq_extended.c \
 	src/verbs/device.c \
 	src/verbs/device.h \
-	src/verbs/fork.c \
-	src/verbs/fork.h \
 	src/verbs/memory.c \
 	src/verbs/memory.h \
-	src/verbs/post.c \
 	src/verbs/qp.c \
 	src/verbs/qp.h \
-	src/verbs/qp_conn.c \
 	src/verbs/qp_state.c \
+	src/verbs/section.h \
 	src/verbs/srq.c \
 	src/verbs/srq.h \
 	src/verbs/unsupported.c

@@ -6,6 +6,7 @@
 
 #include "common/accessible.h"
 #include "common/util.h"
+#include "engine/keys.h"
 #include "events/async.h"
 
 #undef ibv_reg_mr
@@ -23,9 +24,6 @@ struct mr {
 	uint64_t iova;
 	unsigned int access;
 };
-
-struct region_table memory_regions;
-struct lock memory_lock = LOCK_INITIALIZER;
 
 static struct pd *pd_of(struct ibv_pd *pd)
 {
@@ -91,26 +89,17 @@ static int check_access(unsigned int access)
 	return 0;
 }
 
-unsigned int memory_rights(unsigned int access)
-{
-	return (access & IBV_ACCESS_LOCAL_WRITE ? REGION_LOCAL_WRITE : 0U) |
-	       (access & IBV_ACCESS_REMOTE_WRITE ? REGION_REMOTE_WRITE : 0U) |
-	       (access & IBV_ACCESS_REMOTE_READ ? REGION_REMOTE_READ : 0U) |
-	       (access & IBV_ACCESS_REMOTE_ATOMIC ? REGION_REMOTE_ATOMIC : 0U);
-}
-
 /* All 32 bits of a key are random. Returns 0 or an errno. */
 static int add_region(const struct region_spec *spec, uint32_t *key)
 {
 	int error;
 
-	lock_take(&memory_lock);
+	lock_take(&keys_lock);
 	do {
-		error = getrandom(key, sizeof(*key), 0) < 0
-		                ? errno
-		                : -region_add(&memory_regions, *key, spec);
+		error = getrandom(key, sizeof(*key), 0) < 0 ? errno
+		                                            : region_add(&all_regions, *key, spec);
 	} while (error == EEXIST || error == EINTR);
-	lock_release(&memory_lock);
+	lock_release(&keys_lock);
 	return error;
 }
 
@@ -132,7 +121,7 @@ static struct region_spec spec_of(const struct mr *mr)
 {
 	return (struct region_spec){ mr->verbs.pd, mr->verbs.addr,
 		                     mr->access & IBV_ACCESS_ZERO_BASED ? 0 : mr->iova,
-		                     mr->verbs.length, memory_rights(mr->access) };
+		                     mr->verbs.length, mr->access };
 }
 
 struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
@@ -157,6 +146,17 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 	return &mr->verbs;
 }
 
+static int replace_region(const struct mr *mr)
+{
+	const struct region_spec spec = spec_of(mr);
+
+	lock_take(&keys_lock);
+
+	const int error = region_replace(&all_regions, mr->verbs.lkey, &spec);
+	lock_release(&keys_lock);
+	return error;
+}
+
 /* The keys stay the same. */
 int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, size_t length,
                  int access)
@@ -177,17 +177,13 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	const bool valid = !(flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) && changed.verbs.pd &&
 	                   (access == 0 || (flags & IBV_REREG_MR_CHANGE_ACCESS)) &&
 	                   (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION) || (addr && length > 0));
-	const int error = valid ? check_mr(&changed) : EINVAL;
+	int error = valid ? check_mr(&changed) : EINVAL;
+	if (!error)
+		error = replace_region(&changed);
 	if (error) {
 		errno = error;
 		return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
 	}
-
-	const struct region_spec spec = spec_of(&changed);
-	lock_take(&memory_lock);
-	region_remove(&memory_regions, mr->lkey);
-	region_add(&memory_regions, mr->lkey, &spec); /* into the slot and record just freed */
-	lock_release(&memory_lock);
 	pd_of(changed.verbs.pd)->references++;
 	pd_put(mr->pd);
 	*self = changed;
@@ -207,9 +203,9 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
-	lock_take(&memory_lock);
-	region_remove(&memory_regions, mr->lkey);
-	lock_release(&memory_lock);
+	lock_take(&keys_lock);
+	region_remove(&all_regions, mr->lkey);
+	lock_release(&keys_lock);
 	pd_put(mr->pd);
 	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;

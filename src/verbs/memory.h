@@ -3,16 +3,7 @@
 #ifndef VERBS_MEMORY_H
 #define VERBS_MEMORY_H
 
-#include "common/lock.h"
-#include "rdmap/region.h"
 #include "verbs/device.h"
-
-/* Every region of the process. The lock is for registering; the data path never takes it. */
-extern struct region_table memory_regions;
-extern struct lock memory_lock;
-
-/* Turns enum ibv_access_flags into enum region_rights. */
-unsigned int memory_rights(unsigned int access);
 
 /* A domain cannot be deallocated while it is held. */
 void pd_hold(struct ibv_pd *pd);

@@ -1,12 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Making, resetting and destroying QPs. */
+/* Making and destroying QPs, and posting to them. */
 #include "verbs/qp.h"
 
 #include <stdlib.h>
 
-#include "common/util.h"
 #include "control/link.h"
-#include "control/qp_number.h"
+#include "engine/keys.h"
 #include "events/async.h"
 #include "verbs/builder.h"
 #include "verbs/cq.h"
@@ -17,40 +16,6 @@ enum {
 	MIN_INLINE = 64, /* it costs little, and some programs keep what they are offered */
 };
 
-struct qp *qp_of(struct ibv_qp *verbs)
-{
-	return CONTAINER_OF(verbs, struct qp, verbs);
-}
-
-void qp_put(struct qp *qp)
-{
-	if (--qp->references > 0)
-		return;
-	free(qp->builder);
-	free(qp->withheld.completions);
-	free(qp);
-}
-
-static int init_conn(const struct qp *qp, struct conn *conn)
-{
-	struct ibv_srq *const srq = qp->verbs.srq;
-	const struct rdmap_config config = {
-		.regions = &memory_regions,
-		.domain = qp->verbs.pd,
-		.send_depth = qp->cap.max_send_wr,
-		.receive_depth = srq ? 1 : qp->cap.max_recv_wr,
-		.max_send_sge = qp->cap.max_send_sge,
-		.max_receive_sge = srq ? srq_max_sge(srq) : qp->cap.max_recv_sge,
-		.max_inline = qp->cap.max_inline_data,
-		.complete = qp_complete,
-		.context = (void *)qp,
-		.shared_domain = srq ? srq->pd : NULL,
-		.refill = srq ? srq_refill : NULL,
-	};
-
-	return conn_init(conn, &config);
-}
-
 static int check_init_attr(const struct ibv_qp_init_attr *attr)
 {
 	const struct ibv_qp_cap *const cap = &attr->cap;
@@ -58,50 +23,80 @@ static int check_init_attr(const struct ibv_qp_init_attr *attr)
 	if (attr->qp_type != IBV_QPT_RC)
 		return EOPNOTSUPP;
 	if (!attr->send_cq || !attr->recv_cq || cap->max_send_wr > DEVICE_MAX_WR ||
-	    cap->max_send_sge > RDMAP_MAX_SGE || cap->max_inline_data > DEVICE_MAX_INLINE)
+	    cap->max_send_sge > MAX_SGE || cap->max_inline_data > DEVICE_MAX_INLINE)
 		return EINVAL;
-	return attr->srq || (cap->max_recv_wr <= DEVICE_MAX_WR &&
-	                     cap->max_recv_sge <= RDMAP_MAX_SGE)
+	return attr->srq || (cap->max_recv_wr <= DEVICE_MAX_WR && cap->max_recv_sge <= MAX_SGE)
 	               ? 0
 	               : EINVAL;
 }
 
-static void init_qp(struct qp *qp, struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
+static void raise_event(struct qp *qp, enum ibv_event_type type)
 {
-	qp->verbs = (struct ibv_qp){ .context = pd->context,
-		                     .qp_context = attr->qp_context,
-		                     .pd = pd,
-		                     .send_cq = attr->send_cq,
-		                     .recv_cq = attr->recv_cq,
-		                     .srq = attr->srq,
-		                     .state = IBV_QPS_RESET,
-		                     .qp_type = IBV_QPT_RC };
-	/* An RNIC's QP starts out ready for receives, though only a query says so. */
-	qp->attr = (struct ibv_qp_attr){ .qp_state = IBV_QPS_INIT, .path_mtu = IBV_MTU_4096 };
-	qp->references = 1;
-	qp->cap = (struct ibv_qp_cap){
-		.max_send_wr = attr->cap.max_send_wr,
-		.max_recv_wr = attr->srq ? 0 : attr->cap.max_recv_wr,
-		.max_send_sge = MAX(attr->cap.max_send_sge, 1U),
-		.max_recv_sge = attr->srq ? 0 : MAX(attr->cap.max_recv_sge, 1U),
-		.max_inline_data = MAX(attr->cap.max_inline_data, (uint32_t)MIN_INLINE),
-	};
-	qp->signal_all = attr->sq_sig_all;
-	lock_init(&qp->lock);
+	struct ibv_qp *const verbs =
+		&CONTAINER_OF(qp, struct verbs_qp, numbered.endpoint.qp)->verbs;
+
+	async_raise(verbs->context, type, verbs);
 }
 
-/* Returns 0 or an errno. */
-static int equip(struct qp *qp, bool extended)
+static void after_fork(struct engine_member *member)
 {
-	if ((extended && !builder_equip(qp)) || init_conn(qp, &qp->conn) != 0)
-		return ENOMEM;
-	lock_take(&link_lock);
+	section_init(&CONTAINER_OF(member, struct verbs_qp, numbered.endpoint.member)->building);
+}
 
-	const int error = -qp_number_give(qp);
-	lock_release(&link_lock);
+static struct qp_config config_of(const struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
+{
+	return (struct qp_config){
+		.keys = { &all_regions, pd },
+		.send_cq = &verbs_cq_of(attr->send_cq)->served.cq,
+		.recv_cq = &verbs_cq_of(attr->recv_cq)->served.cq,
+		.srq = attr->srq ? &verbs_srq_of(attr->srq)->srq : NULL,
+		.cap = { .max_send_wr = attr->cap.max_send_wr,
+		         .max_recv_wr = attr->srq ? 0 : attr->cap.max_recv_wr,
+		         .max_send_sge = MAX(attr->cap.max_send_sge, 1U),
+		         .max_recv_sge = attr->srq ? 0 : MAX(attr->cap.max_recv_sge, 1U),
+		         .max_inline_data = MAX(attr->cap.max_inline_data, (uint32_t)MIN_INLINE) },
+		.signal_all = attr->sq_sig_all,
+		.raise = raise_event,
+	};
+}
+
+/* Gives it an engine and a number. Returns 0 or an errno. */
+static int enlist(struct verbs_qp *qp, const struct qp_config *config)
+{
+	struct endpoint *const endpoint = &qp->numbered.endpoint;
+	struct engine_member *const queues[] = {
+		&verbs_cq_of(qp->verbs.send_cq)->served.member,
+		&verbs_cq_of(qp->verbs.recv_cq)->served.member,
+		qp->verbs.srq ? &verbs_srq_of(qp->verbs.srq)->member : NULL,
+	};
+
+	section_init(&qp->building);
+	endpoint->member.after_fork = after_fork;
+
+	int error = endpoint_init(endpoint, config, queues, ARRAY_LEN(queues));
 	if (error)
-		conn_destroy(&qp->conn);
+		return error;
+	link_enter();
+	error = -qp_number_give(&qp->numbered);
+	if (error)
+		endpoint_destroy(endpoint);
+	link_leave();
 	return error;
+}
+
+static void free_qp(struct verbs_qp *qp)
+{
+	free(qp->builder);
+	free(qp);
+}
+
+/* None of these can be destroyed while it has a user. */
+static void count_as_user(const struct ibv_qp *qp, int count)
+{
+	verbs_cq_of(qp->send_cq)->users += count;
+	verbs_cq_of(qp->recv_cq)->users += count;
+	if (qp->srq)
+		verbs_srq_of(qp->srq)->users += count;
 }
 
 static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, bool extended)
@@ -111,21 +106,28 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 	if (error)
 		return fail_null(error);
 
-	struct qp *const qp = calloc(1, sizeof(*qp));
+	const struct qp_config config = config_of(pd, attr);
+	struct verbs_qp *const qp = lines_zalloc(sizeof(*qp));
 	if (!qp)
 		return NULL;
-	init_qp(qp, pd, attr);
-	error = equip(qp, extended);
+	/* Like an RNIC's, it starts out ready for receives, though only a query says so. */
+	qp->verbs = (struct ibv_qp){ .context = pd->context,
+		                     .qp_context = attr->qp_context,
+		                     .pd = pd,
+		                     .send_cq = attr->send_cq,
+		                     .recv_cq = attr->recv_cq,
+		                     .srq = attr->srq,
+		                     .state = IBV_QPS_RESET,
+		                     .qp_type = IBV_QPT_RC };
+	error = extended && !builder_equip(qp, &config.cap) ? ENOMEM : enlist(qp, &config);
 	if (error) {
-		qp_put(qp);
+		free_qp(qp);
 		return fail_null(error);
 	}
+	qp->verbs.handle = qp->verbs.qp_num = qp->numbered.endpoint.qp.number;
 	pd_hold(pd);
-	cq_hold(attr->send_cq);
-	cq_hold(attr->recv_cq);
-	if (attr->srq)
-		srq_attach(qp);
-	attr->cap = qp->cap;
+	count_as_user(&qp->verbs, 1);
+	attr->cap = config.cap;
 	return &qp->verbs;
 }
 
@@ -134,7 +136,7 @@ struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init
 	return create(pd, qp_init_attr, false);
 }
 
-struct ibv_qp *qp_create_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
+struct ibv_qp *verbs_create_qp_ex(struct ibv_context *context, struct ibv_qp_init_attr_ex *attr)
 {
 	const uint32_t known = IBV_QP_INIT_ATTR_PD | IBV_QP_INIT_ATTR_CREATE_FLAGS |
 	                       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
@@ -152,40 +154,33 @@ struct ibv_qp *qp_create_ex(struct ibv_context *context, struct ibv_qp_init_attr
 
 int ibv_destroy_qp(struct ibv_qp *qp)
 {
-	struct qp *const self = qp_of(qp);
+	struct verbs_qp *const self = verbs_qp_of(qp);
 
-	lock_take(&link_lock);
-	qp_number_take_back(self);
-	lock_release(&link_lock);
-
-	lock_take(&self->lock);
-	self->discarding = true;
-	qp_drop_conn(self);
-	qp_leave(self);
-
+	link_enter();
+	qp_number_take_back(&self->numbered);
+	endpoint_destroy(&self->numbered.endpoint);
+	link_leave();
 	async_forget(qp->context, qp);
-	if (qp->srq)
-		srq_detach(self);
-	cq_release(qp->send_cq);
-	cq_release(qp->recv_cq);
+	count_as_user(qp, -1);
 	pd_release(qp->pd);
-	qp_put(self);
+	free_qp(self);
 	return 0;
 }
 
-int qp_reset(struct qp *qp)
+int verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct conn fresh;
+	struct ibv_send_wr *bad; /* a program that expects no error may pass NULL */
+	const int error = endpoint_post_send(endpoint_of(qp), wr, &bad);
 
-	if (init_conn(qp, &fresh) != 0)
-		return ENOMEM;
-	qp->discarding = true; /* a reset discards work, where an error would flush it */
-	qp_drop_conn(qp);
-	qp->discarding = false;
-	cq_purge(qp->verbs.send_cq, qp->verbs.qp_num);
-	cq_purge(qp->verbs.recv_cq, qp->verbs.qp_num);
-	qp->conn = fresh;
-	qp->attr.qp_state = IBV_QPS_RESET;
-	qp->by_hand = qp->announced_peer = qp->announced_end = qp->wants_drained_event = false;
-	return 0;
+	if (!error)
+		return 0;
+	*bad_wr = bad;
+	return fail_code(error);
+}
+
+int verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
+{
+	const int error = endpoint_post_receive(endpoint_of(qp), wr, bad_wr);
+
+	return error ? fail_code(error) : 0;
 }

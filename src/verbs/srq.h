@@ -1,20 +1,24 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Shared receive queues. A QP takes one receive at a time into its own queue, as a Send arrives. */
+/* Shared receive queues, as verbs shows them. */
 #ifndef VERBS_SRQ_H
 #define VERBS_SRQ_H
 
-#include "verbs/qp.h"
+#include "engine/endpoint.h"
+#include "verbs/device.h"
+
+struct verbs_srq {
+	struct ibv_srq verbs;
+	struct engine_member member;
+	struct srq srq;
+	atomic_int users;
+};
+
+static inline struct verbs_srq *verbs_srq_of(struct ibv_srq *srq)
+{
+	return CONTAINER_OF(srq, struct verbs_srq, verbs);
+}
 
 /* For the device's operations. */
-int srq_post_receive(struct ibv_srq *verbs, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
-
-uint32_t srq_max_sge(struct ibv_srq *verbs);
-
-/* A queue cannot be destroyed while a QP is attached. */
-void srq_attach(struct qp *qp);
-void srq_detach(struct qp *qp);
-
-/* The stream's refill, whose context is the QP. If there is none, the next post resumes the QP. */
-void srq_refill(void *context);
+int verbs_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr);
 
 #endif

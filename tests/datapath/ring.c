@@ -21,13 +21,12 @@ static size_t len_of(unsigned int number)
 static bool write_next(unsigned int number)
 {
 	const size_t len = len_of(number);
-	const size_t front = MIN(len, number % 71);
 	uint8_t *const bytes = pattern + number % UINT8_MAX;
 
 	if (ring_room(&writer, len + RING_RECORD_OVERHEAD) < len + RING_RECORD_OVERHEAD)
 		return false;
-	ring_write(&writer, (struct iovec[]){ { bytes, front }, { bytes + front, len - front } }, 2,
-	           len);
+	memcpy(ring_begin(&writer, len), bytes, len);
+	ring_commit(&writer, len);
 	return true;
 }
 

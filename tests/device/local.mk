@@ -47,3 +47,46 @@ tests_device_teardown_test_SOURCES = tests/device/teardown.c
 tests_device_teardown_test_LDADD = $(DEVICE_LDADD)
 tests_device_transports_test_SOURCES = tests/device/transports.c
 tests_device_transports_test_LDADD = $(DEVICE_LDADD)
+
+# These choose their own queues and memory, through pairs.h.
+CHECK_TESTS += \
+	tests/device/cancellation.test \
+	tests/device/changing_memory.test \
+	tests/device/fork.test \
+	tests/device/full_queues.test \
+	tests/device/page_faults.test \
+	tests/device/polling.test \
+	tests/device/rnr.test \
+	tests/device/scarce_memory.test \
+	tests/device/stopped_daemon.test \
+	tests/device/stopped_peer.test \
+	tests/device/workload.test
+
+check_LTLIBRARIES += libtestpairs.la
+libtestpairs_la_SOURCES = tests/device/pairs.c tests/device/pairs.h \
+	tests/device/repeater.c tests/device/repeater.h
+PAIRS_LDADD = libtestpairs.la $(DEVICE_LDADD)
+
+tests_device_cancellation_test_SOURCES = tests/device/cancellation.c
+tests_device_cancellation_test_LDADD = $(PAIRS_LDADD)
+tests_device_changing_memory_test_SOURCES = tests/device/changing_memory.c
+tests_device_changing_memory_test_LDADD = $(PAIRS_LDADD)
+tests_device_fork_test_SOURCES = tests/device/fork.c
+tests_device_fork_test_LDADD = $(PAIRS_LDADD)
+tests_device_full_queues_test_SOURCES = tests/device/full_queues.c
+tests_device_full_queues_test_LDADD = $(PAIRS_LDADD)
+tests_device_page_faults_test_SOURCES = tests/device/page_faults.c
+tests_device_page_faults_test_LDADD = $(PAIRS_LDADD)
+tests_device_polling_test_SOURCES = tests/device/polling.c
+tests_device_polling_test_LDADD = $(PAIRS_LDADD)
+tests_device_rnr_test_SOURCES = tests/device/rnr.c
+tests_device_rnr_test_LDADD = $(PAIRS_LDADD)
+tests_device_scarce_memory_test_SOURCES = tests/device/scarce_memory.c
+tests_device_scarce_memory_test_LDADD = $(PAIRS_LDADD)
+tests_device_stopped_daemon_test_SOURCES = tests/device/stopped_daemon.c
+tests_device_stopped_daemon_test_LDADD = $(PAIRS_LDADD)
+tests_device_stopped_peer_test_SOURCES = tests/device/stopped_peer.c
+tests_device_stopped_peer_test_LDADD = $(PAIRS_LDADD)
+tests_device_workload_test_SOURCES = tests/device/workload.c tests/device/model.c \
+	tests/device/model.h
+tests_device_workload_test_LDADD = $(PAIRS_LDADD)

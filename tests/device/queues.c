@@ -153,7 +153,8 @@ START_TEST(an_object_outlasts_the_events_that_were_taken)
 	make_failed_qp();
 
 	struct ibv_context *const context = client.qp->context;
-	complete_some(0, 65);
+	ck_assert_int_eq(ibv_resize_cq(client.cq, 4), 0);
+	complete_some(0, 5);
 	if (_i)
 		ck_assert_int_eq(ibv_get_async_event(context, &event), 0);
 	ibv_destroy_qp(client.qp);

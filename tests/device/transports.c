@@ -65,7 +65,7 @@ START_TEST(a_partner_that_has_not_asked_for_memory_gets_none)
 
 START_TEST(a_partner_that_wrecks_the_memory_only_ends_its_connection)
 {
-	const struct iwcm_event event = dial_with_library(IWCM_CONN_SHARED_MEMORY);
+	const struct iwcm_event event = dial_with_library(IWCM_CONN_NATIVE);
 	uint32_t *const memory =
 		mmap(NULL, IWCM_SHARED_MEMORY_LEN, PROT_WRITE, MAP_SHARED, event.memory_fd, 0);
 
@@ -188,88 +188,6 @@ START_TEST(data_moves_on_when_the_program_stops_polling)
 	}
 }
 
-/* Without polling hard, which would take the work from the progress thread. */
-static void post_and_sleep(const struct end *end, enum ibv_wr_opcode opcode, uint32_t len,
-                           const struct ibv_mr *remote)
-{
-	struct ibv_cq *cq;
-	void *context;
-
-	ibv_req_notify_cq(end->cq, false);
-	post_send(end, opcode, len, remote);
-	ck_assert_int_eq(ibv_get_cq_event(end->channel, &cq, &context), 0);
-	expect_completion(end, IBV_WC_SUCCESS);
-}
-
-/* Returns the CQ whose mutex keeps the progress thread stuck, until it is unlocked. */
-static struct ibv_cq *stop_the_thread(void)
-{
-	static struct end sender;
-	static struct end receiver;
-
-	equip_by_hand(&sender, client.qp->pd, NULL);
-	equip_by_hand(&receiver, client.qp->pd, NULL);
-	aim_at_each_other(&sender, &receiver);
-	post_and_sleep(&sender, IBV_WR_RDMA_READ, 1, receiver.mr);
-	post_receive(&receiver, 1);
-	*sender.memory = ~*receiver.memory;
-	pthread_mutex_lock(&receiver.cq->mutex);
-	post_send(&sender, IBV_WR_SEND, 1, NULL);
-	while (__atomic_load_n(receiver.memory, __ATOMIC_ACQUIRE) != *sender.memory)
-		sched_yield();
-	return receiver.cq;
-}
-
-START_TEST(a_program_that_posts_in_bulk_receives_too)
-{
-	enum {
-		BULK = 1 << 20
-	};
-
-	connect_pair(ARGS("loopback.data=shm")); /* where what is posted has arrived */
-	post_and_sleep(&client, IBV_WR_RDMA_READ, 1, server.mr);
-
-	struct ibv_cq *const stopper = stop_the_thread();
-	const uint8_t news = ~*client.memory;
-	*server.memory = news;
-	post_send(&server, IBV_WR_RDMA_WRITE, 1, client.mr);
-	post_send(&client, IBV_WR_RDMA_WRITE, BULK, server.mr);
-	ck_assert_uint_eq(*client.memory, news);
-	pthread_mutex_unlock(&stopper->mutex);
-}
-
-static atomic_int pauses;
-
-/* The device finds this one before libc's. */
-int nanosleep(const struct timespec *requested_time, struct timespec *remaining)
-{
-	pauses++;
-	errno = clock_nanosleep(CLOCK_MONOTONIC, 0, requested_time, remaining);
-	return errno ? -1 : 0;
-}
-
-START_TEST(the_thread_pauses_a_few_times_for_a_program_that_lags)
-{
-	enum {
-		MESSAGE_LEN = 2 << 20,
-		MESSAGES = 12
-	};
-	const bool lags = _i;
-
-	connect_pair(DEFAULTS);
-	ck_assert_int_eq(ibv_resize_cq(server.cq, MESSAGES), 0);
-	pauses = 0;
-	for (int i = 0; i < MESSAGES; i++) {
-		post_receive(&server, MESSAGE_LEN);
-		post_and_sleep(&client, IBV_WR_SEND, MESSAGE_LEN, NULL);
-		post_and_sleep(&client, IBV_WR_RDMA_READ, 1, server.mr);
-		if (!lags)
-			expect_completion(&server, IBV_WC_SUCCESS);
-	}
-	ck_assert_int_le(pauses, 8);
-	ck_assert_int_eq(pauses > 0, lags);
-}
-
 enum leaving {
 	BY_EXIT,
 	BY_DESTROY,
@@ -362,9 +280,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
 	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
 	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
-	tcase_add_test(tests, a_program_that_posts_in_bulk_receives_too);
-	tcase_add_loop_test(tests, the_thread_pauses_a_few_times_for_a_program_that_lags, false,
-	                    true + 1);
 	tcase_add_loop_test(tests, what_was_posted_just_before_the_end_arrives, 0, WAYS_OF_LEAVING);
 	tcase_add_test(tests, a_poller_can_be_cancelled_at_any_moment);
 	tcase_add_test(tests, when_nothing_happens_no_processor_time_is_used);

@@ -14,12 +14,24 @@
 
 /* An input is the terms, and then steps, each of which starts with one of these. */
 enum step {
-	STEP_POST, /* enum rdmap_work, flags, and for two buffers: key, offset16, length16 */
+	STEP_POST, /* enum work, flags, and for two buffers: key, offset16, length16 */
 	STEP_PROGRESS,
 	STEP_DEREGISTER, /* key */
 	STEP_END,        /* 0: close, 1: abort, 2: the completion queue overflows */
 	STEP_PEER,       /* from here on they are the target's */
 };
+
+enum work {
+	WORK_SEND = 1,
+	WORK_WRITE,
+	WORK_READ,
+	WORK_FETCH_ADD,
+	WORK_COMPARE_SWAP,
+	WORK_RECEIVE, /* and so is 0 */
+};
+
+/* Whether a frame of the program's has a header that its provider could have made. */
+bool is_well_formed(const uint8_t *frame, size_t len);
 
 /* Takes flags, the role, the RTR, the IRD and the ORD, a byte each. */
 struct iwcm_agreement take_terms(struct input *input);

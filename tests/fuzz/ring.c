@@ -10,8 +10,8 @@
 #include "fuzz/program.h"
 
 enum peer_step {
-	PEER_SEGMENT = STEP_PEER, /* how many more times, zeros to add16, and a chunk */
-	PEER_SCRIBBLE,            /* enum place, offset16, and a chunk */
+	PEER_FRAME = STEP_PEER, /* how many more times, zeros to add16, and a chunk */
+	PEER_SCRIBBLE,          /* enum place, offset16, and a chunk */
 	PEER_READ,
 	PEER_FIN,
 	STEP_COUNT,
@@ -43,19 +43,19 @@ static void ring_bell(void)
 	send(peer.fd, "", 1, MSG_NOSIGNAL);
 }
 
-static void write_segments(struct input *input)
+static void write_frames(struct input *input)
 {
-	static uint8_t zeros[RING_MAX_RECORD];
 	const unsigned int count = take_u8(input) % MAX_REPEATS + 1;
 	const size_t zero_count = take_u16(input);
 	const struct input chunk = take_chunk(input);
 	const size_t len = MAX(MIN(chunk.len + zero_count, RING_MAX_RECORD), 1);
-	const struct iovec pieces[] = { { (void *)chunk.bytes, MIN(chunk.len, len) },
-		                        { zeros, len - MIN(chunk.len, len) } };
 	const size_t size = len + RING_RECORD_OVERHEAD;
 
-	for (unsigned int i = 0; i < count && ring_room(&peer.out, size) >= size; i++)
-		ring_write(&peer.out, pieces, ARRAY_LEN(pieces), len);
+	for (unsigned int i = 0; i < count && ring_room(&peer.out, size) >= size; i++) {
+		memcpy(memset(ring_begin(&peer.out, len), 0, len), chunk.bytes,
+		       MIN(chunk.len, len));
+		ring_commit(&peer.out, len);
+	}
 	if (ring_wakes_reader(&peer.out))
 		ring_bell();
 }
@@ -77,18 +77,16 @@ static void scribble(struct input *input)
 	peer.scribbled = true;
 }
 
-static void read_segments(void)
+static void read_frames(void)
 {
 	const uint64_t end = peer.in.position + RING_LEN;
-	struct ddp_header header;
 	struct iovec record;
 
 	while (peer.in.position < end && ring_read(&peer.in, &record) == RING_RECORD) {
 		require(record.iov_len <= RING_MAX_RECORD);
 		require((uint8_t *)record.iov_base + record.iov_len <=
 		        (uint8_t *)(peer.in.ring + 1));
-		require(peer.scribbled ||
-		        ddp_header_decode(record.iov_base, record.iov_len, &header) == FAULT_NONE);
+		require(peer.scribbled || is_well_formed(record.iov_base, record.iov_len));
 	}
 	require(peer.scribbled || ring_is_empty(&peer.in));
 	if (ring_release(&peer.in))
@@ -100,12 +98,12 @@ static void step(struct input *input)
 {
 	const unsigned int kind = take_u8(input) % STEP_COUNT;
 
-	if (kind == PEER_SEGMENT)
-		write_segments(input);
+	if (kind == PEER_FRAME)
+		write_frames(input);
 	else if (kind == PEER_SCRIBBLE)
 		scribble(input);
 	else if (kind == PEER_READ)
-		read_segments();
+		read_frames();
 	else if (kind == PEER_FIN)
 		shutdown(peer.fd, SHUT_WR);
 	else

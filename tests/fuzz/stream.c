@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* A peer's bytes on a socket pair, through MPA and RDMAP into the memory of program.h. */
+/* A peer's bytes on a socket pair, through MPA and a provider into the memory of program.h. */
 #include <iwcm/mpa.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -56,7 +56,6 @@ static void read_segments(void)
 {
 	const ssize_t len = recv(peer.fd, received + peer.received_len,
 	                         sizeof(received) - peer.received_len, 0);
-	struct ddp_header header;
 	struct mpa_fpdu fpdu;
 	enum mpa_status status;
 	size_t at = 0;
@@ -64,7 +63,7 @@ static void read_segments(void)
 	peer.received_len += MAX(len, 0);
 	while ((status = mpa_fpdu_decode(&peer.in, received + at, peer.received_len - at, &fpdu)) ==
 	       MPA_OK) {
-		require(ddp_header_decode(fpdu.ulpdu, fpdu.ulpdu_len, &header) == FAULT_NONE);
+		require(is_well_formed(fpdu.ulpdu, fpdu.ulpdu_len));
 		at += fpdu.wire_len;
 	}
 	require(status == MPA_INCOMPLETE);

@@ -239,6 +239,23 @@ static void listen_once(void)
 	close_channel(0);
 }
 
+/* So do the progress thread and the CQ's engine, for their first connection. */
+static void connect_once(void)
+{
+	struct ibv_qp *const qp = qp_at(0);
+	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTR,
+		                    .path_mtu = IBV_MTU_1024,
+		                    .dest_qp_num = qp->qp_num,
+		                    .ah_attr = { .is_global = 1, .port_num = 1 } };
+
+	require(ibv_query_gid(qp->context, 1, 0, &attr.ah_attr.grh.dgid) == 0);
+	require(ibv_modify_qp(qp, &attr,
+	                      IBV_QP_STATE | IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN |
+	                              IBV_QP_RQ_PSN | IBV_QP_MAX_DEST_RD_ATOMIC |
+	                              IBV_QP_MIN_RNR_TIMER) == 0);
+	destroy_qp(0);
+}
+
 const char *fuzz_prepare(void)
 {
 	const char *const obstacle = island_enter();
@@ -256,6 +273,7 @@ const char *fuzz_prepare(void)
 	cq = ibv_create_cq(context, QPS, NULL, NULL, 0);
 	require(domain && cq);
 	listen_once();
+	connect_once();
 	island_mark();
 	return NULL;
 }

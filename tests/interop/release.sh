@@ -73,7 +73,10 @@ each_verb_works() {
 }
 
 expected_transport() {
-	echo shm
+	case "$daemon $near $far" in
+	*" old old" | "new new new") echo shm ;;
+	*) echo tcp ;;
+	esac
 }
 
 # The pair never ends by itself, so that there is time to look.

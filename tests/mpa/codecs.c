@@ -3,7 +3,7 @@
 #include <iwcm/mpa.h>
 #include <string.h>
 
-#include "rdmap/wire.h"
+#include "provider/iwarp/wire.h"
 #include "support/dice.h"
 #include "support/test.h"
 
@@ -126,8 +126,8 @@ START_TEST(a_ddp_header_comes_back)
 
 		const size_t len = ddp_header_encode(&in, wire);
 		ck_assert(len == (in.tagged ? 14 : 18) &&
-		          ddp_header_decode(wire, roll(len), &out) == FAULT_MARKER &&
-		          ddp_header_decode(wire, len, &out) == FAULT_NONE);
+		          ddp_header_decode(wire, roll(len), &out) == ERROR_FRAMING &&
+		          ddp_header_decode(wire, len, &out) == ERROR_NONE);
 		ck_assert(out.tagged == in.tagged && out.last == in.last &&
 		          out.opcode == in.opcode && out.stag == in.stag && out.queue == in.queue &&
 		          out.msn == in.msn && out.offset == in.offset);
@@ -144,7 +144,7 @@ START_TEST(a_read_request_comes_back)
 		struct ddp_header header;
 
 		rdmap_read_request_encode(&in, msn, wire);
-		ck_assert(ddp_header_decode(wire, sizeof(wire), &header) == FAULT_NONE &&
+		ck_assert(ddp_header_decode(wire, sizeof(wire), &header) == ERROR_NONE &&
 		          header.opcode == RDMAP_READ_REQUEST && header.msn == msn && header.last);
 
 		const struct rdmap_read_request out =

@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "rdmap/wire.h"
+#include "provider/iwarp/wire.h"
 #include "support/test.h"
 
 struct direction {
@@ -81,7 +81,7 @@ static void count_segments(struct direction *direction, bool crc, unsigned int s
 			continue;
 		ck_assert_int_eq(status, MPA_OK);
 		ck_assert_int_eq(ddp_header_decode(fpdu.ulpdu, fpdu.ulpdu_len, &header),
-		                 FAULT_NONE);
+		                 ERROR_NONE);
 		segments[header.opcode]++;
 		start = end;
 	}

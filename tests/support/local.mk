@@ -20,5 +20,6 @@ LDADD = libtest.la libcm.la $(DATA_PATH) $(CHECK_LIBS) $(JANSSON_LIBS)
 libtestdevice_la_SOURCES = \
 	tests/support/device.c tests/support/device.h \
 	tests/support/peer.c tests/support/peer.h \
+	tests/support/translate.c tests/support/translate.h \
 	tests/support/usage.c tests/support/usage.h
 DEVICE_LDADD = libtestdevice.la $(LDADD) $(RDMACM_LIBS)

@@ -10,6 +10,8 @@
 
 #include "common/bytes.h"
 #include "common/clock.h"
+#include "provider/native/native.h"
+#include "support/translate.h"
 
 struct peer peer;
 
@@ -44,9 +46,7 @@ static void connect_over_tcp(void)
 
 static void connect_over_memory(void)
 {
-	const struct iwcm_conn_param param = { .flags = IWCM_CONN_SHARED_MEMORY,
-		                               .ird = 128,
-		                               .ord = 128 };
+	const struct iwcm_conn_param param = { .flags = IWCM_CONN_NATIVE, .ird = 128, .ord = 128 };
 	struct iwcm_event event;
 	iwcm_id id;
 
@@ -99,10 +99,10 @@ static bool await_bell(void)
 	return recv(peer.fd, bells, sizeof(bells), 0) > 0;
 }
 
-bool peer_send(const void *segment, size_t len)
+bool peer_send_frame(const void *frame, size_t len)
 {
 	static uint8_t fpdu[2 * MPA_MAX_MULPDU];
-	const struct iovec piece = { (void *)segment, len };
+	const struct iovec piece = { (void *)frame, len };
 
 	if (!peer.rings) {
 		const size_t wire_len = mpa_fpdu_encode(&peer.out, &piece, 1, fpdu);
@@ -113,8 +113,19 @@ bool peer_send(const void *segment, size_t len)
 		if (ring_writer_may_sleep(&peer.writer, RING_LEN / 4) && !await_bell())
 			return false;
 	}
-	ring_write(&peer.writer, &piece, 1, len);
+	memcpy(ring_begin(&peer.writer, len), frame, len);
+	ring_commit(&peer.writer, len);
 	return !ring_wakes_reader(&peer.writer) || ring_bell();
+}
+
+bool peer_send(const void *segment, size_t len)
+{
+	struct bytes frame;
+
+	if (!peer.rings)
+		return peer_send_frame(segment, len);
+	require(translate(segment, len, &frame));
+	return peer_send_frame(frame.data, frame.len);
 }
 
 bool peer_say(const char *format, ...)
@@ -170,9 +181,30 @@ static size_t receive_record(void)
 	return record.iov_len;
 }
 
+static bool got(unsigned int native_type, uint8_t rdmap_control)
+{
+	return peer.rings ? peer.received[0] == native_type << NATIVE_TYPE_SHIFT
+	                  : peer.received[1] == rdmap_control;
+}
+
+bool peer_got_response(void)
+{
+	return got(PACKET_READ_RESPONSE, 0x42);
+}
+
+bool peer_got_last(void)
+{
+	return peer.rings ? peer.received[1] & NATIVE_LAST : peer.received[0] & 0x40;
+}
+
 size_t peer_receive(void)
 {
-	return peer.rings ? receive_record() : receive_fpdu();
+	size_t len;
+
+	do
+		len = peer.rings ? receive_record() : receive_fpdu();
+	while (len > 0 && len <= 14 && got(NATIVE_HELLO, 0x40));
+	return len;
 }
 
 size_t peer_expect_terminate(uint16_t code)
@@ -182,10 +214,13 @@ size_t peer_expect_terminate(uint16_t code)
 	do {
 		len = peer_receive();
 		require(len > 0);
-	} while (peer.received[1] != 0x47);
-	assert_bytes(peer.received, 18, TERMINATE);
-	ck_assert_msg(get_be16(peer.received + 18) == code, "Terminate %04x, not %04x",
-	              get_be16(peer.received + 18), code);
+	} while (!got(PACKET_TERMINATE, 0x47));
+	if (!peer.rings)
+		assert_bytes(peer.received, 18, TERMINATE);
+
+	const uint16_t actual = peer.rings ? peer.received[2] | peer.received[3] << 8
+	                                   : get_be16(peer.received + 18);
+	ck_assert_msg(actual == code, "Terminate %04x, not %04x", actual, code);
 	ck_assert_uint_eq(peer_receive(), 0);
 	return len;
 }

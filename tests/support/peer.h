@@ -5,6 +5,7 @@
 
 #include <iwcm/mpa.h>
 
+#include "core/packet.h"
 #include "datapath/ring.h"
 #include "support/device.h"
 
@@ -22,8 +23,8 @@
 #define PEER_SETTINGS "data.first_send_wait=0", "loopback.data=shm"
 
 enum carrier {
-	OVER_TCP, /* a bare socket, at revision 1 with CRC */
-	OVER_MEMORY,
+	OVER_TCP,    /* a bare socket, at revision 1 with CRC */
+	OVER_MEMORY, /* in native frames */
 	CARRIER_COUNT,
 };
 
@@ -48,7 +49,10 @@ void expect_bystander_unharmed(void);
 void peer_connect(enum carrier carrier);
 void peer_close(void);
 
-/* Sends one segment. Returns false if the connection is gone. */
+/* Sends one frame as it is. Returns false if the connection is gone. */
+bool peer_send_frame(const void *frame, size_t len);
+
+/* The same for a DDP segment. Over memory it is translated, which must be possible. */
 bool peer_send(const void *segment, size_t len);
 
 /* The same in hex, as a format for printf(). */
@@ -57,10 +61,15 @@ __attribute__((format(printf, 1, 2))) bool peer_say(const char *format, ...);
 /* Asks for the start of a region. */
 bool peer_read(uint32_t msn, const struct ibv_mr *mr, uint32_t len);
 
-/* Returns the length of the next segment, which is put in peer.received; or 0 at the close. */
+/* Returns the length of the next frame that is no nudge, now in peer.received; or 0 at the close.
+ */
 size_t peer_receive(void);
 
-/* Passes over other segments. Returns the Terminate's length. The close must follow it. */
+/* Whether that frame is a Read Response, and whether it ends its message. */
+bool peer_got_response(void);
+bool peer_got_last(void);
+
+/* Passes over other frames. Returns the Terminate's length. The close must follow it. */
 size_t peer_expect_terminate(uint16_t code);
 
 /* Waits until the daemon has this reason for the end of a QP's first connection. */

@@ -35,6 +35,7 @@ struct usage usage_of(pid_t pid)
 static bool progress_thread_is_runnable(void)
 {
 	bool runnable = false;
+	bool exists = false;
 	glob_t found;
 
 	require(glob("/proc/self/task/*/stat", GLOB_NOSORT, NULL, &found) == 0);
@@ -43,10 +44,12 @@ static bool progress_thread_is_runnable(void)
 		char line[128];
 
 		require(file && fgets(line, sizeof(line), file));
+		exists |= strstr(line, "(iwcm-progress)") != NULL;
 		runnable |= strstr(line, "(iwcm-progress) R") != NULL;
 		fclose(file);
 	}
 	globfree(&found);
+	require(exists);
 	return runnable;
 }
 

@@ -68,9 +68,9 @@ static size_t read_until_a_send_or_the_close(void (*meanwhile)(void))
 		peer_read(msn++, server.mr, READ_LEN);
 	peer_receive();
 	meanwhile();
-	while ((len = peer_receive()) > 0 && peer.received[1] == 0x42) {
+	while ((len = peer_receive()) > 0 && peer_got_response()) {
 		require(msn < GIVE_UP_AFTER);
-		if (peer.received[0] & 0x40)
+		if (peer_got_last())
 			peer_read(msn++, server.mr, READ_LEN);
 	}
 	return len;
@@ -91,7 +91,7 @@ START_TEST(endless_reads_do_not_starve_our_sends)
 	start_server(ARGS(PEER_SETTINGS));
 	peer_connect(_i);
 	assert_bytes(peer.received, read_until_a_send_or_the_close(send_a_byte),
-	             SEND "00000001 00000000 00");
+	             _i == OVER_TCP ? SEND "00000001 00000000 00" : "0001 Z*10 00");
 }
 
 START_TEST(nor_do_they_hold_back_our_close)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* A loopback partner that writes what it likes into the shared memory. */
+#include <endian.h>
 #include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "common/bytes.h"
 #include "common/clock.h"
 #include "support/peer.h"
 #include "support/usage.h"
@@ -16,26 +16,25 @@ static void ring_bell(void)
 }
 
 /* There is then no 0 to show where the input ends. */
-static void fill_ring_all_round(const char *segment_hex)
+static void fill_ring_all_round(const char *frame_hex)
 {
-	const struct bytes segment = hex(segment_hex);
+	const struct bytes frame = hex(frame_hex);
 
 	for (size_t at = RING_LEN; at > 0;) {
 		uint8_t *const record = peer.writer.ring->bytes + (at -= RING_LINE);
 
-		memcpy(record + sizeof(uint32_t), segment.data, segment.len);
-		__atomic_store_n((uint32_t *)(void *)record, (uint32_t)segment.len,
-		                 __ATOMIC_RELEASE);
+		memcpy(record + sizeof(uint32_t), frame.data, frame.len);
+		__atomic_store_n((uint32_t *)(void *)record, (uint32_t)frame.len, __ATOMIC_RELEASE);
 	}
 	ring_bell();
 }
 
-START_TEST(a_ring_of_good_segments_with_no_end_does_not_outlast_its_partner)
+START_TEST(a_ring_of_good_frames_with_no_end_does_not_outlast_its_partner)
 {
 	start_with_bystander(ARGS(PEER_SETTINGS));
 	peer_connect(OVER_MEMORY);
 	post_receive(&server, 16);
-	fill_ring_all_round(WRITE "00000001 Z*8");
+	fill_ring_all_round("0401 0000 01000000 Z*12");
 	expect_bystander_unharmed();
 	peer_close();
 	expect_completion(&server, IBV_WC_WR_FLUSH_ERR);
@@ -43,11 +42,11 @@ START_TEST(a_ring_of_good_segments_with_no_end_does_not_outlast_its_partner)
 	await_quiet();
 }
 
-START_TEST(one_of_bad_segments_is_not_discarded_for_ever)
+START_TEST(one_of_bad_frames_is_not_discarded_for_ever)
 {
 	start_with_bystander(ARGS(PEER_SETTINGS, "timeouts.close=10min"));
 	peer_connect(OVER_MEMORY);
-	fill_ring_all_round(WRITE "00000000 Z*8 01");
+	fill_ring_all_round("0401 Z*18 01");
 	peer_expect_terminate(0x1100);
 	await_quiet();
 	expect_bystander_unharmed();
@@ -70,6 +69,7 @@ START_TEST(a_false_count_of_what_was_read_only_stalls_that_connection)
 }
 
 enum {
+	HEADER_LEN = 20, /* of a Write */
 	WINDOW_AT = 64 * 1024,
 	WINDOW_LEN = 4096,
 };
@@ -79,8 +79,8 @@ static void scribble(uint8_t *record, unsigned int *seed)
 {
 	struct ring *const ring = &peer.rings[rand_r(seed) % 2];
 	uint8_t *const places[] = {
-		record + rand_r(seed) % (sizeof(uint32_t) + 14),
-		record + rand_r(seed) % (sizeof(uint32_t) + 14),
+		record + rand_r(seed) % (sizeof(uint32_t) + HEADER_LEN),
+		record + rand_r(seed) % (sizeof(uint32_t) + HEADER_LEN),
 		(uint8_t *)ring + rand_r(seed) % offsetof(struct ring, bytes),
 		ring->bytes + rand_r(seed) % sizeof(ring->bytes),
 	};
@@ -94,22 +94,22 @@ static void scribble(uint8_t *record, unsigned int *seed)
 /* The Writes fill the window, so that any longer or shifted one would show. */
 static void write_and_scribble(const struct ibv_mr *window, unsigned int seed)
 {
-	static uint8_t segment[14 + WINDOW_LEN];
+	static uint8_t frame[HEADER_LEN + WINDOW_LEN];
 
-	memset(segment, 0xee, sizeof(segment));
-	put_be16(segment, 0xc140);
-	put_be32(segment + 2, window->rkey);
-	put_be64(segment + 6, (uintptr_t)window->addr);
+	memset(frame, 0xee, sizeof(frame));
+	memcpy(frame, hex("0401 Z*10").data, 12);
+	memcpy(frame + 4, &(uint32_t){ htole32(window->rkey) }, sizeof(uint32_t));
+	memcpy(frame + 12, &(uint64_t){ htole64((uintptr_t)window->addr) }, sizeof(uint64_t));
 	for (int i = 0; i < 200 && ring_room(&peer.writer, RING_LEN / 2) >= RING_LEN / 2; i++) {
 		uint8_t *const record = peer.writer.ring->bytes + peer.writer.position % RING_LEN;
 
-		peer_send(segment, sizeof(segment));
+		peer_send_frame(frame, sizeof(frame));
 		scribble(record, &seed);
 		ibv_poll_cq(server.cq, 0, NULL);
 	}
 }
 
-START_TEST(segments_that_change_while_they_are_read_stay_in_bounds)
+START_TEST(frames_that_change_while_they_are_read_stay_in_bounds)
 {
 	static const uint8_t zeros[WINDOW_AT];
 
@@ -137,9 +137,9 @@ START_TEST(segments_that_change_while_they_are_read_stay_in_bounds)
 void add_tests(TCase *tests)
 {
 	use_device(tests);
-	tcase_add_test(tests, a_ring_of_good_segments_with_no_end_does_not_outlast_its_partner);
-	tcase_add_test(tests, one_of_bad_segments_is_not_discarded_for_ever);
+	tcase_add_test(tests, a_ring_of_good_frames_with_no_end_does_not_outlast_its_partner);
+	tcase_add_test(tests, one_of_bad_frames_is_not_discarded_for_ever);
 	add_table_test(tests, a_false_count_of_what_was_read_only_stalls_that_connection,
 	               false_counts);
-	tcase_add_test(tests, segments_that_change_while_they_are_read_stay_in_bounds);
+	tcase_add_test(tests, frames_that_change_while_they_are_read_stay_in_bounds);
 }

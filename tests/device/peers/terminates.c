@@ -5,6 +5,7 @@
 
 #include "common/bytes.h"
 #include "support/peer.h"
+#include "support/translate.h"
 
 /* The peer's region has 64 bytes at address 0x1000. Receives have 16 bytes, and Reads 8. */
 enum {
@@ -218,12 +219,22 @@ static void expect_quote(uint16_t code, const struct bytes *segment, size_t term
 
 #define SETTINGS PEER_SETTINGS, "data.receive_wait=0", "timeouts.timewait=0"
 
+/* The others are faults in what only DDP has. */
+static bool has_native_form(const struct offence *offence)
+{
+	const struct bytes segment = with_key(offence->hex, 0);
+
+	return offence->code != ERROR_MSN &&
+	       translate(segment.data, segment.len, &(struct bytes){ 0 });
+}
+
 START_TEST(an_offence_gets_its_terminate_and_ends_only_that_connection)
 {
 	const struct offence *const offence = &offences[_i];
+	const enum carrier last = has_native_form(offence) ? OVER_MEMORY : OVER_TCP;
 
 	start_with_bystander(ARGS(SETTINGS));
-	for (enum carrier carrier = 0; carrier < CARRIER_COUNT; carrier++) {
+	for (enum carrier carrier = 0; carrier <= last; carrier++) {
 		peer_connect(carrier);
 
 		const uint32_t key = make_key(offence->key);
@@ -235,10 +246,37 @@ START_TEST(an_offence_gets_its_terminate_and_ends_only_that_connection)
 			say_with_key(offence->before, key);
 		peer_send(segment.data, segment.len);
 		say_with_key(WRITE AT(00001000) EIGHT, good_key); /* too late */
-		expect_quote(offence->code, &segment, peer_expect_terminate(offence->code));
+
+		const size_t terminate_len = peer_expect_terminate(offence->code);
+		if (carrier == OVER_TCP)
+			expect_quote(offence->code, &segment, terminate_len);
 		expect_all_work_to_end(offence->scene);
 		expect_ending(offence->code);
 	}
+}
+
+static const struct {
+	uint16_t code;
+	const char *hex;
+} native_offences[] = {
+	{ 0x0205, SEND FIRST EIGHT }, /* DDP */
+	{ 0x0206, "fc Z*11" },
+	{ 0x0206, "24 Z*11" }, /* an ACK, under iWARP's rules */
+	{ 0x2003, "00" },
+	{ 0x2003, "04 Z*18" },
+};
+
+START_TEST(so_does_a_bad_native_frame)
+{
+	const struct bytes frame = hex(native_offences[_i].hex);
+
+	start_with_bystander(ARGS(SETTINGS));
+	peer_connect(OVER_MEMORY);
+	set_scene(PLAIN);
+	peer_send_frame(frame.data, frame.len);
+	peer_expect_terminate(native_offences[_i].code);
+	expect_all_work_to_end(PLAIN);
+	expect_ending(native_offences[_i].code);
 }
 
 enum damage {
@@ -346,6 +384,7 @@ void add_tests(TCase *tests)
 	use_device(tests);
 	add_table_test(tests, an_offence_gets_its_terminate_and_ends_only_that_connection,
 	               offences);
+	add_table_test(tests, so_does_a_bad_native_frame, native_offences);
 	tcase_add_loop_test(tests, so_does_a_damaged_fpdu, 0, DAMAGE_COUNT);
 	tcase_add_loop_test(tests, so_do_too_many_reads, 0, CARRIER_COUNT);
 	tcase_add_loop_test(tests, so_do_more_sends_than_the_cq_holds, 0, CARRIER_COUNT);

@@ -1,0 +1,81 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Completion queues. The calls on a CQ, its QPs and their SRQs must all be serialised. */
+#ifndef CORE_CQ_H
+#define CORE_CQ_H
+
+#include "core/wq.h"
+
+enum cq_arming {
+	CQ_UNARMED,
+	CQ_ARMED_SOLICITED,
+	CQ_ARMED,
+	CQ_ARMED_WITH_REST, /* and since then polled in part */
+};
+
+enum cq_signal {
+	CQ_SIGNAL_EVENT, /* what it was armed for has come */
+	CQ_SIGNAL_OVERFLOW,
+};
+
+struct cqe {
+	struct ibv_wc wc;
+	struct wq *wq; /* NULL once its QP is gone */
+};
+
+struct cq {
+	struct cqe *entries;
+	uint32_t capacity;
+	uint32_t head;
+	_Atomic uint32_t count; /* any thread may look */
+	bool overflowed;
+	_Atomic enum cq_arming arming;
+	int64_t spare;   /* the room beyond its queues' depths that is not lent; may be negative */
+	uint64_t polled; /* how many have ever been taken out */
+	void (*signal)(struct cq *cq, enum cq_signal signal); /* must not call the core */
+};
+
+/* Returns false if memory has run out. */
+bool cq_init(struct cq *cq, uint32_t capacity, void (*signal)(struct cq *, enum cq_signal));
+void cq_destroy(struct cq *cq);
+
+/* Returns 0, ENOMEM, or EINVAL if it holds more than that. */
+int cq_resize(struct cq *cq, uint32_t capacity);
+
+void cq_arm(struct cq *cq, bool solicited_only);
+
+/* Returns how many it has taken; or -EOVERFLOW from a queue that has overflowed and is empty. */
+int cq_poll(struct cq *cq, int count, struct ibv_wc *out);
+
+/*
+ * A program that polls only some completions for each event would sleep on the rest. The common
+ * cards wake it, since arming a queue that is not empty raises an event there. This uses up the
+ * arming, and returns true, if the queue has such a rest. It needs no serialising.
+ */
+bool cq_take_event_for_rest(struct cq *cq);
+
+static inline uint32_t cq_count(const struct cq *cq)
+{
+	return atomic_load_explicit(&cq->count, memory_order_relaxed);
+}
+
+static inline bool cq_is_armed(const struct cq *cq)
+{
+	return atomic_load_explicit(&cq->arming, memory_order_relaxed) != CQ_UNARMED;
+}
+
+/* For QPs. */
+
+/* A work queue starts and stops completing here. Its completions stay. */
+void cq_attach(struct cq *cq, const struct wq *wq);
+void cq_detach(struct cq *cq, struct wq *wq);
+
+/* Takes a work queue's completions out. */
+void cq_purge(struct cq *cq, struct wq *wq);
+
+/*
+ * Adds a completion for a WQE that has left wq, and returns it for the caller to fill in. Or NULL,
+ * if the queue has overflowed. An urgent one is solicited or has failed.
+ */
+struct ibv_wc *cq_push(struct cq *cq, struct wq *wq, bool urgent);
+
+#endif

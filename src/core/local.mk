@@ -1,0 +1,24 @@
+noinst_LTLIBRARIES += libcore.la
+libcore_la_SOURCES = \
+	src/core/buffers.c \
+	src/core/buffers.h \
+	src/core/completer.c \
+	src/core/cq.c \
+	src/core/cq.h \
+	src/core/error.h \
+	src/core/fifo.h \
+	src/core/packet.h \
+	src/core/packets.c \
+	src/core/post.c \
+	src/core/qp.c \
+	src/core/qp.h \
+	src/core/qp_state.c \
+	src/core/region.c \
+	src/core/region.h \
+	src/core/requester.c \
+	src/core/responder.c \
+	src/core/roles.h \
+	src/core/srq.c \
+	src/core/srq.h \
+	src/core/wq.c \
+	src/core/wq.h

@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Moves frames between a connection's provider and its carrier. */
+#include "datapath/inside.h"
+
+#include "datapath/ordering.h"
+
+enum {
+	FRAME_EFFORT = 1024, /* in bytes that cost as much */
+	BATCHES_PER_CALL = 8,
+};
+
+static void count_effort(struct conn *conn, size_t len)
+{
+	conn->effort += len + FRAME_EFFORT;
+	if (conn->timers[TIMER_REST] == NEVER)
+		conn_start_rest_timer(conn);
+}
+
+/* Returns AGAIN if there was nothing to put. */
+static enum carrier_status put_batch(struct conn *conn, size_t room)
+{
+	struct provider *const provider = &conn->provider;
+	struct carrier *const carrier = conn->carrier;
+	struct frame frame;
+	size_t used = 0;
+
+	while (provider->ops->produce(provider, conn->qp, carrier->max_frame, &frame)) {
+		BEFORE_SENDING();
+		if (!carrier->ops->put(carrier, &frame))
+			return CARRIER_BROKEN;
+		count_effort(conn, frame.payload.len);
+		used += frame.header_len + frame.payload.len + CARRIER_FRAME_CHARGE;
+		if (used >= room || !provider_has_output(provider, conn->qp))
+			break;
+	}
+	return used > 0 ? CARRIER_OK : CARRIER_AGAIN;
+}
+
+/* Returns the next state; TX_CLOSED if the carrier is broken. */
+static enum tx_state send_batches(struct conn *conn)
+{
+	struct carrier *const carrier = conn->carrier;
+	enum carrier_status status = CARRIER_OK;
+
+	if (conn->tx == TX_BLOCKED && (status = carrier->ops->flush(carrier)) == CARRIER_OK)
+		qp_carried(conn->qp);
+	for (int i = 0; status == CARRIER_OK; i++) {
+		if (!provider_has_output(&conn->provider, conn->qp))
+			return TX_IDLE;
+
+		const size_t room = carrier->ops->room(carrier);
+		if (room == 0 || i == BATCHES_PER_CALL)
+			return room == 0 ? TX_BLOCKED : TX_BUSY;
+		status = put_batch(conn, room);
+		if (status == CARRIER_AGAIN)
+			return TX_IDLE;
+		if (status == CARRIER_OK && (status = carrier->ops->flush(carrier)) == CARRIER_OK)
+			qp_carried(conn->qp);
+	}
+	return status == CARRIER_AGAIN ? TX_BLOCKED : TX_CLOSED;
+}
+
+/*
+ * A peer stops answering Reads when it sees our FIN. And Linux 6.12's siw trips a BUG() on a FIN
+ * that comes while it has overlooked our RTR.
+ */
+static bool is_time_for_fin(const struct conn *conn)
+{
+	return conn->qp->state >= QP_CLOSING && !conn_awaits_rtr(conn) &&
+	       (conn->tx == TX_IDLE || conn->tx == TX_HELD) && !qp_has_sends(conn->qp) &&
+	       !provider_has_output(&conn->provider, conn->qp) && !conn_awaits_rtr_answer(conn);
+}
+
+static void send_frames(struct conn *conn)
+{
+	const enum tx_state next = send_batches(conn);
+
+	/* A store just before conn_is_steady() loads it with its neighbour would stall that. */
+	if (conn->tx != next)
+		conn->tx = next;
+}
+
+static SLOW_PATH void prepare_to_send(struct conn *conn)
+{
+	struct qp *const qp = conn->qp;
+
+	if (conn->tx == TX_HELD && qp->heard_peer) {
+		conn->tx = TX_IDLE;
+		conn_set_timer(conn, TIMER_HOLD, NEVER);
+	}
+	/* A peer that always has another Read out would hold our FIN back for ever. */
+	if (qp->state >= QP_CLOSING && qp->heard_peer && !qp_has_sends(qp))
+		qp_close_responses(qp);
+}
+
+static SLOW_PATH void finish_if_due(struct conn *conn)
+{
+	if (conn_has_ended(conn))
+		conn_note_end(conn);
+	/* What the peer sent before it broke the connection is still to be read, and may say why.
+	 */
+	if (conn->tx == TX_CLOSED && conn->qp->rules == RULES_IWARP)
+		conn_blame(conn, IWCM_REASON_RESET);
+	if (conn->tx == TX_CLOSED || is_time_for_fin(conn)) {
+		conn->carrier->ops->finish(conn->carrier);
+		conn->tx = TX_CLOSED;
+	}
+}
+
+static void send_and_update(struct conn *conn, bool may_have_room)
+{
+	if (conn_is_steady(conn)) {
+		if (provider_has_output(&conn->provider, conn->qp))
+			send_frames(conn);
+		if (conn_is_steady(conn) && conn->qp->requester.state == REQUESTER_SENDING &&
+		    conn->rnr_since_ns == NEVER)
+			return;
+		finish_if_due(conn);
+	} else if (conn->tx != TX_UNSTARTED && conn->tx != TX_CLOSED &&
+	           (may_have_room || conn->tx != TX_BLOCKED)) {
+		prepare_to_send(conn);
+		if (conn->tx != TX_HELD)
+			send_frames(conn);
+		finish_if_due(conn);
+	}
+	conn_update_timers(conn);
+}
+
+/* Trying a socket that was full would cost a system call for each post. */
+void conn_send(struct conn *conn)
+{
+	send_and_update(conn, conn->carrier && conn->carrier->in_memory);
+}
+
+static SLOW_PATH void refuse_frame(struct conn *conn, enum qp_error error, struct iovec frame)
+{
+	struct provider *const provider = &conn->provider;
+	struct qp *const qp = conn->qp;
+
+	/* Earlier releases speak DDP by hand. */
+	if (error == ERROR_VERSION && qp->rules == RULES_INFINIBAND && !qp->heard_peer) {
+		conn_blame(conn, IWCM_REASON_PEER_RELEASE);
+		qp_give_up(qp, IBV_WC_RETRY_EXC_ERR);
+	} else if (!conn_has_ended(conn)) {
+		qp_terminate(qp, error);
+		if (provider->ops->quote)
+			provider->ops->quote(provider, error, frame.iov_base, frame.iov_len);
+	}
+}
+
+void conn_end_stall(struct conn *conn)
+{
+	refuse_frame(conn, ERROR_NO_RECEIVE, conn->stalled);
+	conn_note_end(conn);
+}
+
+/* Returns false if the frame has to wait for a receive. */
+static bool deliver(struct conn *conn, struct iovec frame)
+{
+	struct provider *const provider = &conn->provider;
+	const enum qp_error error =
+		provider->ops->consume(provider, conn->qp, frame.iov_base, frame.iov_len);
+
+	if (error == ERROR_NO_RECEIVE && conn->receive_wait_ns > 0)
+		return false;
+	if (error != ERROR_NONE)
+		refuse_frame(conn, error, frame);
+	return true;
+}
+
+static void deliver_fetched(struct conn *conn)
+{
+	struct carrier *const carrier = conn->carrier;
+	struct iovec frame;
+
+	while (!conn_has_ended(conn)) {
+		const enum carrier_status status = carrier->ops->next(carrier, &frame);
+
+		if (status == CARRIER_AGAIN)
+			return;
+		if (status != CARRIER_OK) {
+			qp_terminate(conn->qp,
+			             status == CARRIER_BAD_CRC ? ERROR_CRC : ERROR_FRAMING);
+			break;
+		}
+		AFTER_ARRIVAL();
+		count_effort(conn, frame.iov_len);
+		if (!deliver(conn, frame)) {
+			conn->stalled = frame;
+			conn->rx = RX_STALLED;
+			conn_start_stall_timers(conn);
+			return;
+		}
+	}
+	conn_note_end(conn);
+}
+
+static SLOW_PATH enum iwcm_reason reason_of_end(const struct conn *conn, enum carrier_status status)
+{
+	if (status == CARRIER_BROKEN)
+		return IWCM_REASON_RESET;
+	if (status == CARRIER_TRUNCATED || qp_is_receiving_message(conn->qp))
+		return IWCM_REASON_TRUNCATED;
+	return IWCM_REASON_PEER_CLOSED;
+}
+
+static void receive_frames(struct conn *conn)
+{
+	struct carrier *const carrier = conn->carrier;
+	const enum carrier_status status = conn_has_ended(conn) ? carrier->ops->discard(carrier)
+	                                                        : carrier->ops->fetch(carrier);
+
+	if (status == CARRIER_AGAIN)
+		return;
+	count_effort(conn, 0);
+	if (status == CARRIER_OK) {
+		deliver_fetched(conn);
+		return;
+	}
+	conn->rx = RX_CLOSED;
+	/* On InfiniBand a peer is missed only once there is work for it. */
+	if (conn->qp->rules == RULES_INFINIBAND)
+		qp_lose_peer(conn->qp);
+	else
+		conn_stop(conn, reason_of_end(conn, status));
+}
+
+void conn_spin(struct conn *conn)
+{
+	if (conn->rx == RX_OPEN)
+		receive_frames(conn);
+	send_and_update(conn, true);
+}
+
+void conn_progress(struct conn *conn)
+{
+	if (conn->rx == RX_OPEN || conn->rx == RX_STALLED)
+		conn->carrier->ops->attend(conn->carrier);
+	conn_spin(conn);
+}
+
+void conn_resume(struct conn *conn)
+{
+	if (conn->rx == RX_STALLED && deliver(conn, conn->stalled)) {
+		conn->rx = RX_OPEN;
+		conn_set_timer(conn, TIMER_STALL, NEVER);
+		deliver_fetched(conn);
+	}
+	conn_send(conn);
+}

@@ -1,0 +1,45 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Between the files that make up a connection. */
+#ifndef DATAPATH_INSIDE_H
+#define DATAPATH_INSIDE_H
+
+#include "datapath/conn.h"
+
+/* Records a reason, unless a weightier one is on record. */
+void conn_blame(struct conn *conn, enum iwcm_reason reason);
+
+/* Flushes the QP for this reason, unless it has ended. */
+void conn_stop(struct conn *conn, enum iwcm_reason reason);
+
+/* Follows the QP, which has ended. It may be called again. */
+void conn_note_end(struct conn *conn);
+
+/* Gives up on the frame that has waited for a receive. */
+void conn_end_stall(struct conn *conn);
+
+/* NEVER stops it. */
+void conn_set_timer(struct conn *conn, enum conn_timer timer, uint64_t due_ns);
+
+/* Starts and stops the timers that follow from the QP's state. */
+void conn_update_timers(struct conn *conn);
+
+void conn_start_stall_timers(struct conn *conn);
+void conn_start_rest_timer(struct conn *conn);
+
+/* Whether a close has given up on its peer. */
+bool conn_close_is_stuck(const struct conn *conn);
+
+/* A responder that waits for the RTR. */
+static inline bool conn_awaits_rtr(const struct conn *conn)
+{
+	return conn->tx == TX_HELD && conn->provider.rtr != IWCM_RTR_NONE;
+}
+
+/* An initiator that still hopes for the answer to its Read RTR. */
+static inline bool conn_awaits_rtr_answer(const struct conn *conn)
+{
+	return conn->provider.rtr_state == RTR_UNANSWERED && conn->rtr_nudges_left > 0 &&
+	       !conn_has_ended(conn);
+}
+
+#endif

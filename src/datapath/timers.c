@@ -1,0 +1,184 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What a connection waits for, and what it does when that does not come. */
+#include "datapath/inside.h"
+
+#include "common/clock.h"
+
+enum {
+	/* Finding a peer takes us longer than a card, and programs count on some time to finish. */
+	MIN_MISSING_MS = 1000,
+	CLOSE_CHECK_MS = 100,
+	CLOSE_CHECKS = 7,
+	STALL_NUDGE_MS = 200, /* well within the time that the peer's close allows */
+	REST_AFTER_MS = 500,  /* and within twice that */
+};
+
+SLOW_PATH void conn_set_timer(struct conn *conn, enum conn_timer timer, uint64_t due_ns)
+{
+	if (conn->timers[timer] == due_ns)
+		return;
+	conn->timers[timer] = due_ns;
+	conn->deadline_ns = NEVER;
+	for (size_t i = 0; i < TIMER_COUNT; i++)
+		conn->deadline_ns = MIN(conn->deadline_ns, conn->timers[i]);
+}
+
+static void start_unless_running(struct conn *conn, enum conn_timer timer, uint64_t after_ns)
+{
+	if (conn->timers[timer] == NEVER)
+		conn_set_timer(conn, timer, clock_now_ns() + after_ns);
+}
+
+/* A receive that is late is common, and a time-out is rare. So the wait is never the shorter. */
+static void update_rnr_timer(struct conn *conn)
+{
+	const bool waits =
+		conn->qp->requester.state == REQUESTER_AWAITS_READY && conn->rx == RX_OPEN;
+	const uint64_t wait_ns = MAX(qp_rnr_time_ns(conn->qp), conn->receive_wait_ns);
+
+	if (!waits)
+		conn->rnr_since_ns = NEVER;
+	else if (conn->rnr_since_ns == NEVER)
+		conn->rnr_since_ns = clock_now_ns();
+	conn_set_timer(conn, TIMER_RNR,
+	               waits && wait_ns != NEVER ? conn->rnr_since_ns + wait_ns : NEVER);
+}
+
+/* A QP that would retry for ever waits so for its peer to come, but not for one that has gone. */
+static void update_missing_timer(struct conn *conn)
+{
+	const uint64_t retry_ns = qp_retry_time_ns(conn->qp);
+
+	if (qp_has_sends(conn->qp) &&
+	    (conn->rx == RX_CLOSED || (conn->rx == RX_UNSTARTED && retry_ns != NEVER)))
+		start_unless_running(
+			conn, TIMER_MISSING,
+			MAX(retry_ns == NEVER ? 0 : retry_ns, MIN_MISSING_MS * NS_PER_MS));
+}
+
+static void note_close_headway(struct conn *conn, size_t backlog)
+{
+	conn->close_check.effort = conn->effort;
+	conn->close_check.backlog = backlog;
+	conn->close_check.idle_checks = 0;
+}
+
+/* Until the RTR is through, the daemon's own deadlines apply. */
+static void update_close_timer(struct conn *conn)
+{
+	if (conn->qp->state != QP_CLOSING || conn->timers[TIMER_CLOSE] != NEVER ||
+	    conn->tx == TX_UNSTARTED || conn->tx == TX_HELD || conn_awaits_rtr_answer(conn))
+		return;
+	note_close_headway(conn, 0);
+	conn_set_timer(conn, TIMER_CLOSE, clock_after_ms(CLOSE_CHECK_MS));
+}
+
+SLOW_PATH void conn_update_timers(struct conn *conn)
+{
+	if (conn_has_ended(conn))
+		return;
+	if (conn->qp->rules == RULES_INFINIBAND) {
+		update_rnr_timer(conn);
+		update_missing_timer(conn);
+	} else {
+		update_close_timer(conn);
+	}
+}
+
+SLOW_PATH void conn_start_stall_timers(struct conn *conn)
+{
+	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
+	start_unless_running(conn, TIMER_NUDGE, STALL_NUDGE_MS * NS_PER_MS);
+}
+
+SLOW_PATH void conn_start_rest_timer(struct conn *conn)
+{
+	conn_set_timer(conn, TIMER_REST, clock_after_ms(REST_AFTER_MS));
+}
+
+bool conn_close_is_stuck(const struct conn *conn)
+{
+	return conn->close_check.idle_checks == CLOSE_CHECKS;
+}
+
+static void on_hold(struct conn *conn)
+{
+	if (conn->tx == TX_HELD)
+		conn->tx = TX_IDLE;
+}
+
+/*
+ * Linux's siw sends its Reply before it starts to watch the socket, and overlooks an RTR that comes
+ * in between until more arrives. And a peer that is closing must be able to tell a reader which
+ * waits for a receive from one that is stopped. Both take a frame that changes nothing.
+ */
+static void on_nudge(struct conn *conn)
+{
+	if (conn_awaits_rtr_answer(conn) && --conn->rtr_nudges_left > 0) {
+		conn->provider.nudge_due = true;
+		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
+	} else if (conn->rx == RX_STALLED && conn->qp->state != QP_CLOSING) {
+		conn->provider.nudge_due = true;
+		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(STALL_NUDGE_MS));
+	}
+}
+
+static void on_rnr(struct conn *conn)
+{
+	conn_blame(conn, IWCM_REASON_PEER_NOT_READY);
+	qp_give_up(conn->qp, IBV_WC_RNR_RETRY_EXC_ERR);
+	conn_note_end(conn);
+}
+
+static void on_missing(struct conn *conn)
+{
+	conn_blame(conn, conn->carrier ? IWCM_REASON_PEER_CLOSED : IWCM_REASON_NO_PEER_QP);
+	qp_give_up(conn->qp, IBV_WC_RETRY_EXC_ERR);
+	conn_note_end(conn);
+}
+
+static void on_close(struct conn *conn)
+{
+	const size_t backlog = conn->carrier->ops->backlog(conn->carrier);
+
+	if (conn->effort != conn->close_check.effort || backlog < conn->close_check.backlog)
+		note_close_headway(conn, backlog);
+	else
+		conn->close_check.idle_checks++;
+	conn->close_check.backlog = backlog;
+	if (conn_close_is_stuck(conn))
+		conn_stop(conn, IWCM_REASON_LOCAL_CLOSE);
+	else
+		conn_set_timer(conn, TIMER_CLOSE, clock_after_ms(CLOSE_CHECK_MS));
+}
+
+static void on_rest(struct conn *conn)
+{
+	const bool idle = conn->effort == conn->effort_at_rest_check && conn->tx != TX_BLOCKED &&
+	                  conn->rx != RX_STALLED;
+
+	conn->effort_at_rest_check = conn->effort;
+	if (!idle || !conn->carrier->ops->rest(conn->carrier))
+		conn_start_rest_timer(conn);
+}
+
+void conn_expire(struct conn *conn, uint64_t now_ns)
+{
+	static void (*const handlers[TIMER_COUNT])(struct conn *) = {
+		[TIMER_HOLD] = on_hold, [TIMER_STALL] = conn_end_stall, [TIMER_NUDGE] = on_nudge,
+		[TIMER_RNR] = on_rnr,   [TIMER_MISSING] = on_missing,   [TIMER_CLOSE] = on_close,
+		[TIMER_REST] = on_rest,
+	};
+
+	if (now_ns < conn->deadline_ns)
+		return;
+	/* What has arrived in time counts, even if we come late to look. */
+	conn_progress(conn);
+	for (enum conn_timer timer = 0; timer < TIMER_COUNT; timer++) {
+		if (conn->timers[timer] <= now_ns) {
+			conn_set_timer(conn, timer, NEVER);
+			handlers[timer](conn);
+		}
+	}
+	conn_send(conn);
+}

@@ -1,0 +1,180 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* What verbs calls do to an endpoint. Sending happens on the poster's thread. */
+#include "engine/inside.h"
+
+enum {
+	MAX_CORKED_LEN = 256 * 1024,
+	CORKED_WQE_CHARGE = MAX_CORKED_LEN / 64,
+};
+
+int endpoint_init(struct endpoint *endpoint, const struct qp_config *config,
+                  struct engine_member *const queues[], size_t queue_count)
+{
+	engine_join(&endpoint->member, queues, queue_count);
+
+	struct engine *const engine = engine_enter(&endpoint->member);
+	const int error = qp_init(&endpoint->qp, config);
+	if (!error) {
+		conn_init(&endpoint->conn, &endpoint->qp);
+		endpoint->deadline.due_ns = NEVER;
+		LIST_INSERT_HEAD(&engine->endpoints, endpoint, siblings);
+		engine->endpoint_count++;
+	}
+	engine_leave(engine);
+	if (error)
+		engine_remove(&endpoint->member);
+	return error;
+}
+
+static void uncork(struct endpoint *endpoint)
+{
+	if (endpoint->corked_len > 0)
+		conn_send(&endpoint->conn);
+	endpoint->corked_len = 0;
+}
+
+void endpoints_uncork(struct engine *engine)
+{
+	struct endpoint *endpoint;
+
+	LIST_FOREACH(endpoint, &engine->hot, hot_siblings)
+		uncork(endpoint);
+}
+
+void endpoint_abort(struct endpoint *endpoint)
+{
+	uncork(endpoint);
+	conn_abort(&endpoint->conn);
+}
+
+/* An accepted QP is ready to send before its socket has come. */
+void endpoint_close(struct endpoint *endpoint)
+{
+	if (endpoint->qp.state >= QP_RTS)
+		conn_close(&endpoint->conn);
+	else
+		conn_abort(&endpoint->conn);
+}
+
+/* Its work ends without completions, and what is left of the close is the daemon's. */
+static void drop_connection(struct engine *engine, struct endpoint *endpoint)
+{
+	struct conn *const conn = &endpoint->conn;
+
+	uncork(endpoint);
+	conn_discard(conn);
+	if (endpoint->claim) {
+		struct conn_status status = conn_status(conn);
+
+		status.gone = true;
+		claim_follow(endpoint->claim, status);
+	}
+	endpoint_unwatch(engine, endpoint);
+	endpoint->end_due_ns = 0;
+	conn_destroy(conn);
+}
+
+void endpoint_destroy(struct endpoint *endpoint)
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+
+	drop_connection(engine, endpoint);
+	if (endpoint->claim)
+		endpoint->claim->endpoint = NULL;
+	qp_destroy(&endpoint->qp);
+	LIST_REMOVE(endpoint, siblings);
+	engine->endpoint_count--;
+	engine_leave(engine);
+	engine_remove(&endpoint->member);
+}
+
+/* Returns whether the WQEs from first on are to wait for the next turn. */
+static bool corks(struct endpoint *endpoint, uint64_t first)
+{
+	const struct wq *const sq = &endpoint->qp.sq;
+
+	if (endpoint->heat == HEAT_COLD || endpoint->conn.carrier->in_memory)
+		return false;
+	for (uint64_t index = first; endpoint->is_corked && index < sq->wqes.tail; index++)
+		endpoint->corked_len += wq_at(sq, index)->len + (size_t)CORKED_WQE_CHARGE;
+	if (endpoint->is_corked && endpoint->corked_len < MAX_CORKED_LEN)
+		return true;
+	endpoint->is_corked = true;
+	endpoint->corked_len = 0;
+	return false;
+}
+
+int endpoint_post_send(struct endpoint *endpoint, struct ibv_send_wr *wr, struct ibv_send_wr **bad)
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+	struct conn *const conn = &endpoint->conn;
+	const uint64_t first = endpoint->qp.sq.wqes.tail;
+	const uint64_t effort = conn->effort;
+	const int error =
+		bad ? qp_post_send(&endpoint->qp, wr, bad) : qp_post_all_or_none(&endpoint->qp, wr);
+
+	if (endpoint->heat == HEAT_COLD && engine_stands_back(engine))
+		endpoint_heat(engine, endpoint);
+	if (error || !corks(endpoint, first))
+		conn_send(conn);
+	endpoint_follow(engine, endpoint);
+	engine_count_post(engine, conn->effort - effort);
+	engine_leave(engine);
+	return error;
+}
+
+static SLOW_PATH void resume(struct engine *engine, struct endpoint *endpoint)
+{
+	conn_resume(&endpoint->conn);
+	endpoint_follow_changes(engine, endpoint);
+}
+
+int endpoint_post_receive(struct endpoint *endpoint, struct ibv_recv_wr *wr,
+                          struct ibv_recv_wr **bad)
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+	const int error = qp_post_receive(&endpoint->qp, wr, bad);
+
+	if (conn_awaits_receive(&endpoint->conn))
+		resume(engine, endpoint);
+	engine_leave(engine);
+	return error;
+}
+
+void endpoints_resume(struct engine *engine, struct srq *srq)
+{
+	for (struct srq_waiter *waiter; (waiter = srq_serve_waiter(srq));)
+		resume(engine, CONTAINER_OF(waiter, struct endpoint, qp.waiter));
+}
+
+static void act(struct engine *engine, struct endpoint *endpoint, enum qp_action action)
+{
+	switch (action) {
+	case ACTION_CLOSE:
+		endpoint_close(endpoint);
+		break;
+	case ACTION_FLUSH:
+		endpoint_abort(endpoint);
+		break;
+	case ACTION_RESET:
+		drop_connection(engine, endpoint);
+		qp_reset(&endpoint->qp);
+		break;
+	default:
+		conn_send(&endpoint->conn);
+	}
+}
+
+int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, int mask,
+                    enum qp_action *action)
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+	const int error = qp_modify(&endpoint->qp, attr, mask, action);
+
+	if (!error) {
+		act(engine, endpoint, *action);
+		endpoint_follow_changes(engine, endpoint);
+	}
+	engine_leave(engine);
+	return error;
+}

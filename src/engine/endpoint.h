@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A QP with its connection, as its engine and the control thread see it. */
+#ifndef ENGINE_ENDPOINT_H
+#define ENGINE_ENDPOINT_H
+
+#include "datapath/conn.h"
+#include "engine/engine.h"
+#include "engine/reports.h"
+
+enum {
+	MAX_HOT_SOCKETS = 2, /* beyond that, epoll is cheaper than trying each */
+};
+
+enum heat {
+	HEAT_COLD,
+	HEAT_HOT,
+	HEAT_STEADY, /* hot, and with nothing to follow for as long as its conn is steady */
+};
+
+/* A report wakes a thread, so these changes make one only on request. */
+enum claim_interest {
+	INTEREST_PEER = 1 << 0,        /* the peer has been heard */
+	INTEREST_ORDERLY_END = 1 << 1, /* the peer's FIN has come, which the daemon sees too */
+};
+
+/* An rdma_cm id's or a pairing's hold on a QP, for one connection. */
+struct claim {
+	struct report report;   /* set its callback, which hears of changes in status */
+	unsigned int interests; /* enum claim_interest; under the engine's lock once it is taken */
+	struct endpoint *endpoint; /* NULL once the QP is destroyed */
+	struct conn_status status; /* under the engine's lock. An end stays, even after a reset */
+	void *rings;               /* address space for them, if there was any, until the start */
+};
+
+struct endpoint {
+	struct engine_member member;
+	enum heat heat;
+	LIST_ENTRY(endpoint) hot_siblings;
+	struct deadline deadline;
+	/* On a hot socket, posts after a turn's first wait for the next, to share a system call. */
+	bool is_corked;
+	size_t corked_len;
+	struct conn conn;
+	struct qp qp;
+
+	short events; /* that the epoll descriptor watches for */
+	uint64_t effort_at_look;
+	struct claim *claim;
+	uint64_t end_due_ns; /* when to tell of the peer's close at the latest; or 0 */
+	LIST_ENTRY(endpoint) siblings;
+};
+
+/* For verbs. Each takes the engine's lock. Those that can fail return 0 or an errno. */
+
+/* It starts as zero. queues are the members that the config's queues belong to. */
+int endpoint_init(struct endpoint *endpoint, const struct qp_config *config,
+                  struct engine_member *const queues[], size_t queue_count);
+
+/* This one needs the link's lock. */
+void endpoint_destroy(struct endpoint *endpoint);
+
+/* Without bad, it posts all or none. */
+int endpoint_post_send(struct endpoint *endpoint, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
+int endpoint_post_receive(struct endpoint *endpoint, struct ibv_recv_wr *wr,
+                          struct ibv_recv_wr **bad);
+
+/* It does all that qp_modify() asks for, but for ACTION_CONNECT. */
+int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, int mask,
+                    enum qp_action *action);
+
+/* With the lock held: goes on with the QPs that were waiting for what was posted to an SRQ. */
+void endpoints_resume(struct engine *engine, struct srq *srq);
+
+/* With the lock held: sends what is corked. */
+void endpoints_uncork(struct engine *engine);
+
+/* For the control thread and rdma_cm, under the link's lock. */
+
+/* Returns 0, -EADDRINUSE while another has it, -EINVAL if it has to be reset first, or the like. */
+int claim_take(struct claim *claim, struct endpoint *endpoint, bool peer_is_ours);
+
+/* Ends the connection, if there is one, and gives the QP up. */
+void claim_release(struct claim *claim);
+
+/* The flags to connect with. */
+uint32_t claim_conn_flags(const struct claim *claim);
+
+/* Takes over the descriptors in any case. Returns 0 or a negative errno. */
+int claim_start(struct claim *claim, const struct conn_handoff *handoff);
+
+/* Closes gracefully, or flushes at once. */
+void claim_close(struct claim *claim);
+void claim_abort(struct claim *claim);
+
+/* It also adds to the interests, so that no change falls between the two. */
+struct conn_status claim_status(struct claim *claim, unsigned int interests);
+
+#endif

@@ -1,0 +1,61 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/*
+ * When the progress thread stands back from an engine, and when it returns. While a program polls,
+ * its own calls move the data, so that a message wakes nobody. But nothing says when it will stop,
+ * and a peer's Writes and Reads must be served then too. The rule:
+ *
+ * - Each 32 calls make a mark. After two marks in a row that each come within 0.5 ms of the one
+ *   before, the thread stands back.
+ * - It also stands back if it has woken the program and is running ahead of it, since it may be
+ *   what keeps the program from its processor.
+ * - It returns at once when the program arms a CQ or waits for its event.
+ * - Otherwise it looks in each millisecond, and returns if the last mark is over 0.5 ms old.
+ * - If it then finds work waiting, the program has kept a peer waiting. So it will not stand back
+ *   for 4 ms, and each time for twice as long, up to a second. Each good look takes 1 ms off that.
+ *
+ * It does no I/O, and is given the time.
+ */
+#ifndef ENGINE_STANDBY_H
+#define ENGINE_STANDBY_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum {
+	STANDBY_CALLS_PER_MARK = 32,
+};
+
+enum standby_state {
+	STANDBY_SERVING,
+	STANDBY_BACK,
+};
+
+/* Starts as zero. */
+struct standby {
+	enum standby_state state;
+	uint32_t calls; /* since the last mark */
+	uint32_t quick_marks;
+	uint64_t mark_ns;
+	uint64_t look_ns; /* of the next look, while it stands back */
+	uint64_t penalty_ns;
+	uint64_t barred_until_ns;
+};
+
+/* Returns whether it is time for standby_mark(). A call that moves much may count as several. */
+static inline bool standby_count(struct standby *standby, uint32_t calls)
+{
+	standby->calls += calls;
+	return standby->calls >= STANDBY_CALLS_PER_MARK;
+}
+
+void standby_mark(struct standby *standby, uint64_t now_ns);
+void standby_program_lags(struct standby *standby, uint64_t now_ns);
+void standby_program_sleeps(struct standby *standby);
+
+/* Call it after serving the engine. It does nothing before standby_deadline(). */
+void standby_look(struct standby *standby, uint64_t now_ns, bool found_work);
+
+/* When to look next; or NEVER. */
+uint64_t standby_deadline(const struct standby *standby);
+
+#endif

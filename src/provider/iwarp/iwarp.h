@@ -1,0 +1,24 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* Standard iWARP: a frame is a DDP segment. RFC 5040, 5041, 6581 and 7306. */
+#ifndef PROVIDER_IWARP_IWARP_H
+#define PROVIDER_IWARP_IWARP_H
+
+#include "provider/iwarp/wire.h"
+#include "provider/provider.h"
+
+struct iwarp {
+	struct provider base;
+	uint32_t send_msn[DDP_QUEUE_COUNT];
+	uint32_t receive_msn[DDP_QUEUE_COUNT];
+	uint8_t terminate_len; /* 0 unless a segment has been quoted */
+	uint8_t terminate[RDMAP_MAX_TERMINATE_LEN];
+};
+
+void iwarp_init(struct iwarp *iwarp, enum iwcm_rtr rtr, bool initiator);
+
+/* Its operations. */
+bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame);
+enum qp_error iwarp_consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
+                            size_t len);
+
+#endif
