@@ -25,8 +25,7 @@ static bool populate_works(size_t page_size)
 	return known_to_work;
 }
 
-/* These futex operations read a word, or OR it with 0 atomically, and give EFAULT if they cannot.
- */
+/* These futex operations read a word, or OR it with 0, and give EFAULT if they cannot. */
 static bool page_is_accessible(uintptr_t page, bool for_writing)
 {
 	static uint32_t unused;

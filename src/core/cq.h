@@ -29,7 +29,7 @@ struct cq {
 	_Atomic uint32_t count; /* any thread may look */
 	bool overflowed;
 	_Atomic enum cq_arming arming;
-	int64_t spare;   /* the room beyond its queues' depths that is not lent; may be negative */
+	int64_t spare;   /* the room beyond its queues' depths that is unused; may be negative */
 	uint64_t polled; /* how many have ever been taken out */
 	void (*signal)(struct cq *cq, enum cq_signal signal); /* must not call the core */
 };

@@ -42,7 +42,7 @@ struct wqe {
 
 /*
  * A WQE takes a slot from its post until its completion is polled, as on a card. So a CQ that is as
- * large as its queues together cannot overflow. A CQ with room to spare lends that room, and the
+ * large as its queues together cannot overflow. A CQ with room to spare uses that room, and the
  * slot is then free as soon as the WQE completes.
  */
 struct wq {

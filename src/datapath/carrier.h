@@ -29,8 +29,7 @@ struct carrier {
 };
 
 struct carrier_ops {
-	/* How much may be put before the next flush, but for one frame more. 0 if that must wait.
-	 */
+	/* The limit for a batch, which its last frame may cross. 0 if the batch has to wait. */
 	size_t (*room)(struct carrier *carrier);
 	/* It may keep pointers into the payload until the flush. Returns false if it is broken. */
 	bool (*put)(struct carrier *carrier, const struct frame *frame);

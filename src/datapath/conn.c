@@ -43,7 +43,7 @@ static void choose_provider(struct conn *conn, const struct iwcm_agreement *agre
 	const bool initiator = agreement->role == IWCM_ROLE_ACTIVE;
 
 	if (conn->carrier->in_memory || conn->qp->rules == RULES_INFINIBAND)
-		conn->provider = provider_of(&native_ops, agreement->rtr, initiator);
+		native_init(&conn->provider, agreement->rtr, initiator);
 	else
 		iwarp_init(&conn->iwarp, agreement->rtr, initiator);
 }

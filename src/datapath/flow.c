@@ -97,8 +97,7 @@ static SLOW_PATH void finish_if_due(struct conn *conn)
 {
 	if (conn_has_ended(conn))
 		conn_note_end(conn);
-	/* What the peer sent before it broke the connection is still to be read, and may say why.
-	 */
+	/* We still read what the peer sent before it broke the connection. It may say why. */
 	if (conn->tx == TX_CLOSED && conn->qp->rules == RULES_IWARP)
 		conn_blame(conn, IWCM_REASON_RESET);
 	if (conn->tx == TX_CLOSED || is_time_for_fin(conn)) {

@@ -35,8 +35,7 @@ struct buffer {
 	size_t end;
 };
 
-/* A place in the unsent bytes that is left empty, because its payload is sent from where it lies.
- */
+/* A gap in the unsent bytes, for a payload that is sent from where it lies. */
 struct hole {
 	size_t at;
 	struct iovec payload;
@@ -199,8 +198,7 @@ static enum carrier_status flush(struct carrier *carrier)
 	                             ? send_round_holes(self)
 	                             : sys_send(carrier->fd, unsent->bytes + unsent->start, len,
 	                                        MSG_DONTWAIT | MSG_NOSIGNAL);
-	/* Memory that the kernel cannot read faults when it is copied, for the program to handle.
-	 */
+	/* If the kernel cannot read the memory, our copy raises the signal for that. */
 	const enum carrier_status status =
 		sent < 0 && errno != EFAULT ? status_of_errno() : CARRIER_AGAIN;
 

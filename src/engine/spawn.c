@@ -44,14 +44,14 @@ static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *tot
 }
 
 /* The kernel kills a process that has these blocked, without running its handler. */
-static void block_all_but_faults(sigset_t *before)
+static void block_all_but_traps(sigset_t *before)
 {
-	static const int faults[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
+	static const int traps[] = { SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGTRAP, SIGSYS };
 	sigset_t blocked;
 
 	sigfillset(&blocked);
-	for (size_t i = 0; i < ARRAY_LEN(faults); i++)
-		sigdelset(&blocked, faults[i]);
+	for (size_t i = 0; i < ARRAY_LEN(traps); i++)
+		sigdelset(&blocked, traps[i]);
 	pthread_sigmask(SIG_SETMASK, &blocked, before);
 }
 
@@ -72,7 +72,7 @@ int spawn_thread(const char *name, void (*run)(void))
 	pthread_attr_setstacksize(&attr, stack_len);
 	pthread_attr_setdetachstate(&attr, PTHREAD_CREATE_DETACHED);
 	sem_init(&start.done, 0, 0);
-	block_all_but_faults(&before);
+	block_all_but_traps(&before);
 
 	const int error = pthread_create(&thread, &attr, begin, &start);
 	while (!error && sem_wait(&start.done) != 0)

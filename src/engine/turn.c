@@ -10,8 +10,7 @@
 enum {
 	EVENTS_PER_TURN = 32,
 	DEADLINES_PER_TURN = 64,
-	/* The progress thread spins too, briefly, in the middle of a bulk transfer through memory.
-	 */
+	/* The progress thread spins too, briefly, in a bulk transfer through memory. */
 	BULK_EFFORT = 8 * 1024,
 	LINGER_US = 40,
 	MAX_LEAD =

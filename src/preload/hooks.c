@@ -182,8 +182,7 @@ HOOK(int, close_range, unsigned int first, unsigned int last, int flags)
 		return fail(ENOSYS);
 	if (flags != 0 && (unsigned int)flags != CLOSE_RANGE_UNSHARE)
 		return NEXT(close_range)(first, last, flags);
-	/* An empty range unshares the table if that is asked for, and fails if the call is missing.
-	 */
+	/* An empty range unshares the table if asked to, and fails if the call is missing. */
 	if (NEXT(close_range)(UINT_MAX, UINT_MAX, flags) != 0)
 		return -1;
 

@@ -39,8 +39,7 @@ struct provider {
 };
 
 struct provider_ops {
-	/* Makes the next frame, of at most max_len bytes. Returns false if there is none for now.
-	 */
+	/* Makes the next frame, of at most max_len bytes, or returns false if there is none. */
 	bool (*produce)(struct provider *provider, struct qp *qp, uint32_t max_len,
 	                struct frame *frame);
 	/* Takes a frame from the peer, and returns what qp_receive() would. */

@@ -93,10 +93,10 @@ static bool ring_bell(void)
 /* Returns false at the close. */
 static bool await_bell(void)
 {
-	uint8_t bells[64];
+	uint8_t doorbells[64];
 
 	require(poll(&(struct pollfd){ peer.fd, POLLIN, 0 }, 1, PATIENCE_MS) == 1);
-	return recv(peer.fd, bells, sizeof(bells), 0) > 0;
+	return recv(peer.fd, doorbells, sizeof(doorbells), 0) > 0;
 }
 
 bool peer_send_frame(const void *frame, size_t len)

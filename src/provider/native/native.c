@@ -204,4 +204,9 @@ static enum qp_error consume(struct provider *provider, struct qp *qp, const uin
 	return qp_receive(qp, &packet);
 }
 
-const struct provider_ops native_ops = { produce, consume, NULL };
+void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator)
+{
+	static const struct provider_ops ops = { produce, consume, NULL };
+
+	*provider = provider_of(&ops, rtr, initiator);
+}

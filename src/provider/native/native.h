@@ -32,7 +32,7 @@ enum native_flags {
 	NATIVE_WITH_INVALIDATE = 1 << 3,
 };
 
-/* For provider_of(). Its consume gives ERROR_VERSION for a frame of another protocol. */
-extern const struct provider_ops native_ops;
+/* Its consume gives ERROR_VERSION for a frame of another protocol. */
+void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator);
 
 #endif
