@@ -30,6 +30,14 @@ static void dissolve(struct pairing *pairing)
 	free(pairing);
 }
 
+static void explain(const struct claim *claim)
+{
+	const struct pairing *const pairing = CONTAINER_OF(claim, struct pairing, claim);
+
+	if (claim->status.cause.reason != IWCM_REASON_LOCAL_CLOSE)
+		verbose_pair_failure(pairing->qp_num, pairing->peer_qp_num, &claim->status.cause);
+}
+
 static void on_report(struct report *report)
 {
 	struct pairing *const pairing = CONTAINER_OF(report, struct pairing, claim.report);
@@ -37,8 +45,6 @@ static void on_report(struct report *report)
 
 	if (!status.ended)
 		return;
-	if (status.cause.reason != IWCM_REASON_LOCAL_CLOSE)
-		verbose_pair_failure(pairing->qp_num, pairing->peer_qp_num, &status.cause);
 	if (pairing->link.handle)
 		iwcm_disconnect_ex(link_channel(), pairing->link.handle, IWCM_CLOSE_ABANDONED,
 		                   &status.cause);
@@ -143,6 +149,7 @@ static int connect_locked(struct endpoint *endpoint, uint32_t peer_qp_num)
 		return -ENOMEM;
 	*pairing = (struct pairing){ .link.on_event = on_event,
 		                     .claim = { .report.deliver = on_report,
+		                                .explain = explain,
 		                                .interests = INTEREST_ORDERLY_END },
 		                     .qp_num = endpoint->qp.number,
 		                     .peer_qp_num = peer_qp_num };

@@ -29,6 +29,12 @@ void claim_follow(struct claim *claim, struct conn_status status)
 		return;
 	}
 	claim->status = status;
+	if (status.ended) {
+		const struct cancel_mode mode = cancel_forbid();
+
+		claim->explain(claim);
+		cancel_allow(mode);
+	}
 	if (is_worth_report(claim, &before))
 		reports_add(&claim->report);
 }

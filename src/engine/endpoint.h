@@ -25,7 +25,12 @@ enum claim_interest {
 
 /* An rdma_cm id's or a pairing's hold on a QP, for one connection. */
 struct claim {
-	struct report report;   /* set its callback, which hears of changes in status */
+	struct report report; /* set its callback, which hears of changes in status */
+	/*
+	 * Set this too. It may say why the connection has ended, before the program can see a flush
+	 * and abort. It runs under the engine's lock.
+	 */
+	void (*explain)(const struct claim *claim);
 	unsigned int interests; /* enum claim_interest; under the engine's lock once it is taken */
 	struct endpoint *endpoint; /* NULL once the QP is destroyed */
 	struct conn_status status; /* under the engine's lock. An end stays, even after a reset */

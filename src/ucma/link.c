@@ -70,8 +70,6 @@ void ucma_link_sync(struct ucma_id *id)
 	                                  id->daemon_disconnected ? INTEREST_ORDERLY_END : 0)
 			   : (struct conn_status){ .ended = true };
 
-	if (cause_has_terminate(&status.cause) && !cause_has_terminate(&id->reported.cause))
-		verbose_failure(&id->remote, &status.cause);
 	if (id->link.handle && id->has_qp)
 		conn_report(&status, &id->reported, link_channel(), id->link.handle);
 	id->reported = status;
@@ -85,6 +83,23 @@ void ucma_link_sync(struct ucma_id *id)
 		ucma_raise(id, UCMA_TIMEWAIT_EXIT, 0);
 		ucma_release_qp(id);
 	}
+}
+
+static void explain_terminate(const struct claim *claim)
+{
+	const struct ucma_id *const id = CONTAINER_OF(claim, struct ucma_id, claim);
+
+	if (cause_has_terminate(&claim->status.cause))
+		verbose_failure(&id->remote, &claim->status.cause);
+}
+
+/* A Terminate has been explained already, and says more than what the daemon saw. */
+static void explain_failure(struct ucma_id *id, const struct iwcm_cause *cause)
+{
+	const struct conn_status status = claim_status(&id->claim, 0);
+
+	if (!cause_has_terminate(&status.cause))
+		verbose_failure(&id->remote, cause);
 }
 
 static void on_report(struct report *report)
@@ -132,8 +147,7 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 		raise_with_data(id, type, event);
 	else if (id->uid)
 		ucma_raise(id, UCMA_CONNECT_ERROR, too_long.status);
-	if (!cause_has_terminate(&id->reported.cause))
-		verbose_failure(&id->remote, data_fits(event) ? &event->info.cause : &too_long);
+	explain_failure(id, data_fits(event) ? &event->info.cause : &too_long);
 	id->state = UCMA_FAILED;
 	if (id->has_qp && id->passive)
 		claim_abort(&id->claim);
@@ -192,8 +206,8 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		}
 		break;
 	case IWCM_EVENT_DISCONNECTED:
-		if (event->status != 0 && !cause_has_terminate(&id->reported.cause))
-			verbose_failure(&id->remote, &event->info.cause);
+		if (event->status != 0)
+			explain_failure(id, &event->info.cause);
 		id->daemon_disconnected = true;
 		break;
 	case IWCM_EVENT_TIMEWAIT_EXIT:
@@ -221,7 +235,7 @@ struct ucma_id *ucma_create(struct ucma_channel *channel)
 	if (!id)
 		return NULL;
 	id->link = (struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
-	id->claim.report.deliver = on_report;
+	id->claim = (struct claim){ .report.deliver = on_report, .explain = explain_terminate };
 	return id;
 }
 

@@ -287,6 +287,26 @@ START_TEST(another_host_is_refused_in_words)
 	ck_assert_int_eq(state_of(&client), IBV_QPS_INIT);
 }
 
+/* A program may abort at the sight of it, and no other thread would get to speak. */
+START_TEST(a_failure_is_explained_before_its_completion_can_be_polled)
+{
+	FILE *const said = tmpfile();
+	char line[256] = "";
+
+	setenv("IWCM_VERBOSE", "1", true);
+	(_i ? connect_pair_by_hand : connect_pair)(DEFAULTS);
+	for (int i = 0; i < 1000; i++) {
+		post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
+		expect_completion(&client, IBV_WC_SUCCESS);
+	}
+	dup2(fileno(said), STDERR_FILENO);
+	server.mr->rkey++;
+	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
+	expect_completion(&client, IBV_WC_REM_ACCESS_ERR);
+	ck_assert_int_gt(pread(fileno(said), line, sizeof(line) - 1, 0), 0);
+	ck_assert_msg(strstr(line, "unknown rkey"), "%s", line);
+}
+
 START_TEST(a_pair_is_listed_and_can_be_ended)
 {
 	struct process ctl;
@@ -338,6 +358,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_send_queue_drains_and_goes_on);
 	tcase_add_test(tests, what_infiniband_refuses_is_refused);
 	tcase_add_test(tests, another_host_is_refused_in_words);
+	tcase_add_loop_test(tests, a_failure_is_explained_before_its_completion_can_be_polled,
+	                    false, true + 1);
 	tcase_add_test(tests, a_pair_is_listed_and_can_be_ended);
 	tcase_add_test(tests, a_client_speaks_only_for_the_numbers_that_it_has_leased);
 }
