@@ -7,6 +7,7 @@
 #include "common/lock.h"
 #include "common/syscalls.h"
 #include "control/verbose.h"
+#include "engine/engine.h"
 #include "engine/reports.h"
 #include "engine/spawn.h"
 
@@ -129,7 +130,9 @@ int link_open(void)
 
 	if (error || state != LINK_PREPARED)
 		return error;
-	error = reports_open() < 0 ? -errno : spawn_thread("iwcm-control", run_control_thread);
+	error = reports_open() < 0 ? -errno : progress_prepare();
+	if (!error)
+		error = spawn_thread("iwcm-control", run_control_thread);
 	if (error)
 		return error;
 	state = LINK_WATCHED;

@@ -94,6 +94,9 @@ struct engine *engine_first(void);
 /* Returns once every call and turn that is under way has ended. */
 void engines_quiesce(void);
 
+/* Opens the descriptors that all engines share, ahead of need. Returns 0 or a negative errno. */
+int progress_prepare(void);
+
 void engines_before_fork(void);
 void engines_after_fork(bool in_child);
 

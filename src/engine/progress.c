@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
  * The progress thread, which serves the engines that no program is polling. It watches their epoll
- * descriptors and their deadlines, and sleeps while nothing happens. It never waits for an engine.
+ * descriptors and their deadlines, and sleeps while nothing happens. It never sleeps on an engine.
  */
 #include "engine/inside.h"
 
@@ -21,6 +21,7 @@ enum {
 
 static struct {
 	struct lock lock;
+	bool has_thread; /* from the first connection on */
 	int epoll_fd;
 	int timer_fd;
 	uint64_t timer_ns;
@@ -156,19 +157,39 @@ static void close_descriptors(void)
 }
 
 /* Edge-triggered, the timer need not be read. */
-static int start(void)
+static int open_descriptors(void)
 {
 	struct epoll_event timer = { .events = EPOLLIN | EPOLLET, .data.ptr = NULL };
 
+	if (progress.epoll_fd >= 0)
+		return 0;
 	progress.epoll_fd = descriptor_keep(sys_epoll_create1(EPOLL_CLOEXEC));
 	progress.timer_fd = descriptor_keep(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC));
+	if (progress.epoll_fd >= 0 && progress.timer_fd >= 0 &&
+	    sys_epoll_ctl(progress.epoll_fd, EPOLL_CTL_ADD, progress.timer_fd, &timer) == 0)
+		return 0;
 
-	const bool ready =
-		progress.epoll_fd >= 0 && progress.timer_fd >= 0 &&
-		sys_epoll_ctl(progress.epoll_fd, EPOLL_CTL_ADD, progress.timer_fd, &timer) == 0;
-	const int error = ready ? spawn_thread("iwcm-progress", run) : -errno;
-	if (error)
-		close_descriptors();
+	const int error = -errno;
+	close_descriptors();
+	return error;
+}
+
+int progress_prepare(void)
+{
+	lock_take(&progress.lock);
+
+	const int error = open_descriptors();
+	lock_release(&progress.lock);
+	return error;
+}
+
+static int start(void)
+{
+	int error = open_descriptors();
+
+	if (!error)
+		error = spawn_thread("iwcm-progress", run);
+	progress.has_thread = !error;
 	return error;
 }
 
@@ -183,7 +204,7 @@ static int add_locked(struct engine *engine)
 	if (!deadlines_reserve(&progress.deadlines, progress.engine_count + 1))
 		return -ENOMEM;
 
-	int error = progress.epoll_fd < 0 ? start() : 0;
+	int error = progress.has_thread ? 0 : start();
 	if (error)
 		return error;
 	engine->epoll_fd = descriptor_keep(sys_epoll_create1(EPOLL_CLOEXEC));
@@ -237,7 +258,7 @@ static void start_afresh(void)
 	close_descriptors();
 	progress.engine_count = progress.deadlines.count = 0;
 	progress.timer_ns = NEVER;
-	progress.sleeps = false;
+	progress.has_thread = progress.sleeps = false;
 }
 
 void progress_after_fork(bool in_child)

@@ -127,15 +127,16 @@ START_TEST(without_netns_cookies_only_one_user_s_ids_are_partners)
 	connect_with_rings();
 	ck_assert(active.info.partner == passive.info.number && active.memory_fd >= 0);
 
+	struct iwcm_channel *const first_client = client;
 	ck_assert_int_eq(chmod(rig_path("."), S_IRWXU | S_IXGRP | S_IXOTH), 0);
 	ck_assert_int_eq(seteuid(OTHER_UID), 0);
-	iwcm_close(client);
 	client = iwcm_open(NULL, 0);
 	ck_assert_int_eq(seteuid(0), 0);
 	ck_assert_ptr_nonnull(client);
 	connect_with_rings();
 	ck_assert_uint_eq(active.info.partner, 0);
 	assert_pair_uses_tcp();
+	iwcm_close(first_client);
 	stop_own_daemon();
 }
 

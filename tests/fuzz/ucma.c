@@ -239,7 +239,7 @@ static void listen_once(void)
 	close_channel(0);
 }
 
-/* So do the progress thread and the CQ's engine, for their first connection. */
+/* So does the CQ's engine, for its first connection. */
 static void connect_once(void)
 {
 	struct ibv_qp *const qp = qp_at(0);
