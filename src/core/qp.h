@@ -75,8 +75,9 @@ struct requester {
 	uint32_t last_read_id;
 	uint32_t sent; /* messages, as an ACK counts them; this wraps */
 	uint32_t acked;
-	uint8_t rnr_timer; /* of the last RNR */
-	bool goes_next;    /* a response has just ended */
+	uint8_t rnr_timer;       /* of the last RNR */
+	bool has_needed_receive; /* it has sent a Send, or immediate data */
+	bool goes_next;          /* a response has just ended */
 };
 
 enum responder_state {
@@ -124,7 +125,7 @@ struct qp {
 	struct responder responder;
 	struct key_space receive_keys;
 	struct srq_waiter waiter;
-	uint64_t last_receive; /* recv_cq->polled, once the last that succeeded has been */
+	uint64_t last_receive; /* how far recv_cq must be polled to get the latest message */
 
 	enum qp_ending ending;
 	enum qp_error error; /* of the Terminate */

@@ -39,7 +39,7 @@ struct region {
 	struct region_spec spec;
 	uint32_t key;
 	atomic_bool invalidated;
-	/* Who has used it, and when. A time is the number of the newest peer. */
+	/* Which peer used it last, and when. The count of region_new_peer() serves as the clock. */
 	_Atomic uint64_t last_peer;
 	_Atomic uint64_t last_use;
 	_Atomic uint64_t last_use_by_another;

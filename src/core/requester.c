@@ -2,9 +2,15 @@
 /* Cuts the SQ's WQEs into packets. */
 #include "core/roles.h"
 
+/*
+ * It waits until the work before it has completed. But an iWARP message that has begun holds up our
+ * responses, which the peer may need before it answers us, so that only waits for the carrier.
+ */
 static bool fail_locally(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
 {
-	if (qp_earlier_work_is_through(qp)) {
+	const bool holds_up = qp->rules == RULES_IWARP && wqe->state != WQE_POSTED;
+
+	if (qp->requester.next == (holds_up ? qp->requester.carried : qp->sq.wqes.head)) {
 		wqe->failure = status;
 		qp_terminate(qp, ERROR_LOCAL);
 	}
@@ -34,6 +40,7 @@ static bool make_data(struct qp *qp, struct wqe *wqe, const struct outgoing *out
 	packet->value = wqe->value;
 	if (!buffers_gather(&qp->config.keys, wqe, packet->len, out->payload))
 		return fail_locally(qp, wqe, IBV_WC_LOC_PROT_ERR);
+	qp->requester.has_needed_receive |= is_send || wqe->with == WITH_IMMEDIATE;
 	if (!packet->last) {
 		wqe->state = WQE_STARTED;
 	} else if (!is_send && wqe->with == WITH_IMMEDIATE) {

@@ -215,7 +215,8 @@ static SLOW_PATH bool refuse_read(struct qp *qp, const struct response *response
 {
 	struct responder *const responder = &qp->responder;
 
-	if (qp->rules == RULES_IWARP && !qp_earlier_work_is_through(qp))
+	/* Work that is already in this batch has to reach the carrier first, and so succeed. */
+	if (qp->rules == RULES_IWARP && qp->requester.carried != qp->requester.next)
 		return false;
 	if (qp->state != QP_ERROR)
 		responder->refused = *response;

@@ -42,11 +42,4 @@ struct ibv_wc *qp_complete(struct qp *qp, struct wq *wq, enum ibv_wc_status stat
 /* Goes to QP_ERROR unless it is there, and flushes all work. */
 void qp_fail(struct qp *qp, enum qp_ending ending);
 
-/* A local error waits for this, so that the work before it still succeeds. */
-static inline bool qp_earlier_work_is_through(const struct qp *qp)
-{
-	return qp->requester.next ==
-	       (qp->rules == RULES_INFINIBAND ? qp->sq.wqes.head : qp->requester.carried);
-}
-
 #endif

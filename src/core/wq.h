@@ -43,7 +43,8 @@ struct wqe {
 /*
  * A WQE takes a slot from its post until its completion is polled, as on a card. So a CQ that is as
  * large as its queues together cannot overflow. A CQ with room to spare uses that room, and the
- * slot is then free as soon as the WQE completes.
+ * slot is then free as soon as the WQE completes. A queue that is attached later may find some of
+ * its room in use.
  */
 struct wq {
 	struct fifo wqes;
@@ -73,7 +74,7 @@ static inline bool wq_is_empty(const struct wq *wq)
 	return fifo_is_empty(&wq->wqes);
 }
 
-/* Their sum; or more than any message can be, if the queue does not take so many. */
+/* The total length of the buffers; or UINT64_MAX if a WQE of this queue cannot hold so many. */
 static inline uint64_t wq_measure(const struct wq *wq, const struct ibv_sge *sges, int count)
 {
 	uint64_t len = 0;

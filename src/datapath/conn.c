@@ -76,14 +76,18 @@ int conn_start(struct conn *conn, const struct conn_handoff *handoff)
 	const struct iwcm_agreement *const agreement = &handoff->agreement;
 
 	assert(!conn->carrier);
-	if (qp_start(conn->qp, agreement->ird, agreement->ord) == 0)
-		conn->carrier = make_carrier(handoff);
+	conn->carrier = make_carrier(handoff);
 	if (!conn->carrier) {
 		conn_refuse(handoff);
 		return -ENOMEM;
 	}
 	if (handoff->memory_fd >= 0)
 		descriptor_close(handoff->memory_fd);
+	if (qp_start(conn->qp, agreement->ird, agreement->ord) != 0) {
+		conn->carrier->ops->destroy(conn->carrier);
+		conn->carrier = NULL;
+		return -ENOMEM;
+	}
 	conn->qp->peer_is_ours |= agreement->peer_extensions;
 	conn->tx = agreement->role == IWCM_ROLE_PASSIVE ? TX_HELD : TX_IDLE;
 	conn->rx = RX_OPEN;
@@ -178,7 +182,7 @@ short conn_poll_events(const struct conn *conn, bool spinning)
 
 	if (!wanted)
 		return 0;
-	/* The daemon tells that a close makes headway by the socket's bytes, if only doorbells. */
+	/* A close always asks for doorbells: to the daemon, those bytes show its headway. */
 	return conn->carrier->ops->await(conn->carrier, (short)wanted,
 	                                 spinning && conn->qp->state < QP_CLOSING);
 }
@@ -191,7 +195,7 @@ struct conn_status conn_status(const struct conn *conn)
 
 	return (struct conn_status){ .heard_peer = conn->qp->heard_peer,
 		                     .ended = ended,
-		                     .peer_silent = conn_close_is_stuck(conn),
+		                     .peer_silent = conn->close_check.has_given_up,
 		                     .gone = ended && !conn->carrier,
 		                     .cause = too_early ? (struct iwcm_cause){ 0 } : conn->cause };
 }

@@ -68,6 +68,7 @@ struct conn {
 		uint64_t effort;
 		size_t backlog;
 		unsigned int idle_checks;
+		bool has_given_up;
 	} close_check;
 };
 
@@ -103,7 +104,8 @@ void conn_disown(struct conn *conn);
 
 /*
  * Finishes what has been posted, sends the FIN, and receives until the peer's. If the peer gives no
- * sign of life for 0.7 s, it flushes instead. It may precede the start.
+ * sign of life for 0.7 s, or for longer if it may be waiting for a receive, it flushes instead. It
+ * may precede the start.
  */
 void conn_close(struct conn *conn);
 

@@ -75,7 +75,7 @@ static void send_frames(struct conn *conn)
 {
 	const enum tx_state next = send_batches(conn);
 
-	/* A store just before conn_is_steady() loads it with its neighbour would stall that. */
+	/* conn_is_steady() reads tx and rx at once, which is slow just after a store to one. */
 	if (conn->tx != next)
 		conn->tx = next;
 }

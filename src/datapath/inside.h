@@ -26,9 +26,6 @@ void conn_update_timers(struct conn *conn);
 void conn_start_stall_timers(struct conn *conn);
 void conn_start_rest_timer(struct conn *conn);
 
-/* Whether a close has given up on its peer. */
-bool conn_close_is_stuck(const struct conn *conn);
-
 /* A responder that waits for the RTR. */
 static inline bool conn_awaits_rtr(const struct conn *conn)
 {

@@ -198,7 +198,7 @@ static short await(struct carrier *carrier, short wanted, bool spinning)
 
 	if (!spinning && can_go_on(self, wanted))
 		return POLLOUT;
-	return wanted && self->socket_status == CARRIER_AGAIN ? POLLIN : 0;
+	return self->socket_status == CARRIER_AGAIN ? POLLIN : 0;
 }
 
 /*

@@ -8,9 +8,9 @@ enum {
 	/* Finding a peer takes us longer than a card, and programs count on some time to finish. */
 	MIN_MISSING_MS = 1000,
 	CLOSE_CHECK_MS = 100,
-	CLOSE_CHECKS = 7,
-	STALL_NUDGE_MS = 200, /* well within the time that the peer's close allows */
-	REST_AFTER_MS = 500,  /* and within twice that */
+	CLOSE_PATIENCE_MS = 700,
+	STALL_NUDGE_MS = 200, /* well within the peer's CLOSE_PATIENCE_MS */
+	REST_CHECK_MS = 500,  /* a carrier rests after a whole such period without traffic */
 };
 
 SLOW_PATH void conn_set_timer(struct conn *conn, enum conn_timer timer, uint64_t due_ns)
@@ -67,7 +67,8 @@ static void note_close_headway(struct conn *conn, size_t backlog)
 static void update_close_timer(struct conn *conn)
 {
 	if (conn->qp->state != QP_CLOSING || conn->timers[TIMER_CLOSE] != NEVER ||
-	    conn->tx == TX_UNSTARTED || conn->tx == TX_HELD || conn_awaits_rtr_answer(conn))
+	    conn->rx == RX_CLOSED || conn->tx == TX_UNSTARTED || conn->tx == TX_HELD ||
+	    conn_awaits_rtr_answer(conn))
 		return;
 	note_close_headway(conn, 0);
 	conn_set_timer(conn, TIMER_CLOSE, clock_after_ms(CLOSE_CHECK_MS));
@@ -88,17 +89,13 @@ SLOW_PATH void conn_update_timers(struct conn *conn)
 SLOW_PATH void conn_start_stall_timers(struct conn *conn)
 {
 	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
-	start_unless_running(conn, TIMER_NUDGE, STALL_NUDGE_MS * NS_PER_MS);
+	if (conn->carrier->in_memory)
+		start_unless_running(conn, TIMER_NUDGE, STALL_NUDGE_MS * NS_PER_MS);
 }
 
 SLOW_PATH void conn_start_rest_timer(struct conn *conn)
 {
-	conn_set_timer(conn, TIMER_REST, clock_after_ms(REST_AFTER_MS));
-}
-
-bool conn_close_is_stuck(const struct conn *conn)
-{
-	return conn->close_check.idle_checks == CLOSE_CHECKS;
+	conn_set_timer(conn, TIMER_REST, clock_after_ms(REST_CHECK_MS));
 }
 
 static void on_hold(struct conn *conn)
@@ -109,18 +106,37 @@ static void on_hold(struct conn *conn)
 
 /*
  * Linux's siw sends its Reply before it starts to watch the socket, and overlooks an RTR that comes
- * in between until more arrives. And a peer that is closing must be able to tell a reader which
- * waits for a receive from one that is stopped. Both take a frame that changes nothing.
+ * in between until more arrives. So we send more.
  */
+static void nudge_for_rtr(struct conn *conn)
+{
+	if (!conn_awaits_rtr_answer(conn) || --conn->rtr_nudges_left == 0)
+		return;
+	conn->provider.nudge_due = true;
+	conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
+}
+
+/*
+ * This tells a peer that is closing that we are not stopped, but waiting for a receive. It is never
+ * done over TCP: a peer that had closed its socket would reset it, and drop what it had yet to
+ * send.
+ */
+static void nudge_for_stall(struct conn *conn)
+{
+	const uint64_t before = conn->effort;
+
+	if (conn->rx != RX_STALLED)
+		return;
+	conn->provider.nudge_due = true;
+	conn_send(conn);
+	conn->close_check.effort += conn->effort - before; /* it is no headway for our own close */
+	if (conn->rx == RX_STALLED)
+		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(STALL_NUDGE_MS));
+}
+
 static void on_nudge(struct conn *conn)
 {
-	if (conn_awaits_rtr_answer(conn) && --conn->rtr_nudges_left > 0) {
-		conn->provider.nudge_due = true;
-		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
-	} else if (conn->rx == RX_STALLED && conn->qp->state != QP_CLOSING) {
-		conn->provider.nudge_due = true;
-		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(STALL_NUDGE_MS));
-	}
+	(conn->carrier->in_memory ? nudge_for_stall : nudge_for_rtr)(conn);
 }
 
 static void on_rnr(struct conn *conn)
@@ -137,6 +153,19 @@ static void on_missing(struct conn *conn)
 	conn_note_end(conn);
 }
 
+/*
+ * Work that the peer does not take may be held up by a Send of ours that waits there for a receive.
+ * Unless we would hear its nudges, we cannot tell, and allow the time that such a Send may wait.
+ */
+static uint64_t close_patience_ns(const struct conn *conn)
+{
+	const bool would_hear = conn->carrier->in_memory && conn->rx == RX_OPEN;
+	const bool may_be_held_up =
+		conn->tx == TX_BLOCKED && conn->qp->requester.has_needed_receive && !would_hear;
+
+	return CLOSE_PATIENCE_MS * NS_PER_MS + (may_be_held_up ? conn->receive_wait_ns : 0);
+}
+
 static void on_close(struct conn *conn)
 {
 	const size_t backlog = conn->carrier->ops->backlog(conn->carrier);
@@ -146,7 +175,10 @@ static void on_close(struct conn *conn)
 	else
 		conn->close_check.idle_checks++;
 	conn->close_check.backlog = backlog;
-	if (conn_close_is_stuck(conn))
+	conn->close_check.has_given_up =
+		conn->close_check.idle_checks * (CLOSE_CHECK_MS * NS_PER_MS) >=
+		close_patience_ns(conn);
+	if (conn->close_check.has_given_up)
 		conn_stop(conn, IWCM_REASON_LOCAL_CLOSE);
 	else
 		conn_set_timer(conn, TIMER_CLOSE, clock_after_ms(CLOSE_CHECK_MS));

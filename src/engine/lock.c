@@ -3,13 +3,13 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sched.h>
 
 #include "common/syscalls.h"
 
 enum {
 	SPINS = 2000, /* about a microsecond, which is longer than most calls hold it */
 	RECHECK_MS = 10,
+	PAUSE_NS = 10000,
 };
 
 static void futex(struct engine_lock *lock, int op, uint32_t value)
@@ -61,6 +61,10 @@ void engine_lock_wait_out(const struct engine_lock *lock)
 {
 	const uint32_t epoch = lock->epoch;
 
-	while (epoch % 2 == 1 && lock->epoch == epoch)
-		sched_yield();
+	/* It sleeps in the end, since a real-time thread's yield would not let the holder run. */
+	for (unsigned int spins = 0; epoch % 2 == 1 && lock->epoch == epoch; spins++) {
+		if (spins >= SPINS)
+			syscall(SYS_clock_nanosleep, CLOCK_MONOTONIC, 0,
+			        &(struct timespec){ .tv_nsec = PAUSE_NS }, NULL);
+	}
 }

@@ -59,7 +59,10 @@ static SLOW_PATH void take_whole_turn(struct engine *engine)
 	engine_serve_events(engine);
 }
 
-/* With no hot endpoint there is nothing else to do, and with no room for more, others are busy. */
+/*
+ * It asks epoll at every turn if no endpoint is hot, and also if the most sockets are, since the
+ * cold ones are then likely to be just as busy.
+ */
 static inline void take_turn(struct engine *engine)
 {
 	engine_spin_hot(engine);

@@ -169,7 +169,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 int verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct ibv_send_wr *bad; /* a program that expects no error may pass NULL */
+	struct ibv_send_wr *bad; /* not bad_wr, since NULL would mean all or none */
 	const int error = endpoint_post_send(endpoint_of(qp), wr, &bad);
 
 	if (!error)

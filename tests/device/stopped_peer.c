@@ -28,7 +28,7 @@ static pid_t connect_to_stopped_peer(struct ibv_mr *remote)
 	int ends[2];
 	int status;
 
-	start_server(ARGS("timeouts.close=10min"));
+	start_server(ARGS("timeouts.close=10min", "data.receive_wait=1s"));
 	ck_assert_int_eq(pipe(ends), 0);
 
 	const pid_t child = check_fork();

@@ -15,6 +15,11 @@
 
 #include "common/clock.h"
 #include "support/device.h"
+#include "support/seccomp.h"
+
+enum {
+	LATE_MS = 1200, /* longer than a close waits for a peer that gives no sign of life */
+};
 
 static struct iwcm_id_detail detail_of(uint64_t number)
 {
@@ -143,6 +148,99 @@ START_TEST(a_close_lasts_while_a_slow_reader_makes_headway)
 			ibv_poll_cq(client.cq, 0, NULL);
 		post_receive(&server, LEN);
 		ck_assert_uint_eq(expect_completion(&server, IBV_WC_SUCCESS).byte_len, LEN);
+	}
+}
+
+/* The closer may itself have a Send that waits, and so be reading nothing. */
+START_TEST(a_close_outlasts_a_reader_that_is_late_with_its_receive)
+{
+	connect_pair(ARGS("data.receive_wait=10min"));
+	if (_i)
+		post_send(&server, IBV_WR_SEND, 1, NULL);
+	post_send(&client, IBV_WR_SEND, LEN, NULL);
+	rdma_disconnect(client.id);
+	poll(NULL, 0, LATE_MS);
+	post_receive(&server, LEN);
+	expect_completion(&client, IBV_WC_SUCCESS);
+}
+
+/* With no daemon to hold the sender's socket, any byte from us would reset the connection. */
+START_TEST(sends_that_have_completed_outlast_their_process_and_the_daemon)
+{
+	enum {
+		MESSAGES = 4,
+		MESSAGE_LEN = 64 * 1024,
+	};
+	int status;
+
+	start_server(ARGS("data.receive_wait=10min", "loopback.data=tcp"));
+
+	const pid_t child = check_fork();
+	if (child == 0) {
+		dial(NULL);
+		expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+		post_send(&client, IBV_WR_RDMA_READ, 0, client.mr); /* so nothing is left unread */
+		expect_completion(&client, IBV_WC_SUCCESS);
+		raise(SIGSTOP);
+		for (int i = 0; i < MESSAGES; i++) {
+			post_send(&client, IBV_WR_SEND, MESSAGE_LEN, NULL);
+			expect_completion(&client, IBV_WC_SUCCESS);
+		}
+		_exit(EXIT_SUCCESS);
+	}
+	accept_next();
+	ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
+	daemon_kill();
+	kill(child, SIGCONT);
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+	poll(NULL, 0, LATE_MS);
+	for (int i = 0; i < MESSAGES; i++) {
+		post_receive(&server, MESSAGE_LEN);
+		expect_completion(&server, IBV_WC_SUCCESS);
+	}
+}
+
+/* Its close would look at the ring on a timer, once its engine has a thread again. */
+START_TEST(a_forked_child_can_disconnect_what_it_inherited)
+{
+	connect_pair(ARGS("loopback.data=shm"));
+
+	const pid_t child = check_fork();
+	if (child == 0) {
+		struct end fresh = { .cq = client.cq };
+
+		rdma_disconnect(client.id);
+		equip_by_hand(&fresh, client.qp->pd, NULL);
+		aim(&fresh, fresh.qp->qp_num, 0);
+		poll(NULL, 0, LATE_MS);
+		_exit(EXIT_SUCCESS);
+	}
+
+	int status;
+	ck_assert(waitpid(child, &status, 0) == child && status == 0);
+}
+
+START_TEST(a_qp_whose_rings_could_not_be_mapped_can_try_again)
+{
+	daemon_start(ARGS("loopback.data=shm"));
+	take_away_if(SYS_mmap, 3, MAP_SHARED, ENOMEM);
+	address = loopback(AF_INET);
+	listen_at_address();
+	client.events = rdma_create_event_channel();
+	equip_by_hand(&client, open_domain(), NULL);
+	for (int i = 0; i < 2; i++) {
+		ck_assert_int_eq(rdma_create_id(client.events, &client.id, NULL, RDMA_PS_TCP), 0);
+		resolve(client.id);
+		ck_assert_int_eq(
+			rdma_connect(client.id,
+		                     &(struct rdma_conn_param){ .qp_num = client.qp->qp_num }),
+			0);
+		server.id = expect(&server, RDMA_CM_EVENT_CONNECT_REQUEST).id;
+		equip(&server);
+		ck_assert_int_eq(rdma_accept(server.id, NULL), 0);
+		expect(&server, RDMA_CM_EVENT_CONNECT_ERROR);
+		/* Its own failure races with the reset from the server's. */
+		ck_assert_int_lt(next_event(&client).status, 0);
 	}
 }
 
@@ -278,6 +376,11 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_forked_child_has_no_part_in_the_memory);
 	tcase_add_test(tests, a_peer_that_dies_in_mid_stream_is_noticed);
 	tcase_add_test(tests, a_close_lasts_while_a_slow_reader_makes_headway);
+	tcase_add_loop_test(tests, a_close_outlasts_a_reader_that_is_late_with_its_receive, false,
+	                    true + 1);
+	tcase_add_test(tests, sends_that_have_completed_outlast_their_process_and_the_daemon);
+	tcase_add_test(tests, a_forked_child_can_disconnect_what_it_inherited);
+	tcase_add_test(tests, a_qp_whose_rings_could_not_be_mapped_can_try_again);
 	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
 	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
 	tcase_add_loop_test(tests, what_was_posted_just_before_the_end_arrives, 0, WAYS_OF_LEAVING);

@@ -240,6 +240,18 @@ START_TEST(a_bad_local_buffer_fails_its_own_work_only)
 	assert_bytes(responder.memory, 24, "0102030405060708 Z*16");
 }
 
+START_TEST(a_bad_local_buffer_waits_for_the_read_before_it)
+{
+	start(IWARP);
+	post(&initiator, IBV_WR_RDMA_READ, 0, 8);
+	post(&initiator, IBV_WR_RDMA_WRITE, 16, 8);
+	post(&initiator, IBV_WR_RDMA_WRITE, 8, MEMORY_LEN);
+	settle();
+	assert_done(&initiator, 0, IBV_WC_RDMA_READ, IBV_WC_SUCCESS);
+	assert_done(&initiator, 1, IBV_WC_RDMA_WRITE, IBV_WC_SUCCESS);
+	assert_done(&initiator, 2, IBV_WC_RDMA_WRITE, IBV_WC_LOC_PROT_ERR);
+}
+
 START_TEST(a_full_queue_refuses_work)
 {
 	start(IWARP);
@@ -376,6 +388,7 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_response_must_match_its_request, bad_responses);
 	tcase_add_test(tests, a_source_deregistered_under_a_read_is_not_sent);
 	tcase_add_test(tests, a_bad_local_buffer_fails_its_own_work_only);
+	tcase_add_test(tests, a_bad_local_buffer_waits_for_the_read_before_it);
 	tcase_add_test(tests, a_full_queue_refuses_work);
 	tcase_add_test(tests, atomics_look_as_rfc_7306_says);
 	add_table_test(tests, atomics_obey_their_masks, masked);

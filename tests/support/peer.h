@@ -61,8 +61,7 @@ __attribute__((format(printf, 1, 2))) bool peer_say(const char *format, ...);
 /* Asks for the start of a region. */
 bool peer_read(uint32_t msn, const struct ibv_mr *mr, uint32_t len);
 
-/* Returns the length of the next frame that is no nudge, now in peer.received; or 0 at the close.
- */
+/* Returns the length of the next frame but a nudge, now in peer.received; 0 at the close. */
 size_t peer_receive(void);
 
 /* Whether that frame is a Read Response, and whether it ends its message. */
