@@ -138,6 +138,7 @@ static void run(void)
 		const int count = sys_epoll_wait(progress.epoll_fd, events, ENGINES_PER_ROUND,
 		                                 due_count ? 0 : -1);
 		progress.sleeps = false;
+		engine_first(); /* this load orders an event after the making of its engine */
 		if (count < 0 && errno != EINTR)
 			serve_without_epoll();
 		for (int i = 0; i < count; i++) {

@@ -1,15 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "events/channel.h"
 
+#include <stdalign.h>
+
 #include "common/lock.h"
 #include "events/notifier.h"
+
+enum {
+	LOCK_COUNT = 32,
+};
 
 struct channel {
 	struct ibv_comp_channel verbs;
 	void *_Atomic server;
 	LIST_ENTRY(channel) siblings;
 
-	struct lock lock; /* for all that follows, and the sources */
+	struct lock *lock; /* for all that follows, and the sources */
 	pthread_cond_t acknowledged;
 	TAILQ_HEAD(, channel_source) ready;
 	LIST_HEAD(, channel_source) sources;
@@ -18,6 +24,15 @@ struct channel {
 
 static struct lock channels_lock = LOCK_INITIALIZER;
 static LIST_HEAD(, channel) channels;
+
+/*
+ * Channels get these in rotation. A fork has to take them all, and a program's ThreadSanitizer
+ * aborts when one thread holds 64 locks.
+ */
+static struct {
+	alignas(CACHE_LINE) struct lock lock;
+} locks[LOCK_COUNT];
+static uint64_t channels_made;
 
 static struct channel *channel_of(struct ibv_comp_channel *verbs)
 {
@@ -35,10 +50,12 @@ struct ibv_comp_channel *channel_new(struct ibv_context *context)
 		free(channel);
 		return NULL;
 	}
-	lock_init(&channel->lock);
 	pthread_cond_init(&channel->acknowledged, NULL);
 	TAILQ_INIT(&channel->ready);
 	lock_take(&channels_lock);
+	channel->lock = &locks[channels_made % LOCK_COUNT].lock;
+	if (channels_made++ < LOCK_COUNT)
+		lock_init(channel->lock);
 	LIST_INSERT_HEAD(&channels, channel, siblings);
 	lock_release(&channels_lock);
 	return &channel->verbs;
@@ -48,10 +65,10 @@ bool channel_free(struct ibv_comp_channel *verbs)
 {
 	struct channel *const channel = channel_of(verbs);
 
-	lock_take(&channel->lock);
+	lock_take(channel->lock);
 
 	const bool in_use = verbs->refcnt > 0;
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 	if (in_use)
 		return false;
 	lock_take(&channels_lock);
@@ -69,7 +86,7 @@ static struct channel *lock_channel(const struct channel_source *source)
 		return NULL;
 
 	struct channel *const channel = channel_of(source->verbs->channel);
-	lock_take(&channel->lock);
+	lock_take(channel->lock);
 	return channel;
 }
 
@@ -86,7 +103,7 @@ void channel_attach(struct channel_source *source)
 		return;
 	LIST_INSERT_HEAD(&channel->sources, source, siblings);
 	channel->verbs.refcnt++;
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 }
 
 void channel_detach(struct channel_source *source)
@@ -103,10 +120,10 @@ void channel_detach(struct channel_source *source)
 	}
 	/* Not until they are equal: some programs acknowledge more than they took. */
 	while ((int32_t)(source->taken - source->acknowledged) > 0)
-		lock_wait(&channel->lock, &channel->acknowledged);
+		lock_wait(channel->lock, &channel->acknowledged);
 	LIST_REMOVE(source, siblings);
 	channel->verbs.refcnt--;
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 }
 
 void channel_raise(struct channel_source *source)
@@ -118,7 +135,7 @@ void channel_raise(struct channel_source *source)
 	if (source->pending++ == 0)
 		TAILQ_INSERT_TAIL(&channel->ready, source, ready_siblings);
 	update_notifier(channel);
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 }
 
 void channel_acknowledge(struct channel_source *source, unsigned int count)
@@ -129,14 +146,14 @@ void channel_acknowledge(struct channel_source *source, unsigned int count)
 		return;
 	source->acknowledged += count;
 	pthread_cond_broadcast(&channel->acknowledged);
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 }
 
 struct ibv_cq *channel_take(struct ibv_comp_channel *verbs)
 {
 	struct channel *const channel = channel_of(verbs);
 
-	lock_take(&channel->lock);
+	lock_take(channel->lock);
 
 	struct channel_source *source = TAILQ_FIRST(&channel->ready);
 	if (source) {
@@ -151,7 +168,7 @@ struct ibv_cq *channel_take(struct ibv_comp_channel *verbs)
 		source->taken++;
 		channel->latest = source;
 	}
-	lock_release(&channel->lock);
+	lock_release(channel->lock);
 	return source ? source->verbs : NULL;
 }
 
@@ -165,13 +182,16 @@ void *channel_server(struct ibv_comp_channel *verbs)
 	return channel_of(verbs)->server;
 }
 
+static size_t locks_in_use(void)
+{
+	return (size_t)MIN(channels_made, (uint64_t)LOCK_COUNT);
+}
+
 void channels_before_fork(void)
 {
-	struct channel *channel;
-
 	lock_take(&channels_lock);
-	LIST_FOREACH(channel, &channels, siblings)
-		lock_take(&channel->lock);
+	for (size_t i = 0; i < locks_in_use(); i++)
+		lock_take(&locks[i].lock);
 }
 
 static void forgive(struct channel *channel)
@@ -190,7 +210,8 @@ void channels_after_fork(bool in_child)
 	LIST_FOREACH(channel, &channels, siblings) {
 		if (in_child)
 			forgive(channel);
-		lock_release(&channel->lock);
 	}
+	for (size_t i = locks_in_use(); i > 0; i--)
+		lock_release(&locks[i - 1].lock);
 	lock_release(&channels_lock);
 }
