@@ -128,7 +128,10 @@ static void send_and_update(struct conn *conn, bool may_have_room)
 /* Trying a socket that was full would cost a system call for each post. */
 void conn_send(struct conn *conn)
 {
-	send_and_update(conn, conn->carrier && conn->carrier->in_memory);
+	if (conn->carrier)
+		send_and_update(conn, conn->carrier->in_memory);
+	else
+		conn_update_timers(conn);
 }
 
 static SLOW_PATH void refuse_frame(struct conn *conn, enum qp_error error, struct iovec frame)

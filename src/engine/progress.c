@@ -259,7 +259,8 @@ static void start_afresh(void)
 	close_descriptors();
 	progress.engine_count = progress.deadlines.count = 0;
 	progress.timer_ns = NEVER;
-	progress.has_thread = progress.sleeps = false;
+	progress.has_thread = false;
+	progress.sleeps = false;
 }
 
 void progress_after_fork(bool in_child)
