@@ -4,7 +4,6 @@
 #define COMMON_LINES_H
 
 #include <stdlib.h>
-#include <string.h>
 
 #include "common/util.h"
 
@@ -12,18 +11,19 @@ enum {
 	CACHE_LINE = 64,
 };
 
-/* Like malloc() and calloc(). free() frees it. */
+/*
+ * Like malloc() and calloc(), but with a line of padding behind, so that no two of these blocks
+ * meet in one. aligned_alloc() would be slower, and would fragment the heap.
+ */
 
 static inline void *lines_alloc(size_t len)
 {
-	return aligned_alloc(CACHE_LINE, roundup(len, (size_t)CACHE_LINE));
+	return malloc(len + CACHE_LINE);
 }
 
 static inline void *lines_zalloc(size_t len)
 {
-	void *const lines = lines_alloc(len);
-
-	return lines ? memset(lines, 0, len) : NULL;
+	return calloc(1, len + CACHE_LINE);
 }
 
 #endif

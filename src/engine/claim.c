@@ -129,6 +129,9 @@ int claim_start(struct claim *claim, const struct conn_handoff *handoff)
 	}
 
 	const int error = conn_start(&claim->endpoint->conn, handoff);
+	/* If the RTR is there already, that saves waking both of our threads. */
+	if (!error && (claim->interests & INTEREST_PEER))
+		conn_spin(&claim->endpoint->conn);
 	follow_and_leave(engine, claim);
 	return error;
 }
