@@ -33,6 +33,12 @@ void verbose_no_daemon(void)
 		dprintf(STDERR_FILENO, "iwcm: %s\n", iwcm_open_error());
 }
 
+void verbose_unsupported(const char *feature)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: the device has no %s\n", feature);
+}
+
 void verbose_limit(const char *what, int error, enum iwcm_reason limit)
 {
 	if (error == EDQUOT && getenv("IWCM_VERBOSE"))

@@ -5,6 +5,8 @@ libcore_la_SOURCES = \
 	src/core/completer.c \
 	src/core/cq.c \
 	src/core/cq.h \
+	src/core/datagram.c \
+	src/core/datagram.h \
 	src/core/error.h \
 	src/core/fifo.h \
 	src/core/packet.h \
@@ -20,5 +22,6 @@ libcore_la_SOURCES = \
 	src/core/roles.h \
 	src/core/srq.c \
 	src/core/srq.h \
+	src/core/unreliable.c \
 	src/core/wq.c \
 	src/core/wq.h

@@ -120,6 +120,8 @@ static enum qp_error take(struct qp *qp, const struct packet *packet)
 enum qp_error qp_receive(struct qp *qp, const struct packet *packet)
 {
 	assert(packet->type < PACKET_TYPE_COUNT);
+	if (qp->rules == RULES_UNRELIABLE)
+		return responder_take_unreliably(qp, packet);
 	if (qp->state == QP_ERROR ||
 	    (qp->responder.state != RESPONDER_READY && packet->type <= PACKET_COMPARE_SWAP))
 		return ERROR_NONE;

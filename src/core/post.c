@@ -1,42 +1,52 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Turns work requests into WQEs. */
+#include "core/datagram.h"
 #include "core/roles.h"
 
 #include <arpa/inet.h>
 #include <errno.h>
 #include <string.h>
 
+enum {
+	RC = 1 << SERVICE_RC,
+	CONNECTED = RC | 1 << SERVICE_UC,
+	ALL = CONNECTED | 1 << SERVICE_UD,
+};
+
 /* clang-format off */
 static const struct verb {
-	bool exists;
+	uint8_t services; /* that have it */
 	bool may_be_inline;
 	enum ibv_wc_opcode opcode;
 	enum attachment with;
 } verbs[] = {
-	[IBV_WR_SEND]                 = { true, true,  IBV_WC_SEND,       WITH_NOTHING },
-	[IBV_WR_SEND_WITH_IMM]        = { true, true,  IBV_WC_SEND,       WITH_IMMEDIATE },
-	[IBV_WR_SEND_WITH_INV]        = { true, true,  IBV_WC_SEND,       WITH_INVALIDATE },
-	[IBV_WR_RDMA_WRITE]           = { true, true,  IBV_WC_RDMA_WRITE, WITH_NOTHING },
-	[IBV_WR_RDMA_WRITE_WITH_IMM]  = { true, true,  IBV_WC_RDMA_WRITE, WITH_IMMEDIATE },
-	[IBV_WR_RDMA_READ]            = { true, false, IBV_WC_RDMA_READ,  WITH_NOTHING },
-	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { true, false, IBV_WC_FETCH_ADD,  WITH_NOTHING },
-	[IBV_WR_ATOMIC_CMP_AND_SWP]   = { true, false, IBV_WC_COMP_SWAP,  WITH_NOTHING },
+	[IBV_WR_SEND]                 = { ALL,       true,  IBV_WC_SEND,       WITH_NOTHING },
+	[IBV_WR_SEND_WITH_IMM]        = { ALL,       true,  IBV_WC_SEND,       WITH_IMMEDIATE },
+	[IBV_WR_SEND_WITH_INV]        = { CONNECTED, true,  IBV_WC_SEND,       WITH_INVALIDATE },
+	[IBV_WR_RDMA_WRITE]           = { CONNECTED, true,  IBV_WC_RDMA_WRITE, WITH_NOTHING },
+	[IBV_WR_RDMA_WRITE_WITH_IMM]  = { CONNECTED, true,  IBV_WC_RDMA_WRITE, WITH_IMMEDIATE },
+	[IBV_WR_RDMA_READ]            = { RC,        false, IBV_WC_RDMA_READ,  WITH_NOTHING },
+	[IBV_WR_ATOMIC_FETCH_AND_ADD] = { RC,        false, IBV_WC_FETCH_ADD,  WITH_NOTHING },
+	[IBV_WR_ATOMIC_CMP_AND_SWP]   = { RC,        false, IBV_WC_COMP_SWAP,  WITH_NOTHING },
 };
 /* clang-format on */
 
 /* An RNIC has no state between receiving and sending, so by hand perftest posts from RTR on. */
 static bool takes_sends(const struct qp *qp)
 {
-	return qp->state == QP_ERROR || qp->rules == RULES_INFINIBAND ||
-	       (qp->rules == RULES_IWARP && qp->state >= QP_RTS);
+	if (qp->state >= QP_RTS)
+		return qp->rules != RULES_UNCONNECTED || qp->state == QP_ERROR;
+	return qp->state == QP_RTR && qp->rules >= RULES_INFINIBAND && !qp->config.is_roce;
 }
 
 static int check_send(const struct qp *qp, const struct ibv_send_wr *wr)
 {
-	if ((size_t)wr->opcode >= ARRAY_LEN(verbs) || !verbs[wr->opcode].exists)
+	if ((size_t)wr->opcode >= ARRAY_LEN(verbs) || !verbs[wr->opcode].services)
 		return EOPNOTSUPP;
-	if (!takes_sends(qp))
+	if (!takes_sends(qp) || !(verbs[wr->opcode].services & 1U << qp->config.service))
 		return EINVAL;
+	if (qp->rules == RULES_DATAGRAM)
+		return wr->wr.ud.ah ? 0 : EINVAL;
 	/* iWARP has no such message. */
 	if (wr->opcode == IBV_WR_SEND_WITH_IMM && !qp->peer_is_ours && qp->state != QP_ERROR)
 		return EOPNOTSUPP;
@@ -70,6 +80,13 @@ static void copy_target(struct wqe *wqe, const struct ibv_send_wr *wr)
 	}
 }
 
+static void copy_destination(struct wqe *wqe, const struct ibv_send_wr *wr)
+{
+	wqe->destination = CONTAINER_OF(wr->wr.ud.ah, struct address_handle, verbs)->destination;
+	wqe->destination.qp_num = wr->wr.ud.remote_qpn;
+	wqe->rkey = wr->wr.ud.remote_qkey;
+}
+
 static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	const int error = check_send(qp, wr);
@@ -94,7 +111,10 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	wqe->solicited = wr->send_flags & IBV_SEND_SOLICITED;
 	wqe->fenced = wr->send_flags & IBV_SEND_FENCE;
 	wqe->is_inline = is_inline;
-	copy_target(wqe, wr);
+	if (qp->rules == RULES_DATAGRAM)
+		copy_destination(wqe, wr);
+	else
+		copy_target(wqe, wr);
 	copy_buffers(wqe, wr);
 	return 0;
 }

@@ -10,9 +10,11 @@ static void forget_connection(struct qp *qp)
 	const uint64_t tail = qp->sq.wqes.tail;
 
 	free(qp->responder.responses.entries);
-	qp->requester = (struct requester){ .next = tail, .carried = tail, .limit = UINT64_MAX };
+	qp->requester = (struct requester){
+		.next = tail, .carried = tail, .limit = UINT64_MAX, .expected_psn = UINT32_MAX
+	};
 	qp->responder = (struct responder){ .limit = UINT64_MAX };
-	qp->rules = RULES_UNCONNECTED;
+	qp->rules = qp->config.service == SERVICE_UD ? RULES_DATAGRAM : RULES_UNCONNECTED;
 	qp->ending = ENDING_NONE;
 	qp->error = ERROR_NONE;
 	qp->heard_peer = qp->peer_is_ours = qp->overflowed = false;
@@ -24,7 +26,7 @@ int qp_init(struct qp *qp, const struct qp_config *config)
 	const struct ibv_qp_cap *const cap = &config->cap;
 	struct srq *const srq = config->srq;
 
-	*qp = (struct qp){ .state = QP_INIT,
+	*qp = (struct qp){ .state = config->is_roce ? QP_RESET : QP_INIT,
 		           .config = *config,
 		           .receive_keys = { config->keys.regions,
 		                             srq ? srq->pd : config->keys.pd },
@@ -57,13 +59,13 @@ void qp_destroy(struct qp *qp)
 void qp_expect_peer(struct qp *qp, bool peer_is_ours)
 {
 	if (qp->rules == RULES_UNCONNECTED)
-		qp->rules = RULES_IWARP;
+		qp->rules = qp->config.is_roce ? qp_rules_by_hand(qp) : RULES_IWARP;
 	qp->peer_is_ours |= peer_is_ours;
 }
 
 void qp_expect_nobody(struct qp *qp)
 {
-	if (qp->rules != RULES_IWARP)
+	if (qp->rules != RULES_IWARP && !(qp_outlasts_peer(qp) && qp->state < QP_RTR))
 		return;
 	/* Only a connection could finish what a close has begun. */
 	if (qp->state == QP_CLOSING)
@@ -159,7 +161,7 @@ static void announce_error(struct qp *qp)
 		qp->config.raise(qp, IBV_EVENT_QP_ACCESS_ERR);
 	else if (terminates && qp->error != ERROR_LOCAL)
 		qp->config.raise(qp, IBV_EVENT_QP_REQ_ERR);
-	else if (qp->overflowed || (qp->ending != ENDING_FLUSHED && qp->rules != RULES_INFINIBAND))
+	else if (qp->overflowed || (qp->ending != ENDING_FLUSHED && !qp_outlasts_peer(qp)))
 		qp->config.raise(qp, IBV_EVENT_QP_FATAL);
 	if (qp->config.srq)
 		qp->config.raise(qp, IBV_EVENT_QP_LAST_WQE_REACHED);

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * An RC queue pair: work requests and the peer's packets in, packets and completions out. It does
+ * A queue pair: work requests and the peer's packets in, packets and completions out. It does
  * no I/O, reads no clock and takes no lock, and allocates only in qp_init() and qp_start(). Calls
  * must be serialised with those on its CQs and its SRQ. Unless noted, they return 0 or an errno.
  */
@@ -13,6 +13,14 @@
 
 enum {
 	QP_MAX_READS = 128, /* the IRD and the ORD */
+	PSN_MASK = 0xffffff,
+};
+
+enum qp_service {
+	SERVICE_RC,
+	SERVICE_UC,
+	SERVICE_UD,
+	SERVICE_COUNT,
 };
 
 enum qp_state {
@@ -33,6 +41,9 @@ enum qp_rules {
 	RULES_IWARP,
 	/* Work completes on the peer's ACK. A Send that finds no receive gets an RNR. */
 	RULES_INFINIBAND,
+	/* In these two, work completes once it has left, and what cannot be placed is dropped. */
+	RULES_UNRELIABLE,
+	RULES_DATAGRAM,
 	RULES_COUNT,
 };
 
@@ -47,6 +58,9 @@ enum qp_ending {
 struct qp;
 
 struct qp_config {
+	enum qp_service service;
+	/* Unlike an RNIC's, it starts in RESET, takes no short cut to RTS, and sends only there. */
+	bool is_roce;
 	struct key_space keys;
 	struct cq *send_cq;
 	struct cq *recv_cq;
@@ -61,6 +75,7 @@ enum requester_state {
 	REQUESTER_SENDING,
 	REQUESTER_AWAITS_READY, /* it has had an RNR, and has gone back to that WQE */
 	REQUESTER_OWES_RETRY,
+	REQUESTER_OUT_OF_SEQUENCE, /* the peer expects another PSN, so it would take nothing */
 };
 
 /* Its indexes are into the SQ. */
@@ -75,6 +90,7 @@ struct requester {
 	uint32_t last_read_id;
 	uint32_t sent; /* messages, as an ACK counts them; this wraps */
 	uint32_t acked;
+	uint32_t expected_psn;   /* by the peer; beyond PSN_MASK while that is not known */
 	uint8_t rnr_timer;       /* of the last RNR */
 	bool has_needed_receive; /* it has sent a Send, or immediate data */
 	bool goes_next;          /* a response has just ended */
@@ -86,6 +102,8 @@ enum responder_state {
 	RESPONDER_OWES_RNR,
 	RESPONDER_AWAITS_RECEIVE,
 	RESPONDER_AWAITS_RETRY,
+	RESPONDER_DROPS_MESSAGE,   /* UC: up to its last packet */
+	RESPONDER_DROPS_IMMEDIATE, /* UC: if that follows the Write which it has dropped */
 };
 
 /* A Read or an atomic of the peer's. A Read is advanced past what has been sent. */
@@ -107,6 +125,8 @@ struct responder {
 	uint32_t acked;
 	uint32_t write_len; /* of the latest message if that is a Write, for its immediate data */
 	bool in_write;
+	bool is_impatient;       /* UC and UD: see qp_lose_patience() */
+	uint32_t dropped;        /* messages, until its user takes the count */
 	struct response refused; /* the Read that our Terminate is about, if it has a length */
 };
 
@@ -133,20 +153,23 @@ struct qp {
 	struct ibv_qp_attr attr; /* what ibv_modify_qp() has set, but for the state */
 };
 
-/* qp.c: its life. A new QP is in QP_INIT, like an RNIC's. A QP must not be moved. */
+/* qp.c: its life. A QP must not be moved. */
 
 int qp_init(struct qp *qp, const struct qp_config *config);
 void qp_destroy(struct qp *qp);
 
 /*
- * rdma_cm has begun to connect it, which gives it iWARP's rules unless it has others; or has failed
- * to, before the start.
+ * rdma_cm has begun to connect it, which gives it the rules of its kind of card unless it has some;
+ * or has failed to, before the start.
  */
 void qp_expect_peer(struct qp *qp, bool peer_is_ours);
 void qp_expect_nobody(struct qp *qp);
 
 /* Its peer is there, and each may have so many Reads and atomics out. It must have its rules. */
 int qp_start(struct qp *qp, uint32_t ird, uint32_t ord);
+
+/* Its peer was given this rq_psn. If the QP's sq_psn differs, now or later, it sends nothing. */
+void qp_expect_psn(struct qp *qp, uint32_t psn);
 
 /* Drops all work and its completions, and goes to QP_RESET. */
 void qp_reset(struct qp *qp);
@@ -167,7 +190,7 @@ void qp_give_up(struct qp *qp, enum ibv_wc_status status);
 /* What is left for the caller of qp_modify() to do, which has the connection. */
 enum qp_action {
 	ACTION_NONE,
-	ACTION_CONNECT, /* by hand; if that fails, call qp_cancel_connect() */
+	ACTION_CONNECT, /* by hand, or a UD QP to all; if that fails, call qp_cancel_connect() */
 	ACTION_CLOSE,
 	ACTION_FLUSH,
 	ACTION_RESET,
@@ -208,6 +231,16 @@ void qp_carried(struct qp *qp);
  */
 enum qp_error qp_receive(struct qp *qp, const struct packet *packet);
 
+/*
+ * A card would drop a message for a UC or UD QP that has no receive. We run ahead of a program more
+ * easily, so such a message gets ERROR_NO_RECEIVE while there are earlier ones to poll. This ends
+ * that, until a message finds a receive again.
+ */
+void qp_lose_patience(struct qp *qp);
+
+/* UC: the work that has been posted completes as if it had left, since there is no peer. */
+void qp_drop_sends(struct qp *qp);
+
 /* The peer has shown that it is there, by something that is no packet. */
 void qp_hear_peer(struct qp *qp);
 
@@ -223,6 +256,17 @@ void qp_close_responses(struct qp *qp);
 /* Whether either end is in the middle of a message. */
 bool qp_is_sending_message(const struct qp *qp);
 bool qp_is_receiving_message(const struct qp *qp);
+
+/* Whether it has one peer, which it misses only when there is work for that. */
+static inline bool qp_outlasts_peer(const struct qp *qp)
+{
+	return qp->rules == RULES_INFINIBAND || qp->rules == RULES_UNRELIABLE;
+}
+
+static inline bool qp_may_drop(const struct qp *qp)
+{
+	return qp->rules >= RULES_UNRELIABLE;
+}
 
 /* Whether any work that may be sent has yet to complete. */
 static inline bool qp_has_sends(const struct qp *qp)

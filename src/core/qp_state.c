@@ -14,16 +14,28 @@ enum {
 
 /* What InfiniBand demands, so that what passes here passes there. */
 enum {
-	NEEDED_FOR_RTR = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN |
-	                 IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
-	NEEDED_FOR_RTS = IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY | IBV_QP_SQ_PSN |
-	                 IBV_QP_MAX_QP_RD_ATOMIC,
+	TO_INIT = IBV_QP_PKEY_INDEX | IBV_QP_PORT,
+	TO_NAME_PEER = IBV_QP_AV | IBV_QP_PATH_MTU | IBV_QP_DEST_QPN | IBV_QP_RQ_PSN,
+};
+
+static const struct {
+	int for_init;
+	int for_rtr;
+	int for_rts;
+} needed[SERVICE_COUNT] = {
+	[SERVICE_RC] = { TO_INIT | IBV_QP_ACCESS_FLAGS,
+	                 TO_NAME_PEER | IBV_QP_MAX_DEST_RD_ATOMIC | IBV_QP_MIN_RNR_TIMER,
+	                 IBV_QP_SQ_PSN | IBV_QP_TIMEOUT | IBV_QP_RETRY_CNT | IBV_QP_RNR_RETRY |
+	                         IBV_QP_MAX_QP_RD_ATOMIC },
+	[SERVICE_UC] = { TO_INIT | IBV_QP_ACCESS_FLAGS, TO_NAME_PEER, IBV_QP_SQ_PSN },
+	[SERVICE_UD] = { TO_INIT | IBV_QP_QKEY, 0, IBV_QP_SQ_PSN },
 };
 
 enum step {
 	REFUSE,
 	STAY,
 	MOVE,
+	OPEN,  /* a MOVE after which a UD QP receives */
 	START, /* a MOVE that needs InfiniBand's attributes for sending */
 	CLOSE,
 	FLUSH,
@@ -51,7 +63,17 @@ static const enum step steps[RULES_COUNT][QP_STATE_COUNT][IBV_QPS_SQD - IBV_QPS_
 		[QP_CLOSING] = { STAY,   STAY,   STAY,   STAY },
 		[QP_ERROR]   = { STAY,   STAY,   STAY,   STAY },
 	},
+	/* UC's too. The step to RTR is name_peer(). */
 	[RULES_INFINIBAND] = {
+		[QP_RESET]   = { MOVE,   REFUSE, REFUSE, REFUSE },
+		[QP_INIT]    = { MOVE,   REFUSE, REFUSE, REFUSE },
+		[QP_RTR]     = { REFUSE, REFUSE, START,  REFUSE },
+		[QP_RTS]     = { REFUSE, REFUSE, MOVE,   MOVE },
+		[QP_SQD]     = { REFUSE, REFUSE, MOVE,   MOVE },
+	},
+	[RULES_DATAGRAM] = {
+		[QP_RESET]   = { MOVE,   REFUSE, REFUSE, REFUSE },
+		[QP_INIT]    = { MOVE,   OPEN,   REFUSE, REFUSE },
 		[QP_RTR]     = { REFUSE, REFUSE, START,  REFUSE },
 		[QP_RTS]     = { REFUSE, REFUSE, MOVE,   MOVE },
 		[QP_SQD]     = { REFUSE, REFUSE, MOVE,   MOVE },
@@ -59,9 +81,23 @@ static const enum step steps[RULES_COUNT][QP_STATE_COUNT][IBV_QPS_SQD - IBV_QPS_
 };
 /* clang-format on */
 
-static bool has_all(int mask, int needed)
+static bool has_all(int mask, int wanted)
 {
-	return (mask & needed) == needed;
+	return (mask & wanted) == wanted;
+}
+
+static enum step step_to(const struct qp *qp, enum ibv_qp_state state, int mask)
+{
+	const bool is_like_rc = qp->rules == RULES_UNRELIABLE ||
+	                        (qp->rules == RULES_UNCONNECTED &&
+	                         (qp->config.is_roce || qp->config.service == SERVICE_UC));
+	const enum step step =
+		steps[is_like_rc ? RULES_INFINIBAND : qp->rules][qp->state][state - IBV_QPS_INIT];
+
+	if (qp->state == QP_RESET && qp->config.is_roce &&
+	    !has_all(mask, needed[qp->config.service].for_init))
+		return REFUSE;
+	return step == START && !has_all(mask, needed[qp->config.service].for_rts) ? REFUSE : step;
 }
 
 static void move(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
@@ -84,6 +120,10 @@ static void move(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
 static int change_state(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
                         enum qp_action *action)
 {
+	static const enum qp_action actions[] = {
+		[OPEN] = ACTION_CONNECT, [CLOSE] = ACTION_CLOSE, [FLUSH] = ACTION_FLUSH
+	};
+
 	if (attr->qp_state == IBV_QPS_RESET || attr->qp_state == IBV_QPS_ERR) {
 		*action = attr->qp_state == IBV_QPS_RESET ? ACTION_RESET : ACTION_FLUSH;
 		return 0;
@@ -91,27 +131,27 @@ static int change_state(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 	if (attr->qp_state > IBV_QPS_SQD)
 		return EINVAL;
 
-	const enum step step = steps[qp->rules][qp->state][attr->qp_state - IBV_QPS_INIT];
-	if (step == REFUSE || (step == START && !has_all(mask, NEEDED_FOR_RTS)))
+	const enum step step = step_to(qp, attr->qp_state, mask);
+	if (step == REFUSE)
 		return EINVAL;
-	if (step == MOVE || step == START)
+	if (step == MOVE || step == OPEN || step == START)
 		move(qp, attr, mask);
-	else if (step != STAY)
-		*action = step == CLOSE ? ACTION_CLOSE : ACTION_FLUSH;
+	*action = actions[step];
 	return 0;
 }
 
-/* Naming a peer on the way from INIT to RTR is what connects a QP by hand. */
+/* Naming a peer on the way to RTR is what connects a QP by hand, unless rdma_cm is at it. */
 static int name_peer(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
                      enum qp_action *action)
 {
-	if (!has_all(mask, IBV_QP_STATE | NEEDED_FOR_RTR) || attr->qp_state != IBV_QPS_RTR ||
-	    qp->state != QP_INIT || qp->rules != RULES_UNCONNECTED)
+	if (!has_all(mask, IBV_QP_STATE | needed[qp->config.service].for_rtr) ||
+	    attr->qp_state != IBV_QPS_RTR || qp->state != QP_INIT ||
+	    (qp->rules != RULES_UNCONNECTED && !qp_outlasts_peer(qp)))
 		return EINVAL;
+	*action = qp->rules == RULES_UNCONNECTED ? ACTION_CONNECT : ACTION_NONE;
 	qp->state = QP_RTR;
-	qp->rules = RULES_INFINIBAND;
+	qp->rules = qp_rules_by_hand(qp);
 	qp->peer_is_ours = true;
-	*action = ACTION_CONNECT;
 	return 0;
 }
 
@@ -120,8 +160,23 @@ void qp_cancel_connect(struct qp *qp)
 	if (qp->state != QP_RTR)
 		return;
 	qp->state = QP_INIT;
-	qp->rules = RULES_UNCONNECTED;
-	qp->peer_is_ours = false;
+	qp_expect_nobody(qp);
+}
+
+static void check_psn(struct qp *qp)
+{
+	struct requester *const requester = &qp->requester;
+
+	if (qp->rules == RULES_INFINIBAND && (qp->state == QP_RTS || qp->state == QP_SQD) &&
+	    requester->expected_psn <= PSN_MASK &&
+	    requester->expected_psn != (qp->attr.sq_psn & PSN_MASK))
+		requester->state = REQUESTER_OUT_OF_SEQUENCE;
+}
+
+void qp_expect_psn(struct qp *qp, uint32_t psn)
+{
+	qp->requester.expected_psn = psn & PSN_MASK;
+	check_psn(qp);
 }
 
 /* Some of these mean nothing to us, but programs read them back. */
@@ -137,6 +192,7 @@ static void remember(struct ibv_qp_attr *kept, const struct ibv_qp_attr *attr, i
 		size_t len;
 	} fields[] = {
 		FIELD(IBV_QP_ACCESS_FLAGS, qp_access_flags),
+		FIELD(IBV_QP_QKEY, qkey),
 		FIELD(IBV_QP_AV, ah_attr),
 		FIELD(IBV_QP_PATH_MTU, path_mtu),
 		FIELD(IBV_QP_TIMEOUT, timeout),
@@ -160,6 +216,7 @@ static void remember(struct ibv_qp_attr *kept, const struct ibv_qp_attr *attr, i
 
 int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, enum qp_action *action)
 {
+	const enum qp_state before = qp->state;
 	int error = 0;
 
 	*action = ACTION_NONE;
@@ -167,9 +224,12 @@ int qp_modify(struct qp *qp, const struct ibv_qp_attr *attr, int mask, enum qp_a
 		error = name_peer(qp, attr, mask, action);
 	else if (mask & IBV_QP_STATE)
 		error = change_state(qp, attr, mask, action);
-	if (!error)
-		remember(&qp->attr, attr, mask);
-	return error;
+	if (error)
+		return error;
+	remember(&qp->attr, attr, mask);
+	if (before == QP_RTR)
+		check_psn(qp);
+	return 0;
 }
 
 enum ibv_qp_state qp_verbs_state(const struct qp *qp)

@@ -21,7 +21,7 @@ static enum qp_error map_target(const struct qp *qp, const struct ibv_sge *range
 	};
 	const struct key_space *const keys = &qp->config.keys;
 	const enum region_verdict verdict =
-		qp->rules == RULES_INFINIBAND && !(qp->attr.qp_access_flags & right)
+		qp->rules != RULES_IWARP && !(qp->attr.qp_access_flags & right)
 			? REGION_NO_RIGHT
 			: region_map_for_peer(keys->regions, keys->pd, qp->responder.peer, range,
 	                                      right, memory);
@@ -55,8 +55,7 @@ enum qp_error responder_take_write(struct qp *qp, const struct packet *packet)
 	return ERROR_NONE;
 }
 
-/* The receive that the next message goes into, or NULL. */
-static struct wqe *next_receive(struct qp *qp)
+struct wqe *responder_next_receive(struct qp *qp)
 {
 	if (wq_is_empty(&qp->rq) && !(qp->config.srq && srq_take(qp->config.srq, &qp->waiter)))
 		return NULL;
@@ -71,10 +70,18 @@ static enum qp_error lack_receive(struct qp *qp)
 	return ERROR_NONE;
 }
 
+struct ibv_wc *qp_complete_receive(struct qp *qp, bool solicited)
+{
+	struct ibv_wc *const wc = qp_complete(qp, &qp->rq, IBV_WC_SUCCESS, solicited);
+
+	qp->last_receive = qp->config.recv_cq->polled + cq_count(qp->config.recv_cq);
+	return wc;
+}
+
 static enum qp_error complete_receive(struct qp *qp, const struct packet *packet,
                                       enum attachment with)
 {
-	struct ibv_wc *const wc = qp_complete(qp, &qp->rq, IBV_WC_SUCCESS, packet->solicited);
+	struct ibv_wc *const wc = qp_complete_receive(qp, packet->solicited);
 
 	if (!wc)
 		return ERROR_LOCAL;
@@ -85,7 +92,6 @@ static enum qp_error complete_receive(struct qp *qp, const struct packet *packet
 		wc->wc_flags = IBV_WC_WITH_INV;
 		wc->invalidated_rkey = packet->value;
 	}
-	qp->last_receive = qp->config.recv_cq->polled + cq_count(qp->config.recv_cq);
 	qp->responder.write_len = 0;
 	qp->responder.delivered++;
 	return ERROR_NONE;
@@ -93,7 +99,7 @@ static enum qp_error complete_receive(struct qp *qp, const struct packet *packet
 
 enum qp_error responder_take_send(struct qp *qp, const struct packet *packet)
 {
-	struct wqe *const wqe = next_receive(qp);
+	struct wqe *const wqe = responder_next_receive(qp);
 
 	if (!wqe)
 		return lack_receive(qp);
@@ -121,7 +127,7 @@ enum qp_error responder_take_send(struct qp *qp, const struct packet *packet)
 /* It uses up a receive and leaves its buffer alone. */
 enum qp_error responder_take_immediate(struct qp *qp, const struct packet *packet)
 {
-	struct wqe *const wqe = next_receive(qp);
+	struct wqe *const wqe = responder_next_receive(qp);
 
 	if (!wqe)
 		return lack_receive(qp);

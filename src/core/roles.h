@@ -30,6 +30,20 @@ packet_taker responder_take_send, responder_take_write, responder_take_immediate
 packet_taker completer_take_read_response, completer_take_atomic_response, completer_take_ack,
 	completer_take_rnr, completer_take_ready, completer_take_terminate;
 
+/* For a UC QP, in place of all the others. */
+packet_taker responder_take_unreliably;
+
+/* The receive that the next message goes into, or NULL. */
+struct wqe *responder_next_receive(struct qp *qp);
+
+/* Whether a message for a UC or UD QP, which has found no receive, is not to be dropped yet. */
+bool responder_waits_for_receive(struct qp *qp, bool may_wait);
+
+static inline enum qp_rules qp_rules_by_hand(const struct qp *qp)
+{
+	return qp->config.service == SERVICE_UC ? RULES_UNRELIABLE : RULES_INFINIBAND;
+}
+
 /* Completes, in order, the sends that are through. */
 void completer_retire(struct qp *qp);
 
@@ -38,6 +52,9 @@ void completer_retire(struct qp *qp);
  * or NULL if the CQ has overflowed.
  */
 struct ibv_wc *qp_complete(struct qp *qp, struct wq *wq, enum ibv_wc_status status, bool solicited);
+
+/* The same for a receive that has succeeded. */
+struct ibv_wc *qp_complete_receive(struct qp *qp, bool solicited);
 
 /* Goes to QP_ERROR unless it is there, and flushes all work. */
 void qp_fail(struct qp *qp, enum qp_ending ending);

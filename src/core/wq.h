@@ -3,6 +3,8 @@
 #ifndef CORE_WQ_H
 #define CORE_WQ_H
 
+#include <netinet/in.h>
+
 #include "core/fifo.h"
 #include "core/packet.h"
 #include "core/region.h"
@@ -14,6 +16,15 @@ enum wqe_state {
 	WQE_SENT,      /* it waits for the carrier, an ACK or a response */
 	WQE_ANSWERING, /* part of its response has come */
 	WQE_ANSWERED,
+};
+
+/* Where a datagram goes, and what its GRH will say. */
+struct destination {
+	struct in6_addr gid;
+	uint32_t qp_num;
+	uint8_t source_index; /* of our GID */
+	uint8_t traffic_class;
+	uint8_t hop_limit;
 };
 
 struct wqe {
@@ -28,14 +39,19 @@ struct wqe {
 	uint32_t number; /* once it is sent: a Read's or atomic's id, or else its message's count */
 	enum attachment with;
 	uint32_t value;
-	uint32_t rkey;
+	uint32_t rkey; /* or a datagram's Q_Key */
 	bool signalled;
 	bool solicited;
 	bool fenced;
 	bool is_inline;
-	uint64_t remote_address;
-	uint64_t operand;
-	uint64_t compare;
+	union {
+		struct {
+			uint64_t remote_address;
+			uint64_t operand;
+			uint64_t compare;
+		};
+		struct destination destination;
+	};
 
 	struct ibv_sge sges[]; /* or the inline bytes */
 };

@@ -125,6 +125,19 @@ static void add_compare_swap(struct ibv_qp_ex *qp, uint32_t key, uint64_t addres
 	                              .wr.atomic = { address, compare, swap, key } });
 }
 
+static void set_destination(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qp_num, uint32_t qkey)
+{
+	struct builder *const builder = owner(qp)->builder;
+
+	if (!builder->latest) {
+		spoil(builder, EINVAL);
+		return;
+	}
+	builder->latest->wr.wr.ud.ah = ah;
+	builder->latest->wr.wr.ud.remote_qpn = qp_num;
+	builder->latest->wr.wr.ud.remote_qkey = qkey;
+}
+
 static void set_sges(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *sges)
 {
 	struct builder *const builder = owner(qp)->builder;
@@ -203,6 +216,7 @@ bool builder_equip(struct verbs_qp *qp, const struct ibv_qp_cap *cap)
 	calls->wr_rdma_read = add_read;
 	calls->wr_atomic_fetch_add = add_fetch_add;
 	calls->wr_atomic_cmp_swp = add_compare_swap;
+	calls->wr_set_ud_addr = set_destination;
 	calls->wr_set_sge = set_sge;
 	calls->wr_set_sge_list = set_sges;
 	calls->wr_set_inline_data = set_inline;

@@ -6,6 +6,7 @@
 
 #include "common/accessible.h"
 #include "common/util.h"
+#include "control/verbose.h"
 #include "engine/keys.h"
 #include "events/async.h"
 
@@ -38,6 +39,11 @@ void pd_hold(struct ibv_pd *pd)
 void pd_release(struct ibv_pd *pd)
 {
 	pd_of(pd)->users--;
+}
+
+const void *pd_protection(const struct ibv_pd *pd)
+{
+	return pd;
 }
 
 void pd_forgive_regions(struct ibv_pd *pd)
@@ -82,8 +88,10 @@ static int check_access(unsigned int access)
 	                           IBV_ACCESS_MW_BIND | IBV_ACCESS_HUGETLB | IBV_ACCESS_ZERO_BASED |
 	                           IBV_ACCESS_OPTIONAL_RANGE;
 
-	if (access & IBV_ACCESS_ON_DEMAND)
+	if (access & IBV_ACCESS_ON_DEMAND) {
+		verbose_unsupported("on-demand paging");
 		return EOPNOTSUPP;
+	}
 	if ((access & ~known) || ((access & writes) && !(access & IBV_ACCESS_LOCAL_WRITE)))
 		return EINVAL;
 	return 0;

@@ -46,7 +46,7 @@ static void after_fork(struct engine_member *member)
 static struct qp_config config_of(const struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
 {
 	return (struct qp_config){
-		.keys = { &all_regions, pd },
+		.keys = { &all_regions, pd_protection(pd) },
 		.send_cq = &verbs_cq_of(attr->send_cq)->served.cq,
 		.recv_cq = &verbs_cq_of(attr->recv_cq)->served.cq,
 		.srq = attr->srq ? &verbs_srq_of(attr->srq)->srq : NULL,

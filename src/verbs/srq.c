@@ -31,7 +31,8 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_
 	srq->verbs = (struct ibv_srq){ .context = pd->context,
 		                       .srq_context = srq_init_attr->srq_context,
 		                       .pd = pd };
-	if (!srq_init(&srq->srq, pd, attr, on_limit) || !engine_create_for(&srq->member)) {
+	if (!srq_init(&srq->srq, pd_protection(pd), attr, on_limit) ||
+	    !engine_create_for(&srq->member)) {
 		free_srq(srq);
 		return fail_null(ENOMEM);
 	}
