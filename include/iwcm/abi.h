@@ -47,7 +47,8 @@ enum iwcm_abi_op {
 	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number, or 0 for any; so is the reply */
 	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
 	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
-	IWCM_ABI_RESTORE, /* iwcm_abi_restore and, unless it is connected by hand, the TCP socket */
+	IWCM_ABI_RESTORE,    /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
+	IWCM_ABI_COUNT,      /* iwcm_traffic: what a device has moved since it last said */
 };
 
 enum iwcm_abi_header_flags {
@@ -71,6 +72,7 @@ struct iwcm_abi_versions {
 
 enum iwcm_abi_listen_flags {
 	IWCM_ABI_REPORT_DROPS = 1 << 0,
+	IWCM_ABI_QP_PORT = 1 << 1,
 };
 
 struct iwcm_abi_listen {

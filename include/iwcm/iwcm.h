@@ -41,6 +41,7 @@ enum iwcm_option {
 	IWCM_OPTION_REUSEADDR,    /* 1: share the port with other ids that set this */
 	IWCM_OPTION_LATE_PORT,    /* 1: binding to port 0 leaves the choice to iwcm_connect() */
 	IWCM_OPTION_REPORT_DROPS, /* 1: a listener reports peers that send no valid Request */
+	IWCM_OPTION_QP_PORT,      /* 1: for the device, whose listener is for by-hand QPs */
 };
 
 /* Zero it, then set what you need. */

@@ -59,6 +59,13 @@ enum iwcm_outcome {
 	IWCM_OUTCOME_COUNT,
 };
 
+/* What devices have moved, by any carrier. The bytes include their messages' headers. */
+struct iwcm_traffic {
+	uint64_t bytes_sent;
+	uint64_t bytes_received;
+	uint64_t dropped; /* messages of UC and UD QPs */
+};
+
 /* For the whole daemon, since it started. */
 struct iwcm_stats {
 	uint64_t uptime_ns;
@@ -72,7 +79,11 @@ struct iwcm_stats {
 	uint64_t setup_limit_ns[IWCM_SETUP_BUCKETS]; /* the last is UINT64_MAX */
 	uint64_t setup_count[IWCM_SETUP_BUCKETS];
 	uint64_t setup_sum_ns;
-	uint64_t reserved[16];
+	/* Ends of connections that are counted here in place of active and passive. */
+	uint64_t by_hand[IWCM_OUTCOME_COUNT];   /* RC and UC */
+	uint64_t datagrams[IWCM_OUTCOME_COUNT]; /* UD */
+	struct iwcm_traffic traffic;
+	uint64_t reserved[3];
 };
 
 /* A rule that makes one user's own connects go wrong. */

@@ -105,6 +105,15 @@ enum iwcm_reason {
 	/* The device of a QP's peer is of another release, so they cannot be connected by hand. */
 	IWCM_REASON_PEER_RELEASE,
 	IWCM_REASON_PEER_NOT_READY, /* by hand: a Send has had RNRs for too long */
+	/* Why one device has rejected another's Request. */
+	IWCM_REASON_WRONG_GID,
+	IWCM_REASON_WRONG_QP_NUMBER,
+	IWCM_REASON_WRONG_PSN,
+	IWCM_REASON_WRONG_QP_TYPE,
+	IWCM_REASON_OTHER_USER,
+	IWCM_REASON_OUT_OF_REACH,
+	IWCM_REASON_OTHER_PERSONALITY,
+	IWCM_REASON_CROSSED,
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
@@ -120,7 +129,27 @@ enum iwcm_role {
 	IWCM_ROLE_LISTENER,
 	IWCM_ROLE_ACTIVE,
 	IWCM_ROLE_PASSIVE,
-	IWCM_ROLE_BY_HAND, /* one of two QPs that name each other; there is no TCP and no MPA */
+	IWCM_ROLE_BY_HAND, /* one of two QPs that the daemon has joined by a socket pair */
+};
+
+/* What a connection is for. With all but the first, its private data starts with the device's. */
+enum iwcm_service {
+	IWCM_SERVICE_IWARP,
+	IWCM_SERVICE_ROCE,   /* rdma_cm between devices that present themselves as RoCE cards */
+	IWCM_SERVICE_LOOKUP, /* rdma_cm's UDP port space, which asks for a UD QP's number */
+	/* These are by hand. The first is a listener, and its children until their Requests. */
+	IWCM_SERVICE_QP_PORT,
+	IWCM_SERVICE_RC,
+	IWCM_SERVICE_UC,
+	IWCM_SERVICE_UD,
+};
+
+/* What the daemon can tell of a by-hand connection's other end. */
+enum iwcm_standing {
+	IWCM_STANDING_UNKNOWN,
+	IWCM_STANDING_SAME_USER,
+	IWCM_STANDING_OTHER_USER,
+	IWCM_STANDING_OUT_OF_REACH, /* it is another host, and device.reach says host */
 };
 
 enum iwcm_conn_flags {
@@ -140,7 +169,9 @@ enum iwcm_conn_flags {
 	 */
 	IWCM_CONN_SHARED_MEMORY = 1 << 7, /* DDP segments, as earlier devices use */
 	IWCM_CONN_NATIVE = 1 << 8,        /* the device's own messages */
-	IWCM_CONN_ALL_FLAGS = (1 << 9) - 1,
+	/* For the device: it dials a QP's port, to which the settings for by-hand QPs apply. */
+	IWCM_CONN_BY_HAND = 1 << 9,
+	IWCM_CONN_ALL_FLAGS = (1 << 10) - 1,
 };
 
 /* Whether the data goes through shared memory, and which of its two ends this is. */
@@ -190,7 +221,7 @@ struct iwcm_agreement {
 	uint32_t timewait_ms;
 	uint8_t small_fpdus; /* 1: each FPDU is to fit one TCP segment */
 	uint8_t crc_copy;    /* 1: large Sends and Writes are copied before their CRC is taken */
-	uint8_t reserved[2];
+	uint16_t datagram_idle_s; /* a UD connection is closed after so long unused; or 0 */
 };
 
 /* Why a connection failed or ended, in full. */
@@ -222,8 +253,11 @@ struct iwcm_id_info {
 	char interface[IWCM_INTERFACE_LEN]; /* that has the local address; only in listings */
 	uint32_t device;                    /* with qp_num */
 	uint32_t path_migrations;
-	uint32_t peer_qp_num; /* of IWCM_ROLE_BY_HAND */
-	uint32_t reserved[9];
+	uint32_t peer_qp_num; /* 0 unless the two ends have named their QPs to each other */
+	uint8_t service;      /* enum iwcm_service */
+	uint8_t standing;     /* enum iwcm_standing */
+	uint16_t reserved0;
+	uint32_t reserved[8];
 };
 
 /* What an IWCM_EVENT_MONITOR is about. */

@@ -177,6 +177,7 @@ struct cm_node {
 	uint32_t flags; /* enum iwcm_conn_flags, from its owner's connect or accept */
 	bool relayed;   /* the host carries its bytes through TLS, so it must not share memory */
 	bool restored;  /* an earlier daemon made the connection */
+	bool over_pair; /* the host has a socket pair for TCP, and lets go of it at the hand-off */
 
 	struct cm_qp_key qp; /* the host sets qp.client */
 	bool has_qp;         /* it is in cm->qps */
@@ -193,6 +194,7 @@ struct cm_node {
 
 	uint64_t give_up_ns;     /* when a connect fails, however many tries it has had */
 	uint64_t retry_until_ns; /* until when a connect that is refused is tried again */
+	uint32_t refusals;
 
 	struct cm_children children; /* of a listener */
 	struct cm_node *listener;    /* of a child, until it is answered */
@@ -255,7 +257,8 @@ void cm_init_child(struct cm_node *node, struct cm_node *listener);
 /* The same for a connection that an earlier daemon made. It waits for RESTORE. */
 void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role);
 
-/* The same for a QP that is connected by hand. TCP_CONNECTED says that it has its socket. */
+/* The same for one that waits to be joined to its peer by a socket pair. TCP_CONNECTED says that it
+ * has its socket. */
 void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num);
 
 /*

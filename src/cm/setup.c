@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <string.h>
 
+#include "common/introduction.h"
 #include "common/util.h"
 
 static_assert((int)IWCM_RTR_SEND == MPA_RTR_SEND && (int)IWCM_RTR_WRITE == MPA_RTR_WRITE &&
@@ -15,6 +16,7 @@ static_assert((int)IWCM_RTR_SEND == MPA_RTR_SEND && (int)IWCM_RTR_WRITE == MPA_R
 enum {
 	REFUSED_RETRY_MS = 100,
 	REFUSED_PAUSE_MS = 10,
+	MAX_REFUSED_PAUSE_MS = 250,
 	REJECT_FIN_DELAY_MS = 200,
 };
 
@@ -30,6 +32,15 @@ static void keep_peer_frame(struct cm_node *node, const struct mpa_frame *frame)
 	keep_private_data(node, frame->private_data, frame->private_data_len);
 	node->peer_frame = *frame;
 	node->peer_frame.private_data = NULL;
+}
+
+/* A device says why it rejects, where a program's private data is its own business. */
+static enum iwcm_reason reason_of_reject(const uint8_t *data, uint16_t len)
+{
+	struct introduction introduction;
+
+	introduction_decode(data, len, &introduction);
+	return introduction.reason != IWCM_REASON_NONE ? introduction.reason : IWCM_REASON_REJECTED;
 }
 
 static bool choose(bool setting, uint32_t flags, enum iwcm_conn_flags on, enum iwcm_conn_flags off)
@@ -84,7 +95,9 @@ enum iwcm_state cm_establish(struct cm_step *step)
 	assert(step->node->progress == CM_AGREED);
 	step->node->progress = CM_ESTABLISHED;
 	step->node->deadline_ns = NEVER;
-	if (step->node->fault == IWCM_FAULT_RESET)
+	if (step->node->over_pair)
+		step->node->role = IWCM_ROLE_BY_HAND;
+	else if (step->node->fault == IWCM_FAULT_RESET)
 		cm_set_deadline(step, step->node->fault_after_ms);
 	cm_raise(step, IWCM_EVENT_ESTABLISHED);
 	return IWCM_STATE_TSA;
@@ -109,7 +122,8 @@ enum iwcm_state cm_restore(struct cm_step *step)
 	const struct iwcm_id_info *const info = &step->input->earlier->info;
 	const struct iwcm_abi_params qp = { .qp_num = info->qp_num, .device = info->device };
 
-	if (node->role == IWCM_ROLE_BY_HAND)
+	/* These only name a QP, and a UD QP has many connections. */
+	if (node->role == IWCM_ROLE_BY_HAND || service_is_by_hand(info->service))
 		node->qp.number = info->qp_num;
 	else
 		step->refusal = -cm_qp_claim(node, &qp);
@@ -158,6 +172,25 @@ static enum iwcm_state inject_fault(struct cm_step *step, const struct iwcm_faul
 	}
 }
 
+/*
+ * A QP's port listens only from RTR on, so it is tried for all of the QP's own time. That is meant
+ * for a card, though, and a busy host may need longer to answer.
+ */
+static void set_time_limits(struct cm_step *step, const struct iwcm_abi_params *params)
+{
+	struct cm_node *const node = step->node;
+	const uint32_t reply_ms = node->cm->settings->reply_ms;
+	const bool by_hand = params->flags & IWCM_CONN_BY_HAND;
+
+	cm_set_deadline(step, params->timeout_ms && !by_hand ? params->timeout_ms
+	                                                     : MAX(params->timeout_ms, reply_ms));
+	node->give_up_ns = node->deadline_ns;
+	if (params->flags & IWCM_CONN_RETRY_REFUSED)
+		node->retry_until_ns =
+			step->now_ns +
+			(by_hand ? params->timeout_ms : REFUSED_RETRY_MS) * NS_PER_MS;
+}
+
 enum iwcm_state cm_connect(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
@@ -174,10 +207,7 @@ enum iwcm_state cm_connect(struct cm_step *step)
 	    mpa_private_data_limit(node->offer.revision == MPA_REVISION_2))
 		return cm_fail_for(step, IWCM_REASON_PRIVATE_DATA_TOO_LONG);
 	keep_private_data(node, params->private_data, params->private_data_len);
-	cm_set_deadline(step, params->timeout_ms ? params->timeout_ms : settings->reply_ms);
-	node->give_up_ns = node->deadline_ns;
-	if (params->flags & IWCM_CONN_RETRY_REFUSED)
-		node->retry_until_ns = step->now_ns + REFUSED_RETRY_MS * NS_PER_MS;
+	set_time_limits(step, params);
 	return step->input->fault ? inject_fault(step, step->input->fault) : cm_redial(step);
 }
 
@@ -192,14 +222,17 @@ enum iwcm_state cm_redial(struct cm_step *step)
 
 enum iwcm_state cm_dial_failed(struct cm_step *step)
 {
-	const struct cm_node *const node = step->node;
+	struct cm_node *const node = step->node;
+	const uint32_t rounds = 1 + node->refusals / (REFUSED_RETRY_MS / REFUSED_PAUSE_MS);
+	const uint32_t pause_ms =
+		MIN(REFUSED_PAUSE_MS * rounds * rounds, (uint32_t)MAX_REFUSED_PAUSE_MS);
 
 	/* EADDRNOTAVAIL: the last connection from a fixed port to this peer is still closing. */
 	if ((step->input->error != ECONNREFUSED && step->input->error != EADDRNOTAVAIL) ||
-	    step->now_ns + REFUSED_PAUSE_MS * NS_PER_MS >=
-	            MIN(node->retry_until_ns, node->give_up_ns))
+	    step->now_ns + pause_ms * NS_PER_MS >= MIN(node->retry_until_ns, node->give_up_ns))
 		return cm_fail(step);
-	cm_set_deadline(step, REFUSED_PAUSE_MS);
+	node->refusals += pause_ms < MAX_REFUSED_PAUSE_MS;
+	cm_set_deadline(step, pause_ms);
 	step->out->todo |= CM_DO_RESET;
 	return IWCM_STATE_INITED;
 }
@@ -219,7 +252,7 @@ enum iwcm_state cm_no_reply(struct cm_step *step)
 	struct cm_node *const node = step->node;
 
 	if (!node->cm->settings->fallback || node->offer.revision == MPA_REVISION_1 ||
-	    cm_is_loopback(node))
+	    cm_is_loopback(node) || (node->flags & IWCM_CONN_BY_HAND))
 		return cm_fail(step);
 	node->offer.revision = MPA_REVISION_1;
 	step->out->todo |= CM_DO_RESET;
@@ -251,7 +284,8 @@ enum iwcm_state cm_take_reply(struct cm_step *step)
 	keep_peer_frame(node, reply);
 	step->out->event_has_data = true;
 	if (reply->rejected) {
-		cm_raise_failure(step, IWCM_REASON_REJECTED);
+		cm_raise_failure(step,
+		                 reason_of_reject(node->private_data, node->private_data_len));
 		return linger(step, IWCM_STATE_MPAREJ_RCVD);
 	}
 
@@ -364,7 +398,10 @@ static enum iwcm_state reject(struct cm_step *step, const struct iwcm_abi_params
 
 enum iwcm_state cm_reject(struct cm_step *step)
 {
-	return reject(step, step->input->params, IWCM_REASON_REJECTED);
+	const struct iwcm_abi_params *const params = step->input->params;
+
+	return reject(step, params,
+	              reason_of_reject(params->private_data, params->private_data_len));
 }
 
 enum iwcm_state cm_reject_unanswered(struct cm_step *step)

@@ -157,7 +157,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 	},
 };
 
-/* A QP that is connected by hand has no TCP, and so no handshake and no close to follow. */
+/* QPs that are joined by a socket pair have no TCP, and so no close to follow. */
 static cm_transition *const by_hand[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 	[IWCM_STATE_INITED] = {
 		[CM_IN_DISCONNECT]	= cm_fail,

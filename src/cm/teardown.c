@@ -9,15 +9,16 @@
 
 /* Reasons */
 
-static enum iwcm_reason reason_of_timeout(enum iwcm_state state)
+static enum iwcm_reason reason_of_timeout(const struct cm_node *node)
 {
-	switch (state) {
+	switch (node->state) {
 	case IWCM_STATE_SYN_SENT:
 		return IWCM_REASON_TCP_TIMEOUT;
 	case IWCM_STATE_ESTABLISHED:
 		return IWCM_REASON_REQUEST_TIMEOUT;
 	case IWCM_STATE_MPAREQ_SENT:
-		return IWCM_REASON_REPLY_TIMEOUT;
+		return node->flags & IWCM_CONN_BY_HAND ? IWCM_REASON_NO_PEER_QP
+		                                       : IWCM_REASON_REPLY_TIMEOUT;
 	case IWCM_STATE_MPAREQ_RCVD:
 		return IWCM_REASON_ANSWER_TIMEOUT;
 	case IWCM_STATE_ACCEPTING:
@@ -51,7 +52,7 @@ static enum iwcm_reason reason_of_input(const struct cm_step *step)
 		return step->input->reason;
 	switch (step->input->kind) {
 	case CM_IN_TIMEOUT:
-		return reason_of_timeout(step->node->state);
+		return reason_of_timeout(step->node);
 	case CM_IN_TCP_ERROR:
 		return reason_of_errno(step->input->error);
 	case CM_IN_PEER_FIN:
@@ -80,6 +81,7 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	case IWCM_REASON_RTR_TIMEOUT:
 	case IWCM_REASON_CLOSE_TIMEOUT:
 	case IWCM_REASON_NO_PEER_QP:
+	case IWCM_REASON_PEER_NOT_READY:
 	case IWCM_REASON_TLS_TIMEOUT:
 		return ETIMEDOUT;
 	case IWCM_REASON_BAD_KEY:
@@ -102,11 +104,11 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 		return EKEYEXPIRED;
 	case IWCM_REASON_PRIVATE_DATA_TOO_LONG:
 		return EMSGSIZE;
-	case IWCM_REASON_PEER_NOT_READY:
-		return ETIMEDOUT;
 	case IWCM_REASON_PEER_RELEASE:
 		return EPROTONOSUPPORT;
 	default:
+		if (reason_is_refusal(reason))
+			return ECONNREFUSED;
 		return socket_error ? socket_error : ECONNABORTED;
 	}
 }

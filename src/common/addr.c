@@ -70,13 +70,40 @@ struct in6_addr addr_as_v6(const union iwcm_addr *addr)
 	return mapped;
 }
 
-bool addr_equal(const union iwcm_addr *a, const union iwcm_addr *b)
+union iwcm_addr addr_from_v6(const struct in6_addr *address, uint16_t port)
+{
+	union iwcm_addr addr = { .in6 = { .sin6_family = AF_INET6, .sin6_port = htons(port) } };
+
+	if (IN6_IS_ADDR_V4MAPPED(address)) {
+		addr.in.sin_family = AF_INET;
+		addr.in.sin_addr.s_addr = address->s6_addr32[MAPPED_V4_WORD];
+	} else {
+		addr.in6.sin6_addr = *address;
+	}
+	return addr;
+}
+
+bool addr_is_loopback(const union iwcm_addr *addr)
+{
+	const struct in6_addr v6 = addr_as_v6(addr);
+
+	return IN6_IS_ADDR_V4MAPPED(&v6)
+	               ? ntohl(v6.s6_addr32[MAPPED_V4_WORD]) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+	               : IN6_IS_ADDR_LOOPBACK(&v6);
+}
+
+bool addr_same_host(const union iwcm_addr *a, const union iwcm_addr *b)
 {
 	const struct in6_addr first = addr_as_v6(a);
 	const struct in6_addr second = addr_as_v6(b);
 
+	return IN6_ARE_ADDR_EQUAL(&first, &second);
+}
+
+bool addr_equal(const union iwcm_addr *a, const union iwcm_addr *b)
+{
 	return a->sa.sa_family == b->sa.sa_family && addr_port(a) == addr_port(b) &&
-	       IN6_ARE_ADDR_EQUAL(&first, &second);
+	       addr_same_host(a, b);
 }
 
 union iwcm_addr addr_of_socket(int fd)

@@ -28,6 +28,15 @@ bool addr_equal(const union iwcm_addr *a, const union iwcm_addr *b);
 /* The address alone, with IPv4 in its mapped form. */
 struct in6_addr addr_as_v6(const union iwcm_addr *addr);
 
+/* The other way round: a mapped address comes out as IPv4. */
+union iwcm_addr addr_from_v6(const struct in6_addr *address, uint16_t port);
+
+/* Whether it is ::1, or in 127.0.0.0/8. */
+bool addr_is_loopback(const union iwcm_addr *addr);
+
+/* Compares the addresses alone, in whichever form. */
+bool addr_same_host(const union iwcm_addr *a, const union iwcm_addr *b);
+
 /*
  * Both leave AF_UNSPEC if the socket has none. The second works from SYN_SENT on, even after a
  * reset; but where SO_PEERNAME is missing, only while the socket is connected.

@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_PEER_NOT_READY + 1)
+#define REASON_COUNT (IWCM_REASON_CROSSED + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];
@@ -19,6 +19,13 @@ struct cause_text {
 static inline bool reason_is_terminate(enum iwcm_reason reason)
 {
 	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
+}
+
+/* Whether one device may give it for rejecting another's Request. */
+static inline bool reason_is_refusal(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_NO_PEER_QP ||
+	       (reason >= IWCM_REASON_WRONG_GID && reason <= IWCM_REASON_CROSSED);
 }
 
 /* The ends that nobody would call a failure. */

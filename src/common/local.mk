@@ -14,6 +14,8 @@ libcommon_la_SOURCES = \
 	src/common/escape.c \
 	src/common/escape.h \
 	src/common/hash.h \
+	src/common/introduction.c \
+	src/common/introduction.h \
 	src/common/lines.h \
 	src/common/lock.h \
 	src/common/names.c \

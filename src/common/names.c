@@ -78,7 +78,7 @@ static const struct {
 	REASON(SYSTEM_ERROR, "system_error", "a system call failed"),
 	REASON(DAEMON_LOST, "daemon_lost", "the daemon has gone"),
 	REASON(NO_PEER_QP, "no_peer_qp",
-	       "no QP of this user on this daemon was connected back to it"),
+	       "the peer QP did not reach RTR, and name this one, in time"),
 	REASON(OPERATOR, "operator", "it was ended from outside its program"),
 	REASON(TLS_NOT_ALLOWED, "tls_not_allowed",
 	       "this needs TLS, and the user is not in tls.users"),
@@ -107,6 +107,21 @@ static const struct {
 	       "connected by hand"),
 	REASON(PEER_NOT_READY, "peer_not_ready",
 	       "the peer QP posted no receive for a Send within rnr_retry and data.receive_wait"),
+	REASON(WRONG_GID, "wrong_gid",
+	       "a GID is wrong: one QP's dgid is not the GID at the other's sgid_index"),
+	REASON(WRONG_QP_NUMBER, "wrong_qp_number",
+	       "a QP number is wrong: the QP that was named does not exist, or has another "
+	       "dest_qp_num"),
+	REASON(WRONG_PSN, "wrong_psn",
+	       "a PSN is wrong: the sender's sq_psn is not the receiver's rq_psn"),
+	REASON(WRONG_QP_TYPE, "wrong_qp_type", "the two QPs, or their port spaces, differ in type"),
+	REASON(OTHER_USER, "other_user",
+	       "the peer QP is on this host, and could not be shown to be the same user's"),
+	REASON(OUT_OF_REACH, "out_of_reach",
+	       "the QPs are on two hosts, and one of those has device.reach = host"),
+	REASON(OTHER_PERSONALITY, "other_personality",
+	       "one end presents itself as RoCE and the other as iWARP; give both the same --as"),
+	REASON(CROSSED, "crossed", "both QPs dialled at once, and the other's connection is used"),
 #undef REASON
 };
 

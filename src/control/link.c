@@ -3,13 +3,17 @@
 
 #include <errno.h>
 
+#include "common/clock.h"
 #include "common/descriptor.h"
 #include "common/lock.h"
 #include "common/syscalls.h"
+#include "control/alarm.h"
 #include "control/verbose.h"
 #include "engine/engine.h"
 #include "engine/reports.h"
 #include "engine/spawn.h"
+#include "engine/traffic.h"
+#include "libiwcm/traffic.h"
 
 enum {
 	EVENTS_PER_ROUND = 64,
@@ -87,8 +91,11 @@ static void take_events(void)
 static void run_control_thread(void)
 {
 	struct pollfd fds[] = { { iwcm_fd(channel), POLLIN, 0 }, { reports_open(), POLLIN, 0 } };
+	uint64_t alarm_ns = NEVER;
 
-	while (sys_poll(fds, ARRAY_LEN(fds), -1) >= 0 || errno == EINTR) {
+	while (sys_poll(fds, ARRAY_LEN(fds), alarm_ns == NEVER ? -1 : clock_ms_until(alarm_ns)) >=
+	               0 ||
+	       errno == EINTR) {
 		if ((fds[0].revents | fds[1].revents) & POLLNVAL)
 			return;
 		link_enter();
@@ -96,9 +103,18 @@ static void run_control_thread(void)
 			reports_clear_wake();
 		if (fds[0].revents)
 			take_events();
+		alarm_ns = alarms_ring();
 		fds[0].fd = state == LINK_RESTING ? -1 : iwcm_fd(channel);
 		link_leave();
 	}
+}
+
+static void count_traffic(struct report *report)
+{
+	const struct iwcm_traffic traffic = traffic_take();
+
+	if (channel)
+		traffic_count(channel, &traffic);
 }
 
 /* Returns 0 or a negative errno. */
@@ -109,6 +125,7 @@ static int reach_daemon(void)
 	channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON);
 	if (channel) {
 		state = LINK_PREPARED;
+		traffic_report.deliver = count_traffic;
 		return 0;
 	}
 
@@ -156,6 +173,8 @@ static void forget_link(void)
 		if (user->on_link_lost)
 			user->on_link_lost(user);
 	}
+	alarms_forget();
+	traffic_take();
 	iwcm_close(channel);
 	channel = NULL;
 	state = LINK_NONE;
@@ -187,6 +206,13 @@ void link_adopt(struct link_user *user, iwcm_id handle)
 	user->handle = handle;
 	iwcm_set_context(channel, handle, user);
 	LIST_INSERT_HEAD(&users, user, siblings);
+}
+
+void link_pass_on(struct link_user *from, struct link_user *to)
+{
+	link_adopt(to, from->handle);
+	LIST_REMOVE(from, siblings);
+	from->handle = 0;
 }
 
 void link_remove(struct link_user *user)

@@ -50,6 +50,9 @@ int link_add(struct link_user *user);
 /* The same for the id of a CONNECT_REQUEST. */
 void link_adopt(struct link_user *user, iwcm_id handle);
 
+/* Moves an id to a user that has none. */
+void link_pass_on(struct link_user *from, struct link_user *to);
+
 /* Destroys the user's id, if it has one. */
 void link_remove(struct link_user *user);
 

@@ -3,28 +3,93 @@
 
 #include <stdlib.h>
 
+#include "common/addr.h"
+#include "common/introduction.h"
 #include "control/link.h"
 #include "control/verbose.h"
+
+enum {
+	BLOCK_LEN = 1 << QP_INDEX_BITS,
+	MULTICAST_QP_NUM = IWCM_QP_NUM_LIMIT - 1,
+	PORT_TRIES = 32, /* another network namespace may have leased the one that we get */
+};
+
+/* The numbers that go with one port. */
+struct block {
+	struct link_user link; /* bound to that port, unless its listener has been ended */
+	uint32_t first;
+	void (*on_request)(const struct iwcm_event *event); /* NULL unless it listens */
+};
 
 static struct numbered_endpoint *qps;
 
 static struct {
-	uint32_t *firsts;
+	struct block **all;
 	size_t count;
 	unsigned int generation; /* of the link that they are leased on */
 	uint64_t cursor;         /* counts through all their numbers, round and round */
 } blocks;
 
-struct endpoint *qp_number_find(uint32_t number)
+struct numbered_endpoint *qp_number_find(uint32_t number)
 {
 	struct numbered_endpoint *qp;
 
 	HASH_FIND(hh, qps, &number, sizeof(number), qp);
-	return qp ? &qp->endpoint : NULL;
+	return qp;
 }
 
-/* Another client, such as our parent, may hold a block now. Its QPs then work only with rdma_cm. */
-int qp_numbers_renew(void)
+static void on_event(struct link_user *user, const struct iwcm_event *event)
+{
+	struct block *const block = CONTAINER_OF(user, struct block, link);
+
+	if (event->type == IWCM_EVENT_CONNECT_REQUEST) {
+		block->on_request(event);
+	} else if (event->id == user->handle) {
+		verbose_listener_gone(&event->info.local, &event->info.cause);
+		link_remove(user);
+		block->on_request = NULL;
+	}
+}
+
+/* Binds the block's port on all addresses, or any port if it has none. 0 or a negative errno. */
+static int bind_port(struct block *block)
+{
+	union iwcm_addr address =
+		addr_from_v6(&in6addr_any, (uint16_t)(block->first >> QP_INDEX_BITS));
+	int error = link_add(&block->link);
+
+	block->on_request = NULL;
+	if (error)
+		return error;
+	iwcm_set_option(link_channel(), block->link.handle, IWCM_OPTION_V6ONLY, false);
+	iwcm_set_option(link_channel(), block->link.handle, IWCM_OPTION_QP_PORT, true);
+	error = iwcm_bind(link_channel(), block->link.handle, &address.sa, &address) ? -errno : 0;
+	if (error == -EAFNOSUPPORT) {
+		address.sa.sa_family = AF_INET;
+		error = iwcm_bind(link_channel(), block->link.handle, &address.sa, &address)
+		                ? -errno
+		                : 0;
+	}
+	if (error)
+		link_remove(&block->link);
+	else
+		block->first = (uint32_t)addr_port(&address) << QP_INDEX_BITS;
+	return error;
+}
+
+static int take_port(struct block *block)
+{
+	int error = bind_port(block);
+
+	if (!error && iwcm_lease_qp_numbers(link_channel(), &block->first) != 0) {
+		error = -errno;
+		link_remove(&block->link);
+	}
+	return error;
+}
+
+/* In a forked child, our parent may still hold a block. Its QPs then work only with rdma_cm. */
+static int renew_blocks(void)
 {
 	const int error = link_open();
 	size_t kept = 0;
@@ -32,8 +97,10 @@ int qp_numbers_renew(void)
 	if (error || blocks.generation == link_generation())
 		return error;
 	for (size_t i = 0; i < blocks.count; i++) {
-		if (iwcm_lease_qp_numbers(link_channel(), &blocks.firsts[i]) == 0)
-			blocks.firsts[kept++] = blocks.firsts[i];
+		if (take_port(blocks.all[i]) == 0)
+			blocks.all[kept++] = blocks.all[i];
+		else
+			free(blocks.all[i]);
 	}
 	blocks.count = kept;
 	blocks.generation = link_generation();
@@ -42,26 +109,35 @@ int qp_numbers_renew(void)
 
 static int add_block(void)
 {
-	uint32_t *const firsts = reallocarray(blocks.firsts, blocks.count + 1, sizeof(*firsts));
+	struct block **const all =
+		reallocarray(blocks.all, blocks.count + 1, sizeof(struct block *));
+	struct block *const block = all ? malloc(sizeof(*block)) : NULL;
+	int error = block ? -EADDRINUSE : -ENOMEM;
 
-	if (!firsts)
-		return -ENOMEM;
-	blocks.firsts = firsts;
-	firsts[blocks.count] = 0;
-	if (iwcm_lease_qp_numbers(link_channel(), &firsts[blocks.count]) != 0)
-		return errno == ENOSPC ? -ENOMEM : -errno;
-	blocks.cursor = blocks.count++ * IWCM_QP_LEASE_LEN;
+	if (all)
+		blocks.all = all;
+	for (int i = 0; i < PORT_TRIES && error == -EADDRINUSE; i++) {
+		*block = (struct block){ .link.on_event = on_event };
+		error = take_port(block);
+	}
+	if (error) {
+		free(block);
+		return error == -ENOSPC || error == -EADDRINUSE ? -ENOMEM : error;
+	}
+	all[blocks.count] = block;
+	blocks.cursor = blocks.count++ * BLOCK_LEN;
 	return 0;
 }
 
 int qp_number_give(struct numbered_endpoint *qp)
 {
-	int error = qp_numbers_renew();
+	uint32_t *const number = &qp->endpoint.qp.number;
+	int error = renew_blocks();
 
 	if (error)
 		return error;
 	/* Keep half of the numbers free, so that one is found quickly and none is reused soon. */
-	while (!error && HASH_CNT(hh, qps) >= blocks.count * IWCM_QP_LEASE_LEN / 2)
+	while (!error && HASH_CNT(hh, qps) >= blocks.count * BLOCK_LEN / 2)
 		error = add_block();
 	verbose_limit("cannot make a QP", -error, IWCM_REASON_TOO_MANY_LEASES);
 	if (error)
@@ -69,9 +145,9 @@ int qp_number_give(struct numbered_endpoint *qp)
 	do {
 		const uint64_t next = blocks.cursor++;
 
-		qp->endpoint.qp.number = blocks.firsts[next / IWCM_QP_LEASE_LEN % blocks.count] +
-		                         (uint32_t)(next % IWCM_QP_LEASE_LEN);
-	} while (qp_number_find(qp->endpoint.qp.number));
+		*number = blocks.all[next / BLOCK_LEN % blocks.count]->first +
+		          (uint32_t)(next % BLOCK_LEN);
+	} while (*number == MULTICAST_QP_NUM || qp_number_find(*number));
 	HASH_ADD(hh, qps, endpoint.qp.number, sizeof(uint32_t), qp);
 	return HASH_ADDED(qp->hh) ? 0 : -ENOMEM;
 }
@@ -79,4 +155,32 @@ int qp_number_give(struct numbered_endpoint *qp)
 void qp_number_take_back(struct numbered_endpoint *qp)
 {
 	HASH_DELETE(hh, qps, qp);
+}
+
+static int listen_at(struct block *block, void (*on_request)(const struct iwcm_event *event))
+{
+	int error = block->link.handle ? 0 : bind_port(block);
+
+	if (error || block->on_request)
+		return error;
+	if (iwcm_listen(link_channel(), block->link.handle, 0) == 0) {
+		block->on_request = on_request;
+		return 0;
+	}
+	error = -errno;
+	verbose_limit("cannot listen for a QP's peer", -error, IWCM_REASON_TOO_MANY_IDS);
+	link_remove(&block->link); /* the failure has closed its socket */
+	bind_port(block);
+	return error;
+}
+
+int qp_number_listen(uint32_t number, void (*on_request)(const struct iwcm_event *event))
+{
+	const int error = renew_blocks();
+
+	for (size_t i = 0; !error && i < blocks.count; i++) {
+		if (blocks.all[i]->first == number - number % BLOCK_LEN)
+			return listen_at(blocks.all[i], on_request);
+	}
+	return error ? error : -EADDRINUSE;
 }

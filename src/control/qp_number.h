@@ -1,5 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The process's QPs by number, out of blocks leased from the daemon. It needs the link's lock. */
+/*
+ * The process's QPs by number. A number is an address: a TCP port that the process has bound, and
+ * an index. So the kernel keeps numbers unique on a host, and a lease from the daemon does so among
+ * the network namespaces that share that. Everything here needs the link's lock.
+ */
 #ifndef CONTROL_QP_NUMBER_H
 #define CONTROL_QP_NUMBER_H
 
@@ -8,6 +12,7 @@
 
 struct numbered_endpoint {
 	struct endpoint endpoint;
+	struct answerer *answerer; /* see control/request.h */
 	UT_hash_handle hh;
 };
 
@@ -16,9 +21,12 @@ int qp_number_give(struct numbered_endpoint *qp);
 void qp_number_take_back(struct numbered_endpoint *qp);
 
 /* NULL if there is none. */
-struct endpoint *qp_number_find(uint32_t number);
+struct numbered_endpoint *qp_number_find(uint32_t number);
 
-/* Links if need be, and leases the same blocks on a new link. 0 or a negative errno. */
-int qp_numbers_renew(void);
+/*
+ * Listens at the port of this number, unless it does so already. Returns 0 or a negative errno:
+ * -EADDRINUSE for a QP of our parent's, while that has the port.
+ */
+int qp_number_listen(uint32_t number, void (*on_request)(const struct iwcm_event *event));
 
 #endif

@@ -6,10 +6,15 @@
 #include <iwcm/iwcm.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/addr.h"
 #include "common/cause.h"
+
+struct gid_text {
+	char text[sizeof(" at GID ") + INET6_ADDRSTRLEN];
+};
 
 /* dprintf() takes no stdio lock, which the application might hold while it waits for ours. */
 
@@ -46,21 +51,59 @@ void verbose_limit(const char *what, int error, enum iwcm_reason limit)
 		        cause_format_errno(error, limit).text);
 }
 
-void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct iwcm_cause *cause)
+static struct gid_text format_gid(const struct in6_addr *gid)
 {
-	if (getenv("IWCM_VERBOSE"))
-		dprintf(STDERR_FILENO, "iwcm: QP %u, connected by hand to QP %u: %s\n", qp_num,
-		        peer_qp_num, cause_format(cause).text);
+	struct gid_text out = { "" };
+
+	if (gid) {
+		strcpy(out.text, " at GID ");
+		inet_ntop(AF_INET6, gid, strchr(out.text, '\0'), INET6_ADDRSTRLEN);
+	}
+	return out;
 }
 
-void warn_of_other_host(uint32_t qp_num, const uint8_t *gid)
+/* The daemon's words are about ports and hosts, which these programs have never named. */
+static const char *hint_for(const struct iwcm_cause *cause)
 {
-	char text[INET6_ADDRSTRLEN];
+	switch (cause->reason) {
+	case IWCM_REASON_NO_LISTENER:
+		return "; the QP number or the GID is wrong, or that QP is gone or not in RTR";
+	case IWCM_REASON_NO_ROUTE:
+	case IWCM_REASON_TCP_TIMEOUT:
+		return "; the GID is wrong, or a firewall closes the port that the QP number names";
+	case IWCM_REASON_BAD_KEY:
+		return "; the QP number or the GID is wrong";
+	default:
+		return "";
+	}
+}
 
-	if (getenv("IWCM_WARN"))
-		dprintf(STDERR_FILENO,
-		        "iwcm: QP %u cannot be connected by hand to GID %s, which is another "
-		        "host's; "
-		        "between hosts, connect with rdma_cm\n",
-		        qp_num, inet_ntop(AF_INET6, gid, text, sizeof(text)));
+void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+                          const struct iwcm_cause *cause)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: QP %u, connected by hand to QP %u%s: %s%s\n", qp_num,
+		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
+		        hint_for(cause));
+}
+
+void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+                               const struct iwcm_cause *cause)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: QP %u drops datagrams for QP %u%s: %s%s\n", qp_num,
+		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
+		        hint_for(cause));
+}
+
+void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *peer,
+                     enum iwcm_reason reason)
+{
+	const struct in6_addr gid = addr_as_v6(peer);
+
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: refused QP %u%s, which names QP %u and PSN %u: %s\n",
+		        theirs->qp_num, format_gid(&gid).text, theirs->peer_qp_num,
+		        theirs->send_psn,
+		        cause_format(&(struct iwcm_cause){ .reason = (uint8_t)reason }).text);
 }

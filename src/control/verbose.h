@@ -3,10 +3,15 @@
 #ifndef CONTROL_VERBOSE_H
 #define CONTROL_VERBOSE_H
 
-#include <iwcm/types.h>
+#include "common/introduction.h"
 
-/* With IWCM_VERBOSE. */
-void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct iwcm_cause *cause);
+/* With IWCM_VERBOSE. gid may be NULL. */
+void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+                          const struct iwcm_cause *cause);
+void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+                               const struct iwcm_cause *cause);
+void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *peer,
+                     enum iwcm_reason reason);
 void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause);
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
 void verbose_no_daemon(void);
@@ -14,8 +19,5 @@ void verbose_unsupported(const char *feature);
 
 /* For a call to the daemon that has failed with error, if that stands for this limit. */
 void verbose_limit(const char *what, int error, enum iwcm_reason limit);
-
-/* With IWCM_WARN, since no errno could make this clear. gid has 16 bytes. */
-void warn_of_other_host(uint32_t qp_num, const uint8_t *gid);
 
 #endif

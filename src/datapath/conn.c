@@ -13,6 +13,7 @@
 
 enum {
 	MAX_RTR_NUDGES = 5,
+	DROP_AFTER_MS = 1000, /* see qp_lose_patience() */
 };
 
 void conn_init(struct conn *conn, struct qp *qp)
@@ -29,20 +30,26 @@ void conn_refuse(const struct conn_handoff *handoff)
 		descriptor_close(handoff->memory_fd);
 }
 
-static struct carrier *make_carrier(const struct conn_handoff *handoff)
+static struct carrier *make_carrier(const struct conn *conn, const struct conn_handoff *handoff)
 {
+	struct iwcm_agreement agreement = handoff->agreement;
+
+	/* What is written for InfiniBand counts on a card that never minds a changing source. */
+	agreement.crc_copy |= conn->qp->rules != RULES_IWARP;
 	if (handoff->memory_fd < 0)
-		return carrier_over_socket(handoff->fd, &handoff->agreement);
+		return carrier_over_socket(handoff->fd, &agreement);
 	return carrier_over_memory(handoff->fd, handoff->memory_fd,
 	                           handoff->agreement.memory == IWCM_MEMORY_FIRST);
 }
 
-/* What rdma_cm connects over TCP is standard iWARP, even between two of our own. */
+/* Under iWARP's rules TCP carries standard iWARP, even between two of our own. */
 static void choose_provider(struct conn *conn, const struct iwcm_agreement *agreement)
 {
 	const bool initiator = agreement->role == IWCM_ROLE_ACTIVE;
 
-	if (conn->carrier->in_memory || conn->qp->rules == RULES_INFINIBAND)
+	if (conn->provider.ops)
+		return;
+	if (conn->carrier->in_memory || conn->qp->rules != RULES_IWARP)
 		native_init(&conn->provider, agreement->rtr, initiator);
 	else
 		iwarp_init(&conn->iwarp, agreement->rtr, initiator);
@@ -50,8 +57,12 @@ static void choose_provider(struct conn *conn, const struct iwcm_agreement *agre
 
 static void start_timers(struct conn *conn, const struct iwcm_agreement *agreement)
 {
-	conn->receive_wait_ns = agreement->receive_wait_ms * NS_PER_MS;
-	conn_set_timer(conn, TIMER_MISSING, NEVER);
+	conn->receive_wait_ns =
+		(qp_may_drop(conn->qp) ? DROP_AFTER_MS : agreement->receive_wait_ms) * NS_PER_MS;
+	if (conn->qp->rules == RULES_DATAGRAM && agreement->datagram_idle_s > 0) {
+		conn->idle_s = agreement->datagram_idle_s;
+		conn_start_idle_timer(conn);
+	}
 	/*
 	 * MPA forbids a responder to speak first. Without an RTR that would hang every server that
 	 * does, so then we only wait for as long as the initiator may need to get ready.
@@ -64,7 +75,7 @@ static void start_timers(struct conn *conn, const struct iwcm_agreement *agreeme
 			               clock_after_ms(agreement->first_send_wait_ms));
 	}
 	if (agreement->role == IWCM_ROLE_ACTIVE && agreement->rtr == IWCM_RTR_READ &&
-	    agreement->rtr_nudge_ms > 0) {
+	    agreement->rtr_nudge_ms > 0 && conn->qp->rules == RULES_IWARP) {
 		conn->rtr_nudge_ms = agreement->rtr_nudge_ms;
 		conn->rtr_nudges_left = MAX_RTR_NUDGES + 1; /* the last one gets its time too */
 		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
@@ -76,14 +87,16 @@ int conn_start(struct conn *conn, const struct conn_handoff *handoff)
 	const struct iwcm_agreement *const agreement = &handoff->agreement;
 
 	assert(!conn->carrier);
-	conn->carrier = make_carrier(handoff);
+	conn->carrier = make_carrier(conn, handoff);
 	if (!conn->carrier) {
 		conn_refuse(handoff);
 		return -ENOMEM;
 	}
 	if (handoff->memory_fd >= 0)
 		descriptor_close(handoff->memory_fd);
-	if (qp_start(conn->qp, agreement->ird, agreement->ord) != 0) {
+	/* By hand, a QP may have had a connection that died before anything was said. */
+	if (!conn->qp->responder.responses.entries &&
+	    qp_start(conn->qp, agreement->ird, agreement->ord) != 0) {
 		conn->carrier->ops->destroy(conn->carrier);
 		conn->carrier = NULL;
 		return -ENOMEM;
@@ -111,6 +124,7 @@ void conn_disown(struct conn *conn)
 	descriptor_close(conn->carrier->fd);
 	conn->carrier->fd = -1;
 	conn->carrier->arrival = NULL;
+	conn->traffic = (struct iwcm_traffic){ 0 };
 	conn->tx = TX_CLOSED;
 	conn->rx = RX_CLOSED;
 	for (enum conn_timer timer = 0; timer < TIMER_COUNT; timer++)
@@ -175,6 +189,19 @@ void conn_discard(struct conn *conn)
 	conn_abort(conn);
 }
 
+SLOW_PATH void conn_miss_peer(struct conn *conn, const struct iwcm_cause *cause)
+{
+	if (conn->qp->rules == RULES_UNRELIABLE) {
+		qp_drop_sends(conn->qp);
+	} else {
+		if (cause_yields_to(&conn->cause, cause->reason, CAUSE_DATA_PATH_FOUND))
+			conn->cause = *cause;
+		qp_give_up(conn->qp, IBV_WC_RETRY_EXC_ERR);
+	}
+	if (conn_has_ended(conn))
+		conn_note_end(conn);
+}
+
 short conn_poll_events(const struct conn *conn, bool spinning)
 {
 	const int wanted = (conn->rx == RX_OPEN ? POLLIN : 0) |
@@ -193,7 +220,10 @@ struct conn_status conn_status(const struct conn *conn)
 	/* A close before the RTR is no failure to connect, so the daemon hears of it only later. */
 	const bool too_early = !ended && (!conn->carrier || conn_awaits_rtr(conn));
 
-	return (struct conn_status){ .heard_peer = conn->qp->heard_peer,
+	return (struct conn_status){ .wants_peer = !conn->carrier &&
+		                                   provider_has_output(&conn->provider, conn->qp),
+		                     .heard_peer = conn->qp->heard_peer,
+		                     .peer_left = conn->rx == RX_CLOSED,
 		                     .ended = ended,
 		                     .peer_silent = conn->close_check.has_given_up,
 		                     .gone = ended && !conn->carrier,

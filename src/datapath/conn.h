@@ -9,6 +9,7 @@
 #define DATAPATH_CONN_H
 
 #include <iwcm/iwcm.h>
+#include <iwcm/records.h>
 
 #include "datapath/carrier.h"
 #include "provider/iwarp/iwarp.h"
@@ -35,12 +36,13 @@ enum rx_state {
 
 enum conn_timer {
 	TIMER_HOLD,  /* TX_HELD ends, if no RTR was agreed */
-	TIMER_STALL, /* RX_STALLED ends in a Terminate */
+	TIMER_STALL, /* RX_STALLED ends in a Terminate, or a drop */
 	TIMER_NUDGE,
 	TIMER_RNR,     /* by hand: the peer has had no receive for too long */
-	TIMER_MISSING, /* by hand: there has been work for a peer that is not there */
+	TIMER_MISSING, /* by hand: there has been work for a peer that has gone */
 	TIMER_CLOSE,   /* a close looks whether it makes headway */
 	TIMER_REST,    /* an idle carrier gives its memory back */
+	TIMER_IDLE,    /* between UD QPs: an idle connection is closed */
 	TIMER_COUNT,
 };
 
@@ -52,8 +54,9 @@ struct conn {
 	uint64_t effort;      /* grows with the bytes and frames moved */
 	uint64_t deadline_ns; /* the earliest timer */
 	uint64_t timers[TIMER_COUNT];
+	struct iwcm_traffic traffic; /* since its user last took this */
 	union {
-		struct provider provider;
+		struct provider provider; /* its user may set this before the start */
 		struct iwarp iwarp;
 	};
 	struct iwcm_cause cause; /* why it is closing, if it is */
@@ -64,6 +67,8 @@ struct conn {
 	uint32_t rtr_nudge_ms;
 	unsigned int rtr_nudges_left;
 	uint64_t effort_at_rest_check;
+	uint64_t effort_at_idle_check;
+	uint16_t idle_s;
 	struct {
 		uint64_t effort;
 		size_t backlog;
@@ -74,7 +79,9 @@ struct conn {
 
 /* What the connection manager needs to know of a connection. Starts as zero. */
 struct conn_status {
+	bool wants_peer; /* it has something to send, and has not been started */
 	bool heard_peer;
+	bool peer_left;   /* nothing more will come, though the QP may not have ended */
 	bool ended;       /* so all work that will complete has completed */
 	bool peer_silent; /* it has ended because a close got no answer */
 	bool gone;        /* it has ended and has no socket, which leaves the close to the daemon */
@@ -114,6 +121,9 @@ void conn_abort(struct conn *conn);
 
 /* The same, but the work ends without completions. */
 void conn_discard(struct conn *conn);
+
+/* There is no peer to be had. RC work fails as on a card, and UC work is dropped. */
+void conn_miss_peer(struct conn *conn, const struct iwcm_cause *cause);
 
 /*
  * POLLIN and POLLOUT for conn->carrier->fd; with neither, do not poll it at all. A user that is

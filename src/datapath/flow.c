@@ -29,6 +29,7 @@ static enum carrier_status put_batch(struct conn *conn, size_t room)
 		if (!carrier->ops->put(carrier, &frame))
 			return CARRIER_BROKEN;
 		count_effort(conn, frame.payload.len);
+		conn->traffic.bytes_sent += frame.header_len + frame.payload.len;
 		used += frame.header_len + frame.payload.len + CARRIER_FRAME_CHARGE;
 		if (used >= room || !provider_has_output(provider, conn->qp))
 			break;
@@ -66,6 +67,8 @@ static enum tx_state send_batches(struct conn *conn)
  */
 static bool is_time_for_fin(const struct conn *conn)
 {
+	if (conn->rx == RX_CLOSED && qp_outlasts_peer(conn->qp))
+		return true;
 	return conn->qp->state >= QP_CLOSING && !conn_awaits_rtr(conn) &&
 	       (conn->tx == TX_IDLE || conn->tx == TX_HELD) && !qp_has_sends(conn->qp) &&
 	       !provider_has_output(&conn->provider, conn->qp) && !conn_awaits_rtr_answer(conn);
@@ -139,19 +142,20 @@ static SLOW_PATH void refuse_frame(struct conn *conn, enum qp_error error, struc
 	struct provider *const provider = &conn->provider;
 	struct qp *const qp = conn->qp;
 
-	/* Earlier releases speak DDP by hand. */
-	if (error == ERROR_VERSION && qp->rules == RULES_INFINIBAND && !qp->heard_peer) {
-		conn_blame(conn, IWCM_REASON_PEER_RELEASE);
-		qp_give_up(qp, IBV_WC_RETRY_EXC_ERR);
-	} else if (!conn_has_ended(conn)) {
-		qp_terminate(qp, error);
-		if (provider->ops->quote)
-			provider->ops->quote(provider, error, frame.iov_base, frame.iov_len);
-	}
+	if (conn_has_ended(conn))
+		return;
+	qp_terminate(qp, error);
+	if (provider->ops->quote)
+		provider->ops->quote(provider, error, frame.iov_base, frame.iov_len);
 }
 
 void conn_end_stall(struct conn *conn)
 {
+	if (qp_may_drop(conn->qp)) {
+		qp_lose_patience(conn->qp);
+		conn_resume(conn);
+		return;
+	}
 	refuse_frame(conn, ERROR_NO_RECEIVE, conn->stalled);
 	conn_note_end(conn);
 }
@@ -187,6 +191,7 @@ static void deliver_fetched(struct conn *conn)
 		}
 		AFTER_ARRIVAL();
 		count_effort(conn, frame.iov_len);
+		conn->traffic.bytes_received += frame.iov_len;
 		if (!deliver(conn, frame)) {
 			conn->stalled = frame;
 			conn->rx = RX_STALLED;
@@ -221,7 +226,7 @@ static void receive_frames(struct conn *conn)
 	}
 	conn->rx = RX_CLOSED;
 	/* On InfiniBand a peer is missed only once there is work for it. */
-	if (conn->qp->rules == RULES_INFINIBAND)
+	if (qp_outlasts_peer(conn->qp))
 		qp_lose_peer(conn->qp);
 	else
 		conn_stop(conn, reason_of_end(conn, status));

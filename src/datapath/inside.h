@@ -25,6 +25,7 @@ void conn_update_timers(struct conn *conn);
 
 void conn_start_stall_timers(struct conn *conn);
 void conn_start_rest_timer(struct conn *conn);
+void conn_start_idle_timer(struct conn *conn);
 
 /* A responder that waits for the RTR. */
 static inline bool conn_awaits_rtr(const struct conn *conn)

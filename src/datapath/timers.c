@@ -5,7 +5,7 @@
 #include "common/clock.h"
 
 enum {
-	/* Finding a peer takes us longer than a card, and programs count on some time to finish. */
+	/* Programs count on some time to finish after their peer has. */
 	MIN_MISSING_MS = 1000,
 	CLOSE_CHECK_MS = 100,
 	CLOSE_PATIENCE_MS = 700,
@@ -44,13 +44,16 @@ static void update_rnr_timer(struct conn *conn)
 	               waits && wait_ns != NEVER ? conn->rnr_since_ns + wait_ns : NEVER);
 }
 
-/* A QP that would retry for ever waits so for its peer to come, but not for one that has gone. */
+/* Not even a QP that would retry for ever waits so for a peer that has gone. */
 static void update_missing_timer(struct conn *conn)
 {
 	const uint64_t retry_ns = qp_retry_time_ns(conn->qp);
 
-	if (qp_has_sends(conn->qp) &&
-	    (conn->rx == RX_CLOSED || (conn->rx == RX_UNSTARTED && retry_ns != NEVER)))
+	if (!qp_has_sends(conn->qp))
+		return;
+	if (conn->qp->requester.state == REQUESTER_OUT_OF_SEQUENCE)
+		start_unless_running(conn, TIMER_MISSING, 0);
+	else if (conn->rx == RX_CLOSED)
 		start_unless_running(
 			conn, TIMER_MISSING,
 			MAX(retry_ns == NEVER ? 0 : retry_ns, MIN_MISSING_MS * NS_PER_MS));
@@ -81,6 +84,9 @@ SLOW_PATH void conn_update_timers(struct conn *conn)
 	if (conn->qp->rules == RULES_INFINIBAND) {
 		update_rnr_timer(conn);
 		update_missing_timer(conn);
+	} else if (conn->qp->rules == RULES_UNRELIABLE) {
+		if (conn->tx == TX_CLOSED && qp_has_sends(conn->qp))
+			start_unless_running(conn, TIMER_MISSING, 0);
 	} else {
 		update_close_timer(conn);
 	}
@@ -89,13 +95,19 @@ SLOW_PATH void conn_update_timers(struct conn *conn)
 SLOW_PATH void conn_start_stall_timers(struct conn *conn)
 {
 	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
-	if (conn->carrier->in_memory)
+	if (conn->carrier->in_memory && conn->qp->rules == RULES_IWARP)
 		start_unless_running(conn, TIMER_NUDGE, STALL_NUDGE_MS * NS_PER_MS);
 }
 
 SLOW_PATH void conn_start_rest_timer(struct conn *conn)
 {
 	conn_set_timer(conn, TIMER_REST, clock_after_ms(REST_CHECK_MS));
+}
+
+void conn_start_idle_timer(struct conn *conn)
+{
+	conn->effort_at_idle_check = conn->effort;
+	conn_set_timer(conn, TIMER_IDLE, clock_now_ns() + conn->idle_s * NS_PER_S);
 }
 
 static void on_hold(struct conn *conn)
@@ -148,9 +160,11 @@ static void on_rnr(struct conn *conn)
 
 static void on_missing(struct conn *conn)
 {
-	conn_blame(conn, conn->carrier ? IWCM_REASON_PEER_CLOSED : IWCM_REASON_NO_PEER_QP);
-	qp_give_up(conn->qp, IBV_WC_RETRY_EXC_ERR);
-	conn_note_end(conn);
+	const bool has_wrong_psn = conn->qp->requester.state == REQUESTER_OUT_OF_SEQUENCE;
+
+	conn_miss_peer(conn,
+	               &(struct iwcm_cause){ .reason = has_wrong_psn ? IWCM_REASON_WRONG_PSN
+	                                                             : IWCM_REASON_PEER_CLOSED });
 }
 
 /*
@@ -194,12 +208,20 @@ static void on_rest(struct conn *conn)
 		conn_start_rest_timer(conn);
 }
 
+static void on_idle(struct conn *conn)
+{
+	if (conn->effort == conn->effort_at_idle_check && conn_is_steady(conn))
+		conn_close(conn);
+	else
+		conn_start_idle_timer(conn);
+}
+
 void conn_expire(struct conn *conn, uint64_t now_ns)
 {
 	static void (*const handlers[TIMER_COUNT])(struct conn *) = {
 		[TIMER_HOLD] = on_hold, [TIMER_STALL] = conn_end_stall, [TIMER_NUDGE] = on_nudge,
 		[TIMER_RNR] = on_rnr,   [TIMER_MISSING] = on_missing,   [TIMER_CLOSE] = on_close,
-		[TIMER_REST] = on_rest,
+		[TIMER_REST] = on_rest, [TIMER_IDLE] = on_idle,
 	};
 
 	if (now_ns < conn->deadline_ns)

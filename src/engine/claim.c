@@ -4,6 +4,8 @@
 
 #include <errno.h>
 
+#include "engine/traffic.h"
+
 static bool is_worth_report(const struct claim *claim, const struct conn_status *before)
 {
 	const struct conn_status *const now = &claim->status;
@@ -11,7 +13,11 @@ static bool is_worth_report(const struct claim *claim, const struct conn_status 
 
 	if ((claim->interests & INTEREST_PEER) && now->heard_peer != before->heard_peer)
 		return true;
+	if ((claim->interests & INTEREST_WORK) && now->wants_peer && !before->wants_peer)
+		return true;
 	if (now->ended && (!is_orderly || (claim->interests & INTEREST_ORDERLY_END)))
+		return true;
+	if ((claim->interests & INTEREST_ORDERLY_END) && now->peer_left != before->peer_left)
 		return true;
 	return now->cause.reason != before->cause.reason &&
 	       now->cause.reason != IWCM_REASON_PEER_CLOSED;
@@ -50,7 +56,6 @@ static int take_locked(struct engine *engine, struct endpoint *endpoint)
 
 int claim_take(struct claim *claim, struct endpoint *endpoint, bool peer_is_ours)
 {
-	void *const rings = carrier_reserve_rings();
 	struct engine *const engine = engine_enter(&endpoint->member);
 	struct qp *const qp = &endpoint->qp;
 	const int error = take_locked(engine, endpoint);
@@ -58,14 +63,11 @@ int claim_take(struct claim *claim, struct endpoint *endpoint, bool peer_is_ours
 	if (!error) {
 		claim->endpoint = endpoint;
 		claim->status = (struct conn_status){ 0 };
-		claim->rings = rings;
 		endpoint->claim = claim;
 		qp_expect_peer(qp, peer_is_ours);
 		endpoint_follow_changes(engine, endpoint);
 	}
 	engine_leave(engine);
-	if (error)
-		carrier_release_rings(rings);
 	return error;
 }
 
@@ -95,8 +97,10 @@ void claim_release(struct claim *claim)
 	release_rings(claim);
 }
 
-uint32_t claim_conn_flags(const struct claim *claim)
+uint32_t claim_conn_flags(struct claim *claim)
 {
+	if (!claim->rings)
+		claim->rings = carrier_reserve_rings();
 	return claim->rings ? IWCM_CONN_NATIVE : 0;
 }
 
@@ -104,7 +108,7 @@ uint32_t claim_conn_flags(const struct claim *claim)
 static struct engine *enter_unless_ended(const struct claim *claim)
 {
 	struct engine *const engine =
-		claim->endpoint ? engine_enter(&claim->endpoint->member) : NULL;
+		claim->endpoint ? engine_enter(claim->endpoint->anchor) : NULL;
 
 	if (!engine || !claim->status.ended)
 		return engine;
@@ -136,6 +140,52 @@ int claim_start(struct claim *claim, const struct conn_handoff *handoff)
 	return error;
 }
 
+uint64_t claim_retry_time_ns(const struct claim *claim)
+{
+	struct engine *const engine = enter_unless_ended(claim);
+
+	if (!engine)
+		return 0;
+
+	const struct qp *const qp = &claim->endpoint->qp;
+	const uint64_t time_ns = qp->rules == RULES_INFINIBAND ? qp_retry_time_ns(qp) : 0;
+	engine_leave(engine);
+	return time_ns;
+}
+
+void claim_expect_psn(struct claim *claim, uint32_t psn)
+{
+	struct engine *const engine = enter_unless_ended(claim);
+
+	if (!engine)
+		return;
+	qp_expect_psn(&claim->endpoint->qp, psn);
+	follow_and_leave(engine, claim);
+}
+
+void claim_miss_peer(struct claim *claim, const struct iwcm_cause *cause)
+{
+	release_rings(claim);
+
+	struct engine *const engine = enter_unless_ended(claim);
+	if (!engine)
+		return;
+	conn_miss_peer(&claim->endpoint->conn, cause);
+	traffic_collect(claim->endpoint);
+	follow_and_leave(engine, claim);
+}
+
+void claim_renew(struct claim *claim)
+{
+	struct engine *const engine = enter_unless_ended(claim);
+
+	if (!engine)
+		return;
+	endpoint_unwatch(engine, claim->endpoint);
+	conn_destroy(&claim->endpoint->conn);
+	follow_and_leave(engine, claim);
+}
+
 void claim_close(struct claim *claim)
 {
 	struct engine *const engine = enter_unless_ended(claim);
@@ -161,7 +211,7 @@ struct conn_status claim_status(struct claim *claim, unsigned int interests)
 	if (!claim->endpoint)
 		return claim->status;
 
-	struct engine *const engine = engine_enter(&claim->endpoint->member);
+	struct engine *const engine = engine_enter(claim->endpoint->anchor);
 	const struct conn_status status = claim->status;
 	claim->interests |= interests;
 	engine_leave(engine);

@@ -1,11 +1,25 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What verbs calls do to an endpoint. Sending happens on the poster's thread. */
 #include "engine/inside.h"
+#include "engine/traffic.h"
 
 enum {
 	MAX_CORKED_LEN = 256 * 1024,
 	CORKED_WQE_CHARGE = MAX_CORKED_LEN / 64,
 };
+
+void engine_enlist(struct engine *engine, struct endpoint *endpoint)
+{
+	endpoint->deadline.due_ns = NEVER;
+	LIST_INSERT_HEAD(&engine->endpoints, endpoint, siblings);
+	engine->endpoint_count++;
+}
+
+void engine_delist(struct engine *engine, struct endpoint *endpoint)
+{
+	LIST_REMOVE(endpoint, siblings);
+	engine->endpoint_count--;
+}
 
 int endpoint_init(struct endpoint *endpoint, const struct qp_config *config,
                   struct engine_member *const queues[], size_t queue_count)
@@ -16,9 +30,8 @@ int endpoint_init(struct endpoint *endpoint, const struct qp_config *config,
 	const int error = qp_init(&endpoint->qp, config);
 	if (!error) {
 		conn_init(&endpoint->conn, &endpoint->qp);
-		endpoint->deadline.due_ns = NEVER;
-		LIST_INSERT_HEAD(&engine->endpoints, endpoint, siblings);
-		engine->endpoint_count++;
+		endpoint->anchor = &endpoint->member;
+		engine_enlist(engine, endpoint);
 	}
 	engine_leave(engine);
 	if (error)
@@ -33,12 +46,18 @@ static void uncork(struct endpoint *endpoint)
 	endpoint->corked_len = 0;
 }
 
-void endpoints_uncork(struct engine *engine)
+bool endpoints_settle(struct engine *engine)
 {
 	struct endpoint *endpoint;
+	bool has_backlog = false;
 
-	LIST_FOREACH(endpoint, &engine->hot, hot_siblings)
+	LIST_FOREACH(endpoint, &engine->endpoints, siblings) {
 		uncork(endpoint);
+		traffic_collect(endpoint);
+		has_backlog |=
+			endpoint->paths && !endpoint->claim && paths_have_backlog(endpoint->paths);
+	}
+	return !has_backlog;
 }
 
 void endpoint_abort(struct endpoint *endpoint)
@@ -47,10 +66,10 @@ void endpoint_abort(struct endpoint *endpoint)
 	conn_abort(&endpoint->conn);
 }
 
-/* An accepted QP is ready to send before its socket has come. */
+/* An accepted QP is ready to send before its socket has come. Only iWARP closes gracefully. */
 void endpoint_close(struct endpoint *endpoint)
 {
-	if (endpoint->qp.state >= QP_RTS)
+	if (endpoint->qp.state >= QP_RTS && endpoint->qp.rules == RULES_IWARP)
 		conn_close(&endpoint->conn);
 	else
 		conn_abort(&endpoint->conn);
@@ -69,6 +88,7 @@ static void drop_connection(struct engine *engine, struct endpoint *endpoint)
 		status.gone = true;
 		claim_follow(endpoint->claim, status);
 	}
+	traffic_collect(endpoint);
 	endpoint_unwatch(engine, endpoint);
 	endpoint->end_due_ns = 0;
 	conn_destroy(conn);
@@ -82,8 +102,7 @@ void endpoint_destroy(struct endpoint *endpoint)
 	if (endpoint->claim)
 		endpoint->claim->endpoint = NULL;
 	qp_destroy(&endpoint->qp);
-	LIST_REMOVE(endpoint, siblings);
-	engine->endpoint_count--;
+	engine_delist(engine, endpoint);
 	engine_leave(engine);
 	engine_remove(&endpoint->member);
 }
@@ -163,6 +182,14 @@ static void act(struct engine *engine, struct endpoint *endpoint, enum qp_action
 	default:
 		conn_send(&endpoint->conn);
 	}
+}
+
+void endpoint_query(struct endpoint *endpoint, struct ibv_qp_attr *attr)
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+
+	qp_query(&endpoint->qp, attr);
+	engine_leave(engine);
 }
 
 int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, int mask,

@@ -21,6 +21,7 @@ enum heat {
 enum claim_interest {
 	INTEREST_PEER = 1 << 0,        /* the peer has been heard */
 	INTEREST_ORDERLY_END = 1 << 1, /* the peer's FIN has come, which the daemon sees too */
+	INTEREST_WORK = 1 << 2,        /* it wants a peer */
 };
 
 /* An rdma_cm id's or a pairing's hold on a QP, for one connection. */
@@ -51,6 +52,8 @@ struct endpoint {
 	short events; /* that the epoll descriptor watches for */
 	uint64_t effort_at_look;
 	struct claim *claim;
+	const struct engine_member *anchor; /* that has its engine: its own, or a path's QP's */
+	struct paths *paths;                /* of a UD QP, or those among which it is; else NULL */
 	uint64_t end_due_ns; /* when to tell of the peer's close at the latest; or 0 */
 	LIST_ENTRY(endpoint) siblings;
 };
@@ -76,8 +79,13 @@ int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, i
 /* With the lock held: goes on with the QPs that were waiting for what was posted to an SRQ. */
 void endpoints_resume(struct engine *engine, struct srq *srq);
 
-/* With the lock held: sends what is corked. */
-void endpoints_uncork(struct engine *engine);
+void endpoint_query(struct endpoint *endpoint, struct ibv_qp_attr *attr);
+
+/*
+ * With the lock held, when the program exits: sends what is corked, and collects the counts.
+ * Returns false while datagrams have yet to leave.
+ */
+bool endpoints_settle(struct engine *engine);
 
 /* For the control thread and rdma_cm, under the link's lock. */
 
@@ -87,11 +95,19 @@ int claim_take(struct claim *claim, struct endpoint *endpoint, bool peer_is_ours
 /* Ends the connection, if there is one, and gives the QP up. */
 void claim_release(struct claim *claim);
 
-/* The flags to connect with. */
-uint32_t claim_conn_flags(const struct claim *claim);
+/* The flags to connect or accept with. It reserves what they ask for. */
+uint32_t claim_conn_flags(struct claim *claim);
 
 /* Takes over the descriptors in any case. Returns 0 or a negative errno. */
 int claim_start(struct claim *claim, const struct conn_handoff *handoff);
+
+/* See qp_retry_time_ns(), qp_expect_psn() and conn_miss_peer(). UC has no time to retry. */
+uint64_t claim_retry_time_ns(const struct claim *claim);
+void claim_expect_psn(struct claim *claim, uint32_t psn);
+void claim_miss_peer(struct claim *claim, const struct iwcm_cause *cause);
+
+/* Drops a connection on which nothing was ever said, so that the claim can be started again. */
+void claim_renew(struct claim *claim);
 
 /* Closes gracefully, or flushes at once. */
 void claim_close(struct claim *claim);

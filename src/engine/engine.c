@@ -77,14 +77,17 @@ static void move_endpoints(struct engine *to, struct engine *from)
 {
 	const bool can_watch = from->epoll_fd < 0 ||
 	                       engine_prepare(to, to->endpoint_count + from->endpoint_count) == 0;
+	unsigned int count = from->endpoint_count;
 	struct endpoint *endpoint;
 
 	while ((endpoint = LIST_FIRST(&from->endpoints))) {
 		endpoint_unwatch(from, endpoint);
-		LIST_REMOVE(endpoint, siblings);
-		from->endpoint_count--;
-		LIST_INSERT_HEAD(&to->endpoints, endpoint, siblings);
-		to->endpoint_count++;
+		engine_delist(from, endpoint);
+		engine_enlist(to, endpoint);
+	}
+	/* Only now, since following a UD QP involves its paths. New ones go in front. */
+	endpoint = LIST_FIRST(&to->endpoints);
+	for (; count > 0; count--, endpoint = LIST_NEXT(endpoint, siblings)) {
 		if (!can_watch)
 			endpoint_abort(endpoint);
 		endpoint_follow_changes(to, endpoint);

@@ -46,6 +46,8 @@ static inline void endpoint_follow(struct engine *engine, struct endpoint *endpo
 void endpoint_heat(struct engine *engine, struct endpoint *endpoint);
 void endpoint_cool(struct engine *engine, struct endpoint *endpoint);
 
+void endpoint_set_deadline(struct engine *engine, struct endpoint *endpoint, uint64_t due_ns);
+
 /* Takes it out of the hot list, the epoll descriptor and the deadlines. */
 void endpoint_unwatch(struct engine *engine, struct endpoint *endpoint);
 
@@ -54,6 +56,8 @@ int engine_prepare(struct engine *engine, unsigned int endpoint_count);
 
 /* endpoint.c */
 
+void engine_enlist(struct engine *engine, struct endpoint *endpoint);
+void engine_delist(struct engine *engine, struct endpoint *endpoint);
 void endpoint_close(struct endpoint *endpoint);
 void endpoint_abort(struct endpoint *endpoint);
 
@@ -61,6 +65,13 @@ void endpoint_abort(struct endpoint *endpoint);
 
 /* Tells a claim of a change in its connection. */
 void claim_follow(struct claim *claim, struct conn_status status);
+
+/* paths.c */
+
+/* Moves what can move now between a UD QP and its paths, and sets that QP's deadline. */
+void paths_follow(struct engine *engine, struct paths *paths);
+
+bool paths_have_backlog(const struct paths *paths);
 
 /* progress.c */
 

@@ -11,6 +11,8 @@ DEVICE_FILES += \
 	src/engine/keys.h \
 	src/engine/lock.c \
 	src/engine/lock.h \
+	src/engine/paths.c \
+	src/engine/paths.h \
 	src/engine/poll.c \
 	src/engine/progress.c \
 	src/engine/reports.c \
@@ -19,5 +21,7 @@ DEVICE_FILES += \
 	src/engine/spawn.h \
 	src/engine/standby.c \
 	src/engine/standby.h \
+	src/engine/traffic.c \
+	src/engine/traffic.h \
 	src/engine/turn.c \
 	src/engine/watch.c

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/syscalls.h"
+#include "engine/traffic.h"
 
 enum {
 	EVENTS_PER_TURN = 32,
@@ -81,6 +82,8 @@ static void serve_deadlines(struct engine *engine, uint64_t now_ns)
 
 		struct endpoint *const endpoint = CONTAINER_OF(first, struct endpoint, deadline);
 		conn_expire(&endpoint->conn, now_ns);
+		traffic_collect(
+			endpoint); /* while there is any, TIMER_REST keeps bringing us here */
 		endpoint_follow_changes(engine, endpoint);
 	}
 }

@@ -40,7 +40,7 @@ static bool set_events(struct engine *engine, struct endpoint *endpoint, short e
 }
 
 /* Only an endpoint that has been claimed has a deadline, and room was made for it then. */
-static void set_deadline(struct engine *engine, struct endpoint *endpoint, uint64_t due_ns)
+void endpoint_set_deadline(struct engine *engine, struct endpoint *endpoint, uint64_t due_ns)
 {
 	if (due_ns == endpoint->deadline.due_ns ||
 	    (!endpoint->deadline.place && engine->deadlines.count == engine->deadlines.room))
@@ -70,11 +70,16 @@ SLOW_PATH void endpoint_follow_changes(struct engine *engine, struct endpoint *e
 	struct conn *const conn = &endpoint->conn;
 	const bool is_hot = endpoint->heat != HEAT_COLD;
 
+	/* A UD QP has no connection of its own. */
+	if (endpoint->paths && !endpoint->claim) {
+		paths_follow(engine, endpoint->paths);
+		return;
+	}
 	if (!set_events(engine, endpoint, conn_poll_events(conn, is_hot)))
 		conn_abort(conn);
 
 	const bool holds_end = holds_end_back(endpoint);
-	set_deadline(
+	endpoint_set_deadline(
 		engine, endpoint,
 		MIN(conn->deadline_ns, holds_end ? clock_after_ms(UNPOLLED_RECHECK_MS) : NEVER));
 	if (endpoint->claim) {
@@ -85,6 +90,8 @@ SLOW_PATH void endpoint_follow_changes(struct engine *engine, struct endpoint *e
 	}
 	if (is_hot)
 		endpoint->heat = conn_is_steady(conn) ? HEAT_STEADY : HEAT_HOT;
+	if (endpoint->paths)
+		paths_follow(engine, endpoint->paths);
 }
 
 SLOW_PATH void endpoint_heat(struct engine *engine, struct endpoint *endpoint)
@@ -125,5 +132,5 @@ void endpoint_unwatch(struct engine *engine, struct endpoint *endpoint)
 {
 	make_cold(engine, endpoint);
 	set_events(engine, endpoint, 0);
-	set_deadline(engine, endpoint, NEVER);
+	endpoint_set_deadline(engine, endpoint, NEVER);
 }

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <time.h>
 
+#include "common/introduction.h"
 #include "common/util.h"
 
 #define NAME_IN(names, value)                                                                      \
@@ -28,14 +29,37 @@ const char *transport_name(const struct iwcm_id_info *id)
 	return id->role == IWCM_ROLE_BY_HAND ? "unix" : "tcp";
 }
 
-const char *role_name(enum iwcm_role role)
+bool is_by_hand(const struct iwcm_id_info *id)
+{
+	return id->role == IWCM_ROLE_BY_HAND ||
+	       (id->role != IWCM_ROLE_LISTENER && service_is_by_hand(id->service));
+}
+
+const char *qp_type_name(const struct iwcm_id_info *id)
+{
+	if (id->service == IWCM_SERVICE_UD || id->service == IWCM_SERVICE_LOOKUP)
+		return "UD";
+	return id->service == IWCM_SERVICE_UC ? "UC" : "RC";
+}
+
+const char *service_name(const struct iwcm_id_info *id)
+{
+	static const char *const names[] = { [IWCM_SERVICE_IWARP] = "iwarp",
+		                             [IWCM_SERVICE_ROCE] = "roce",
+		                             [IWCM_SERVICE_LOOKUP] = "lookup",
+		                             [IWCM_SERVICE_QP_PORT] = "qp_port" };
+
+	return is_by_hand(id) ? "by_hand" : NAME_IN(names, id->service);
+}
+
+const char *role_name(const struct iwcm_id_info *id)
 {
 	static const char *const names[] = { [IWCM_ROLE_LISTENER] = "listener",
 		                             [IWCM_ROLE_ACTIVE] = "active",
 		                             [IWCM_ROLE_PASSIVE] = "passive",
 		                             [IWCM_ROLE_BY_HAND] = "by_hand" };
 
-	return NAME_IN(names, role);
+	return NAME_IN(names, is_by_hand(id) ? IWCM_ROLE_BY_HAND : id->role);
 }
 
 const char *outcome_name(enum iwcm_outcome outcome)

@@ -38,7 +38,9 @@ void output_prometheus(const struct iwcm_stats *stats);
 /* output.c: the words that the formats share. */
 const char *rtr_name(enum iwcm_rtr rtr);
 const char *transport_name(const struct iwcm_id_info *id);
-const char *role_name(enum iwcm_role role);
+const char *role_name(const struct iwcm_id_info *id);
+const char *service_name(const struct iwcm_id_info *id);
+const char *qp_type_name(const struct iwcm_id_info *id);
 const char *outcome_name(enum iwcm_outcome outcome);
 const char *fault_name(enum iwcm_fault_kind kind);
 const char *verdict_name(enum verdict verdict);
@@ -46,6 +48,7 @@ const char *verdict_name(enum verdict verdict);
 /* The owner's event if there was one; else STATE, PATH_MIG or MISSED. */
 const char *note_name(const struct iwcm_note *note);
 
+bool is_by_hand(const struct iwcm_id_info *id);
 bool fault_has_time(const struct iwcm_fault *fault);
 
 /* The time of day, in ISO 8601 to the microsecond. It lasts until the next call. */

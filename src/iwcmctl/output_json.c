@@ -40,10 +40,10 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
-		"role", role_name(id->role),
+		"role", role_name(id),
 		"local", optional_address(&id->local),
 		"remote", optional_address(&id->remote),
 		"partner", optional_number(id->partner),
@@ -52,7 +52,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"comm", comm,
 		"qp_num", optional_number(id->qp_num),
 		"peer_qp_num", optional_number(id->peer_qp_num),
-		"qp_type", "RC",
+		"qp_type", qp_type_name(id),
 		"age_ms", (json_int_t)(id->age_ns / NS_PER_MS),
 		"transport", transport_name(id),
 		"mpa", agreement_object(&id->agreement),
@@ -60,11 +60,12 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"reason", cause->reason ? iwcm_reason_name(cause->reason) : NULL,
 		"reason_from_partner", cause->from_partner,
 		"terminate", cause_has_terminate(cause) ? json_integer(cause->terminate) : json_null(),
-		"port_space", "TCP",
+		"port_space", id->service == IWCM_SERVICE_LOOKUP ? "UDP" : "TCP",
 		"interface", *interface ? interface : NULL,
 		"path_migrations", (json_int_t)id->path_migrations,
 		"fault", id->fault ? fault_name(id->fault) : NULL,
-		"tls", id->tls);
+		"tls", id->tls,
+		"service", service_name(id));
 	/* clang-format on */
 }
 
@@ -212,6 +213,13 @@ static json_t *outcomes_object(const uint64_t counts[IWCM_OUTCOME_COUNT])
 	return object;
 }
 
+static json_t *traffic_object(const struct iwcm_traffic *traffic)
+{
+	return json_pack("{sI sI sI}", "bytes_sent", (json_int_t)traffic->bytes_sent,
+	                 "bytes_received", (json_int_t)traffic->bytes_received, "dropped",
+	                 (json_int_t)traffic->dropped);
+}
+
 static void print_stats(const struct iwcm_stats *stats)
 {
 	json_t *const ids = json_object();
@@ -231,10 +239,12 @@ static void print_stats(const struct iwcm_stats *stats)
 		                 "count", (json_int_t)stats->setup_count[i]));
 	}
 	print_line(json_pack(
-		"{sI sI sI so so so so so}", "uptime_s", (json_int_t)(stats->uptime_ns / NS_PER_S),
-		"links", (json_int_t)stats->links, "path_migrations",
-		(json_int_t)stats->path_migrations, "ids", ids, "active",
+		"{sI sI sI so so so so so so so so}", "uptime_s",
+		(json_int_t)(stats->uptime_ns / NS_PER_S), "links", (json_int_t)stats->links,
+		"path_migrations", (json_int_t)stats->path_migrations, "ids", ids, "active",
 		outcomes_object(stats->active), "passive", outcomes_object(stats->passive),
+		"by_hand", outcomes_object(stats->by_hand), "datagrams",
+		outcomes_object(stats->datagrams), "traffic", traffic_object(&stats->traffic),
 		"reasons", reasons, "setup_time", setup));
 }
 

@@ -29,6 +29,19 @@ static void print_histogram(const struct iwcm_stats *stats)
 	printf("iwcm_setup_seconds_count %" PRIu64 "\n", total);
 }
 
+static void print_outcomes(const char *role, const uint64_t counts[IWCM_OUTCOME_COUNT])
+{
+	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++)
+		printf("iwcm_connections_total{role=\"%s\",outcome=\"%s\"} %" PRIu64 "\n", role,
+		       outcome_name(outcome), counts[outcome]);
+}
+
+static void print_counter(const char *name, const char *help, uint64_t count)
+{
+	describe(name, "counter", help);
+	printf("iwcm_%s %" PRIu64 "\n", name, count);
+}
+
 void output_prometheus(const struct iwcm_stats *stats)
 {
 	describe("uptime_seconds", "gauge", "The time since the daemon started.");
@@ -40,17 +53,19 @@ void output_prometheus(const struct iwcm_stats *stats)
 		printf("iwcm_ids{state=\"%s\"} %" PRIu64 "\n", iwcm_state_name(state),
 		       stats->ids[state]);
 	describe("connections_total", "counter", "Attempts to connect, by role and outcome.");
-	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++) {
-		printf("iwcm_connections_total{role=\"active\",outcome=\"%s\"} %" PRIu64 "\n",
-		       outcome_name(outcome), stats->active[outcome]);
-		printf("iwcm_connections_total{role=\"passive\",outcome=\"%s\"} %" PRIu64 "\n",
-		       outcome_name(outcome), stats->passive[outcome]);
-	}
+	print_outcomes("active", stats->active);
+	print_outcomes("passive", stats->passive);
+	print_outcomes("by_hand", stats->by_hand);
+	print_outcomes("datagrams", stats->datagrams);
 	describe("closed_total", "counter", "Ends of connections that have closed, by reason.");
 	for (enum iwcm_reason reason = IWCM_REASON_LOCAL_CLOSE; reason < REASON_COUNT; reason++)
 		printf("iwcm_closed_total{reason=\"%s\"} %" PRIu64 "\n", iwcm_reason_name(reason),
 		       stats->reasons[reason]);
-	describe("path_migrations_total", "counter", "PATH_MIG notifications.");
-	printf("iwcm_path_migrations_total %" PRIu64 "\n", stats->path_migrations);
+	print_counter("path_migrations_total", "PATH_MIG notifications.", stats->path_migrations);
+	print_counter("sent_bytes_total", "Sent by devices.", stats->traffic.bytes_sent);
+	print_counter("received_bytes_total", "Received by devices.",
+	              stats->traffic.bytes_received);
+	print_counter("dropped_total", "Messages of UC and UD QPs that were dropped.",
+	              stats->traffic.dropped);
 	print_histogram(stats);
 }

@@ -27,6 +27,8 @@ static void print_ends(const struct iwcm_id_info *info)
 	if (info->role != IWCM_ROLE_LISTENER)
 		printf(" %s %s", info->role == IWCM_ROLE_ACTIVE ? "->" : "<-",
 		       addr_format(&info->remote).text);
+	if (info->peer_qp_num != 0 && info->qp_num != 0)
+		printf(", QP %u -- QP %u", info->qp_num, info->peer_qp_num);
 }
 
 static void print_private_data(const char *lead, const uint8_t *data, size_t len)
@@ -57,7 +59,8 @@ static void print_account(const struct iwcm_event *event, enum iwcm_event_type t
 	}
 	if (info->fault != IWCM_FAULT_NONE)
 		printf("; under the fault \"%s\"", fault_name(info->fault));
-	print_private_data("; ", event->private_data, event->private_data_len);
+	if (!is_by_hand(info))
+		print_private_data("; ", event->private_data, event->private_data_len);
 	end_line();
 }
 
@@ -109,8 +112,9 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		address_width = MAX(address_width, strlen(addr_format(&id->local).text));
 		address_width = MAX(address_width, strlen(addr_format(&id->remote).text));
 	}
-	printf("ID      %-*s %-*s %-*s PARTNER QP       PID     COMMAND\n", (int)state_width,
-	       "STATE", (int)address_width, "LOCAL", (int)address_width, "REMOTE");
+	printf("ID      %-*s %-*s %-*s PARTNER QP       PEER_QP  PID     COMMAND\n",
+	       (int)state_width, "STATE", (int)address_width, "LOCAL", (int)address_width,
+	       "REMOTE");
 	for (const struct iwcm_id_info *id = ids; id < ids + count; id++) {
 		print_optional(id->number, NUMBER_WIDTH);
 		printf("%-*s %-*s %-*s ", (int)state_width, iwcm_state_name(id->state),
@@ -118,6 +122,7 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		       addr_format(&id->remote).text);
 		print_optional(id->partner, NUMBER_WIDTH);
 		print_optional(id->qp_num, QP_WIDTH);
+		print_optional(id->peer_qp_num, QP_WIDTH);
 		print_optional(id->pid, NUMBER_WIDTH);
 		puts(escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))));
 	}
@@ -160,7 +165,7 @@ static void print_detail(const struct iwcm_id_detail *detail)
 	const struct iwcm_tcp_stats *const tcp = &detail->tcp;
 	char text[ESCAPED_SIZE(IWCM_COMM_LEN)];
 
-	printf("id         %" PRIu64 ", %s, %s\naddress    ", id->number, role_name(id->role),
+	printf("id         %" PRIu64 ", %s, %s\naddress    ", id->number, role_name(id),
 	       iwcm_state_name(id->state));
 	print_ends(id);
 	if (*id->interface)
@@ -170,7 +175,9 @@ static void print_detail(const struct iwcm_id_detail *detail)
 	       escape(text, id->comm, strnlen(id->comm, sizeof(id->comm))), id->pid, id->uid);
 	printf("age        %.3f ms\n", as_ms(id->age_ns));
 	if (id->qp_num)
-		printf("QP         %u, RC\n", id->qp_num);
+		printf("QP         %u, %s\n", id->qp_num, qp_type_name(id));
+	if (id->service != IWCM_SERVICE_IWARP)
+		printf("service    %s\n", service_name(id));
 	if (id->partner)
 		printf("partner    %" PRIu64 "\n", id->partner);
 	if (id->agreement.revision) {
@@ -209,10 +216,16 @@ static void print_stats(const struct iwcm_stats *stats)
 	       stats->uptime_ns / NS_PER_S, stats->links, stats->path_migrations);
 	for (enum iwcm_state state = 0; state < IWCM_STATE_CLOSED; state++)
 		print_count(iwcm_state_name(state), stats->ids[state]);
-	printf("\n%-24s %10s %10s\n", "outcomes", "active", "passive");
+	printf("\n%-24s %10s %10s %10s %10s\n", "outcomes", "active", "passive", "by hand",
+	       "datagrams");
 	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++)
-		printf("  %-22s %10" PRIu64 " %10" PRIu64 "\n", outcome_name(outcome),
-		       stats->active[outcome], stats->passive[outcome]);
+		printf("  %-22s %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n",
+		       outcome_name(outcome), stats->active[outcome], stats->passive[outcome],
+		       stats->by_hand[outcome], stats->datagrams[outcome]);
+	puts("\ntraffic");
+	print_count("bytes sent", stats->traffic.bytes_sent);
+	print_count("bytes received", stats->traffic.bytes_received);
+	print_count("messages dropped", stats->traffic.dropped);
 	puts("\nclosed, by reason");
 	for (unsigned int reason = 0; reason < IWCM_REASON_SLOTS; reason++)
 		print_count(iwcm_reason_name(reason), stats->reasons[reason]);

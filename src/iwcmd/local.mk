@@ -41,6 +41,8 @@ DAEMON_FILES = \
 	src/iwcmd/connections/id.h \
 	src/iwcmd/connections/memory.c \
 	src/iwcmd/connections/memory.h \
+	src/iwcmd/connections/qp_port.c \
+	src/iwcmd/connections/qp_port.h \
 	src/iwcmd/connections/record.c \
 	src/iwcmd/connections/record.h \
 	src/iwcmd/connections/relaying.c \

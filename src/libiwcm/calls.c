@@ -103,7 +103,8 @@ static int listen_id(struct iwcm_channel *channel, struct client_id *id, int bac
 {
 	const struct iwcm_abi_listen body = {
 		.backlog = (uint32_t)MAX(backlog, 0),
-		.flags = id->options[IWCM_OPTION_REPORT_DROPS] == 1 ? IWCM_ABI_REPORT_DROPS : 0,
+		.flags = (id->options[IWCM_OPTION_REPORT_DROPS] == 1 ? IWCM_ABI_REPORT_DROPS : 0U) |
+		         (id->options[IWCM_OPTION_QP_PORT] == 1 ? IWCM_ABI_QP_PORT : 0U),
 	};
 	const struct command command = { IWCM_ABI_LISTEN, id->handle, &body, sizeof(body),
 		                         &id->fd };

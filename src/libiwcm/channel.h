@@ -13,7 +13,7 @@
 #include "libiwcm/uplink.h"
 
 enum {
-	OPTION_COUNT = IWCM_OPTION_REPORT_DROPS + 1,
+	OPTION_COUNT = IWCM_OPTION_QP_PORT + 1,
 	OPTION_UNSET = -1,
 };
 

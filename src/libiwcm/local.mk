@@ -18,6 +18,8 @@ libclient_la_SOURCES = \
 	src/libiwcm/relink.h \
 	src/libiwcm/socket.c \
 	src/libiwcm/socket.h \
+	src/libiwcm/traffic.c \
+	src/libiwcm/traffic.h \
 	src/libiwcm/uplink.c \
 	src/libiwcm/uplink.h
 

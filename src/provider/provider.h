@@ -36,6 +36,7 @@ struct provider {
 	enum rtr_state rtr_state;
 	/* Set this to have a frame sent that changes nothing, at the next message boundary. */
 	bool nudge_due;
+	bool has_backlog; /* frames of its own wait to be sent, beside the QP's */
 };
 
 struct provider_ops {
@@ -55,13 +56,16 @@ static inline struct provider provider_of(const struct provider_ops *ops, enum i
 {
 	const enum rtr_state state = initiator ? RTR_TO_SEND : RTR_EXPECTED;
 
-	return (struct provider){ ops, rtr, rtr == IWCM_RTR_NONE ? RTR_DONE : state, false };
+	return (struct provider){ .ops = ops,
+		                  .rtr = rtr,
+		                  .rtr_state = rtr == IWCM_RTR_NONE ? RTR_DONE : state };
 }
 
 /* Whether there is anything to send, now or once the peer has answered. */
 static inline bool provider_has_output(const struct provider *provider, const struct qp *qp)
 {
-	return qp_has_output(qp) || ((provider->rtr_state == RTR_TO_SEND || provider->nudge_due) &&
+	return qp_has_output(qp) || ((provider->rtr_state == RTR_TO_SEND || provider->nudge_due ||
+	                              provider->has_backlog) &&
 	                             qp->state != QP_ERROR);
 }
 

@@ -25,7 +25,7 @@ int ucma_listen(struct ucma_call *call)
 }
 
 static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *param,
-                                            const struct claim *claim)
+                                            struct claim *claim)
 {
 	return (struct iwcm_conn_param){
 		.private_data = param->private_data,
@@ -41,14 +41,14 @@ static struct iwcm_conn_param conn_param_of(const struct rdma_ucm_conn_param *pa
 
 static int connect_or_accept(struct ucma_id *id, const struct rdma_ucm_conn_param *param)
 {
-	struct endpoint *const endpoint = qp_number_find(param->qp_num);
+	struct numbered_endpoint *const qp = qp_number_find(param->qp_num);
 
-	if (!param->valid || !endpoint || param->responder_resources > QP_MAX_READS ||
+	if (!param->valid || !qp || param->responder_resources > QP_MAX_READS ||
 	    param->initiator_depth > QP_MAX_READS)
 		return -EINVAL;
 	id->claim.interests = id->passive ? INTEREST_PEER : 0; /* the daemon waits for the RTR */
 
-	int error = claim_take(&id->claim, endpoint, id->peer_extensions);
+	int error = claim_take(&id->claim, &qp->endpoint, id->peer_extensions);
 	if (error)
 		return error;
 	id->has_qp = true;

@@ -1,4 +1,5 @@
 DEVICE_FILES += \
+	src/verbs/address_handle.c \
 	src/verbs/buffer.c \
 	src/verbs/buffer.h \
 	src/verbs/builder.c \

@@ -4,8 +4,13 @@
 
 #include <stdlib.h>
 
+#include "control/datagrams.h"
 #include "control/link.h"
+#include "control/personality.h"
+#include "control/request.h"
+#include "control/verbose.h"
 #include "engine/keys.h"
+#include "engine/paths.h"
 #include "events/async.h"
 #include "verbs/builder.h"
 #include "verbs/cq.h"
@@ -16,11 +21,32 @@ enum {
 	MIN_INLINE = 64, /* it costs little, and some programs keep what they are offered */
 };
 
+/* SERVICE_COUNT for one that we lack. */
+static enum qp_service service_of(enum ibv_qp_type type)
+{
+	switch (type) {
+	case IBV_QPT_RC:
+		return SERVICE_RC;
+	case IBV_QPT_UC:
+		return SERVICE_UC;
+	case IBV_QPT_UD:
+		return SERVICE_UD;
+	case IBV_QPT_RAW_PACKET:
+		verbose_unsupported("raw packet QPs");
+		return SERVICE_COUNT;
+	default:
+		verbose_unsupported(type == IBV_QPT_XRC_SEND || type == IBV_QPT_XRC_RECV
+		                            ? "XRC"
+		                            : "QPs of that type");
+		return SERVICE_COUNT;
+	}
+}
+
 static int check_init_attr(const struct ibv_qp_init_attr *attr)
 {
 	const struct ibv_qp_cap *const cap = &attr->cap;
 
-	if (attr->qp_type != IBV_QPT_RC)
+	if (service_of(attr->qp_type) == SERVICE_COUNT)
 		return EOPNOTSUPP;
 	if (!attr->send_cq || !attr->recv_cq || cap->max_send_wr > DEVICE_MAX_WR ||
 	    cap->max_send_sge > MAX_SGE || cap->max_inline_data > DEVICE_MAX_INLINE)
@@ -46,6 +72,8 @@ static void after_fork(struct engine_member *member)
 static struct qp_config config_of(const struct ibv_pd *pd, const struct ibv_qp_init_attr *attr)
 {
 	return (struct qp_config){
+		.service = service_of(attr->qp_type),
+		.is_roce = device_is_roce(),
 		.keys = { &all_regions, pd_protection(pd) },
 		.send_cq = &verbs_cq_of(attr->send_cq)->served.cq,
 		.recv_cq = &verbs_cq_of(attr->recv_cq)->served.cq,
@@ -110,7 +138,7 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 	struct verbs_qp *const qp = lines_zalloc(sizeof(*qp));
 	if (!qp)
 		return NULL;
-	/* Like an RNIC's, it starts out ready for receives, though only a query says so. */
+	/* An RNIC's starts out ready for receives, though only a query says so. */
 	qp->verbs = (struct ibv_qp){ .context = pd->context,
 		                     .qp_context = attr->qp_context,
 		                     .pd = pd,
@@ -118,7 +146,7 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 		                     .recv_cq = attr->recv_cq,
 		                     .srq = attr->srq,
 		                     .state = IBV_QPS_RESET,
-		                     .qp_type = IBV_QPT_RC };
+		                     .qp_type = attr->qp_type };
 	error = extended && !builder_equip(qp, &config.cap) ? ENOMEM : enlist(qp, &config);
 	if (error) {
 		free_qp(qp);
@@ -142,7 +170,7 @@ struct ibv_qp *verbs_create_qp_ex(struct ibv_context *context, struct ibv_qp_ini
 	                       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	const bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 
-	if ((attr->comp_mask & ~known) || attr->qp_type != IBV_QPT_RC ||
+	if (service_of(attr->qp_type) == SERVICE_COUNT || (attr->comp_mask & ~known) ||
 	    ((attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr->create_flags) ||
 	    (extended && !builder_can(attr->send_ops_flags)))
 		return fail_null(EOPNOTSUPP);
@@ -156,9 +184,12 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 {
 	struct verbs_qp *const self = verbs_qp_of(qp);
 
+	paths_drain(&self->numbered.endpoint);
 	link_enter();
+	datagrams_close(&self->numbered);
 	qp_number_take_back(&self->numbered);
 	endpoint_destroy(&self->numbered.endpoint);
+	requests_review(qp->qp_num);
 	link_leave();
 	async_forget(qp->context, qp);
 	count_as_user(qp, -1);

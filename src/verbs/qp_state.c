@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Changing and querying a QP. */
 #include "control/by_hand.h"
+#include "control/datagrams.h"
 #include "control/link.h"
-#include "control/verbose.h"
+#include "control/route.h"
 #include "verbs/memory.h"
 #include "verbs/qp.h"
 
@@ -22,27 +23,26 @@ static bool is_out_of_range(const struct ibv_qp_attr *attr, int mask)
 	       ((mask & IBV_QP_DEST_QPN) && attr->dest_qp_num >= IWCM_QP_NUM_LIMIT);
 }
 
-static int check(const struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
+static int check(const struct ibv_qp_attr *attr, int mask)
 {
 	if (mask & (IBV_QP_CAP | IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT))
 		return EOPNOTSUPP;
 	if (is_out_of_range(attr, mask))
 		return EINVAL;
-	if ((mask & IBV_QP_AV) && attr->ah_attr.is_global &&
-	    !device_is_here(&attr->ah_attr.grh.dgid)) {
-		warn_of_other_host(qp->qp_num, attr->ah_attr.grh.dgid.raw);
-		return EOPNOTSUPP;
-	}
-	return 0;
+	return mask & IBV_QP_AV ? route_from(&attr->ah_attr, &(struct route){ 0 }) : 0;
 }
 
-static int connect_by_hand(struct ibv_qp *qp, uint32_t peer_qp_num)
+static int connect_by_hand(struct ibv_qp *qp)
 {
-	struct endpoint *const endpoint = endpoint_of(qp);
+	struct numbered_endpoint *const numbered = &verbs_qp_of(qp)->numbered;
+	struct endpoint *const endpoint = &numbered->endpoint;
 
 	pd_forgive_regions(qp->pd);
+	link_enter();
 
-	const int error = -by_hand_connect(endpoint, peer_qp_num);
+	const int error =
+		qp->qp_type == IBV_QPT_UD ? -datagrams_open(numbered) : -by_hand_connect(numbered);
+	link_leave();
 	if (error) {
 		struct engine *const engine = engine_enter(&endpoint->member);
 
@@ -67,7 +67,7 @@ static int modify(struct ibv_qp *qp, const struct ibv_qp_attr *attr, int mask)
 
 	if (has_link)
 		link_leave();
-	return !error && action == ACTION_CONNECT ? connect_by_hand(qp, attr->dest_qp_num) : error;
+	return !error && action == ACTION_CONNECT ? connect_by_hand(qp) : error;
 }
 
 static void query(struct ibv_qp *qp, struct ibv_qp_attr *attr)
@@ -82,7 +82,7 @@ static void query(struct ibv_qp *qp, struct ibv_qp_attr *attr)
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	int error = check(qp, attr, attr_mask);
+	int error = check(attr, attr_mask);
 
 	if (error)
 		return fail_code(error);
@@ -102,7 +102,7 @@ int ibv_query_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask,
 		                           .recv_cq = qp->recv_cq,
 		                           .srq = qp->srq,
 		                           .cap = attr->cap,
-		                           .qp_type = IBV_QPT_RC,
+		                           .qp_type = qp->qp_type,
 		                           .sq_sig_all = endpoint_of(qp)->qp.config.signal_all };
 	return 0;
 }

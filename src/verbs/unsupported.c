@@ -1,5 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Verbs that we lack. Each must be here all the same: the stock one would crash on our objects. */
+#include "control/verbose.h"
 #include "verbs/device.h"
 
 #define NO_OBJECT(type, name, ...)                                                                 \
@@ -24,9 +25,6 @@
 	}
 
 /* clang-format off */
-NO_OBJECT(ibv_ah, ibv_create_ah, struct ibv_pd *pd, struct ibv_ah_attr *attr)
-NO_OBJECT(ibv_ah, ibv_create_ah_from_wc, struct ibv_pd *pd, struct ibv_wc *wc, struct ibv_grh *grh,
-	  uint8_t port_num)
 NO_OBJECT(ibv_mr, ibv_reg_dmabuf_mr, struct ibv_pd *pd, uint64_t offset, size_t length,
 	  uint64_t iova, int fd, int access)
 NO_OBJECT(ibv_context, ibv_import_device, int cmd_fd)
@@ -34,11 +32,9 @@ NO_OBJECT(ibv_pd, ibv_import_pd, struct ibv_context *context, uint32_t pd_handle
 NO_OBJECT(ibv_mr, ibv_import_mr, struct ibv_pd *pd, uint32_t mr_handle)
 NO_OBJECT(ibv_dm, ibv_import_dm, struct ibv_context *context, uint32_t dm_handle)
 
-NO_ACTION(ibv_attach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 NO_ACTION(ibv_detach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 NO_ACTION(ibv_query_ece, struct ibv_qp *qp, struct ibv_ece *ece)
 NO_ACTION(ibv_set_ece, struct ibv_qp *qp, struct ibv_ece *ece)
-NO_ACTION(ibv_destroy_ah, struct ibv_ah *ah)
 NO_ACTION(ibv_resolve_eth_l2_from_gid, struct ibv_context *context, struct ibv_ah_attr *attr,
 	  uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 
@@ -58,11 +54,10 @@ LATER(int, EOPNOTSUPP, ibv_set_comp_cntr)
 LATER(int, EOPNOTSUPP, ibv_set_err_comp_cntr)
 /* clang-format on */
 
-int ibv_init_ah_from_wc(struct ibv_context *context, uint8_t port_num, struct ibv_wc *wc,
-                        struct ibv_grh *grh, struct ibv_ah_attr *ah_attr)
+int ibv_attach_mcast(struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
 {
-	errno = EOPNOTSUPP;
-	return -1;
+	verbose_unsupported("multicast");
+	return fail_code(EOPNOTSUPP);
 }
 
 /* Nothing can be imported, so these are never called rightly, and leave the object as it is. */

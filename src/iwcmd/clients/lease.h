@@ -8,6 +8,7 @@
 struct lease {
 	uint32_t first;
 	struct link *link;
+	uint64_t listener_number; /* of the id that listens for its QPs. It may be gone */
 	/* For each number, the id that last asked to be connected by hand. It may be gone. */
 	uint64_t id_numbers[IWCM_QP_LEASE_LEN];
 	SLIST_ENTRY(lease) siblings;

@@ -7,6 +7,7 @@
 #include "iwcmd/clients/lease.h"
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/memory.h"
+#include "iwcmd/connections/qp_port.h"
 
 int call_lease(struct call *call)
 {
@@ -39,6 +40,15 @@ static struct id *register_qp(const struct id *id, struct lease *lease)
 	lease->id_numbers[qp_num - lease->first] = id->number;
 	return peer && peer->peer_qp_num == qp_num && peer->owner.uid == id->owner.uid ? peer
 	                                                                               : NULL;
+}
+
+bool is_awaited_by_pair(const struct id *id)
+{
+	const struct id *const peer =
+		find_by_qp(id->connections, id->peer_qp_num, IWCM_STATE_INITED);
+
+	return id->service == IWCM_SERVICE_RC && peer && peer->peer_qp_num == id->named_qp_num &&
+	       peer->owner.uid == id->owner.uid;
 }
 
 void rejoin_by_hand(struct id *id)
@@ -130,6 +140,9 @@ static int connect_qp(struct call *call)
 	struct id *const peer = register_qp(id, lease);
 	if (peer)
 		join(peer, id);
+	else if (qp_port_listener(connections, id->peer_qp_num))
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_ABORT,
+		                                    .reason = IWCM_REASON_PEER_RELEASE });
 	return 0;
 }
 

@@ -22,6 +22,7 @@ struct call {
 		struct iwcm_abi_end end;
 		struct iwcm_abi_restore restore;
 		struct iwcm_fault fault;
+		struct iwcm_traffic traffic;
 	} body;
 	size_t body_len;
 	int fd;                 /* that came with it; a handler that keeps it sets this to -1 */
@@ -64,8 +65,11 @@ int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms);
  */
 int call_report_connect(const struct call *call, enum iwcm_role role, int error);
 
-/* by_hand.c: QPs that are connected by their numbers. */
+/* by_hand.c: leases of QP numbers, and the socket pairs of iwcm_connect_qp(). */
 call_handler call_lease, call_connect_qp;
+
+/* Whether the QP that an id is to dial waits for such a pair, as an earlier release's does. */
+bool is_awaited_by_pair(const struct id *id);
 
 /* Has a restored id and its peer, if that is back too, list each other. */
 void rejoin_by_hand(struct id *id);
@@ -75,6 +79,6 @@ call_handler call_resume, call_restore;
 
 /* inspect.c: all the ids that a client may see. */
 call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,
-	call_list_faults, call_clear_fault;
+	call_list_faults, call_clear_fault, call_count;
 
 #endif

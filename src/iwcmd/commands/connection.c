@@ -9,6 +9,7 @@
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/accept.h"
 #include "iwcmd/connections/fault.h"
+#include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/os/tcp.h"
 #include "iwcmd/tls/policy.h"
@@ -73,7 +74,8 @@ static int open_port(const struct id *id)
 {
 	const struct tls_settings *const tls = &id->connections->config->tls;
 
-	if (tls_policy_covers(tls, addr_port(&id->local), NULL) &&
+	if (id->service != IWCM_SERVICE_QP_PORT &&
+	    tls_policy_covers(tls, addr_port(&id->local), NULL) &&
 	    !tls_policy_allows(tls, id->owner.uid))
 		return -EACCES;
 	/* The state machine applies the caller's backlog, so the kernel's queue can be long. */
@@ -83,12 +85,16 @@ static int open_port(const struct id *id)
 int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms)
 {
 	struct id *const id = call->id;
-	const int error = open_port(id);
 
+	id->service = terms->flags & IWCM_ABI_QP_PORT ? IWCM_SERVICE_QP_PORT : IWCM_SERVICE_IWARP;
+
+	const int error = open_port(id);
 	if (error) {
 		id_free(id);
 		return error;
 	}
+	if (id->service == IWCM_SERVICE_QP_PORT)
+		qp_port_register(id);
 	id->report_drops = terms->flags & IWCM_ABI_REPORT_DROPS;
 	cm_init_listener(&id->node, &id->connections->cm, terms->backlog);
 	return id_dispatch(id, &(struct cm_input){ .kind = CM_IN_LISTEN });
@@ -127,6 +133,14 @@ int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 	return 0;
 }
 
+/* IWCM_REASON_NONE if it may be dialled. */
+static enum iwcm_reason obstacle_to(const struct id *id)
+{
+	if (qp_port_is_out_of_reach(id))
+		return IWCM_REASON_OUT_OF_REACH;
+	return is_awaited_by_pair(id) ? IWCM_REASON_PEER_RELEASE : IWCM_REASON_NONE;
+}
+
 static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 {
 	struct connections *const connections = id->connections;
@@ -138,10 +152,16 @@ static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 	addr_copy(&id->remote, &body->remote.sa);
 	cm_init_active(&id->node, &connections->cm);
 	id->node.qp.client = id->link->number;
+	id->service =
+		body->params.flags & IWCM_CONN_BY_HAND ? IWCM_SERVICE_QP_PORT : IWCM_SERVICE_IWARP;
+	qp_port_read_request(id, body->params.private_data, body->params.private_data_len);
 
-	const int refusal = id_dispatch(id, &(struct cm_input){ .kind = CM_IN_CONNECT,
-	                                                        .params = &body->params,
-	                                                        .fault = fault });
+	const enum iwcm_reason obstacle = obstacle_to(id);
+	const int refusal =
+		id_dispatch(id, &(struct cm_input){ .kind = obstacle ? CM_IN_ABORT : CM_IN_CONNECT,
+	                                            .reason = obstacle,
+	                                            .params = &body->params,
+	                                            .fault = fault });
 	if (refusal)
 		id_free(id);
 	else if (fault && record_detail(connections, number, &detail) && detail.info.fault)

@@ -66,6 +66,7 @@ static const struct command {
 	[IWCM_ABI_CONNECT_QP] = { call_connect_qp, sizeof(struct iwcm_abi_connect_qp), false },
 	[IWCM_ABI_RESUME] = { call_resume, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_RESTORE] = { call_restore, sizeof(struct iwcm_abi_restore), false },
+	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_traffic), false },
 };
 
 /* Puts a command of an older version into today's form. */

@@ -24,8 +24,10 @@ int call_resume(struct call *call)
 static bool has_free_handle(const struct call *call)
 {
 	const uint64_t handle = call->header.handle;
+	const enum iwcm_role role = call->body.restore.info.role;
 
-	if (call->body.restore.info.role != IWCM_ROLE_PASSIVE)
+	/* An end of a socket pair may have been the listener's child. */
+	if (role != IWCM_ROLE_PASSIVE && (role != IWCM_ROLE_BY_HAND || handle % 2 == 0))
 		return call_has_new_handle(call);
 	return handle % 2 == 1 && handle / 2 < call->link->child_count &&
 	       !id_by_handle(call->link, handle);
@@ -35,7 +37,8 @@ static bool has_free_handle(const struct call *call)
 static bool is_plausible(const struct iwcm_id_info *info)
 {
 	return info->role <= IWCM_ROLE_BY_HAND && info->agreement.memory <= IWCM_MEMORY_SECOND &&
-	       info->cause.status <= 0 && info->cause.status >= -MAX_ERRNO;
+	       info->service <= IWCM_SERVICE_UD && info->cause.status <= 0 &&
+	       info->cause.status >= -MAX_ERRNO;
 }
 
 static int make_id(struct call *call)
@@ -72,6 +75,7 @@ static int restore_connection(struct call *call)
 	id->node.qp.client = call->link->number;
 	id->remote = addr_of_peer(id->fd);
 	id->peer_qp_num = body->info.peer_qp_num;
+	id->service = body->info.service;
 
 	const int refusal =
 		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_RESTORE, .earlier = body });

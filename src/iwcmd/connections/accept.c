@@ -10,6 +10,7 @@
 #include "common/addr.h"
 #include "iwcmd/connections/deadline.h"
 #include "iwcmd/connections/frame.h"
+#include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/relaying.h"
 #include "iwcmd/os/tcp.h"
 
@@ -85,7 +86,20 @@ static void find_partner(struct id *child)
 	id_note_partner(child);
 }
 
-static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote)
+static void pair_with(struct id *child, struct id *dialler)
+{
+	const struct cm_tuple tuple = id_tuple(dialler, &dialler->local, &dialler->remote);
+
+	child->local = dialler->remote;
+	child->node.over_pair = true;
+	cm_partner_dialled(&dialler->node, &tuple);
+	cm_partner_find(&child->node, &tuple);
+	id_note_partner(child);
+}
+
+/* dialler is NULL, unless fd is the other end of its socket pair. */
+static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remote,
+                        struct id *dialler)
 {
 	struct user *const user = listener->user;
 
@@ -107,7 +121,13 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	child->netns = listener->netns;
 	begin_half_open(child, listener);
 	cm_init_child(&child->node, &listener->node);
-	find_partner(child);
+	child->service = listener->service;
+	if (dialler)
+		pair_with(child, dialler);
+	else
+		find_partner(child);
+	if (qp_port_is_out_of_reach(child))
+		child->standing = IWCM_STANDING_OUT_OF_REACH;
 	if (is_too_many)
 		id_refuse(child, IWCM_REASON_TOO_MANY_IDS);
 	else if (is_short)
@@ -126,7 +146,7 @@ static bool accept_child(struct id *listener)
 	const int fd = accept4(listener->fd, &remote.sa, &len, SOCK_NONBLOCK | SOCK_CLOEXEC);
 
 	if (fd >= 0) {
-		adopt_child(listener, fd, &remote);
+		adopt_child(listener, fd, &remote, NULL);
 		return true;
 	}
 	switch (errno) {
@@ -145,6 +165,18 @@ static bool accept_child(struct id *listener)
 		deadline_pause_listener(listener);
 		return false;
 	}
+}
+
+bool accept_pair(struct id *dialler)
+{
+	struct id *const listener = qp_port_dialled(dialler);
+	const int fd = dialler->pair_fd;
+
+	if (!listener || outbox_is_congested(listener->link))
+		return false;
+	dialler->pair_fd = -1;
+	adopt_child(listener, fd, &dialler->local, dialler);
+	return true;
 }
 
 bool accept_children(struct id *listener)

@@ -17,4 +17,7 @@ int accept_make_room(struct user *user, int fd);
 /* Stops counting the id as half-open, if it was. */
 void accept_end_half_open(struct id *id);
 
+/* Gives the other end of an active id's socket pair to its listener, or returns false. */
+bool accept_pair(struct id *dialler);
+
 #endif

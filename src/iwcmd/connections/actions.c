@@ -9,6 +9,7 @@
 #include "iwcmd/connections/deadline.h"
 #include "iwcmd/connections/describe.h"
 #include "iwcmd/connections/memory.h"
+#include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/connections/relaying.h"
 #include "iwcmd/os/tcp.h"
@@ -47,10 +48,13 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 
 static int dial(struct id *id)
 {
-	const int error = tcp_connect(id->fd, &id->local, id->bound_port, &id->remote);
+	const struct id *const listener = qp_port_dialled(id);
+	const int error = listener && qp_port_is_apart(id, listener)
+	                          ? ENETUNREACH
+	                          : tcp_connect(id->fd, &id->local, id->bound_port, &id->remote);
 
 	if (error)
-		return error;
+		return listener && error == ENETUNREACH ? qp_port_make_pair(id) : error;
 	id_drop_received(id);
 	id->local = addr_of_socket(id->fd);
 
@@ -97,7 +101,7 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 	const int socket_error = act_on_socket(id, actions);
 	const int event_error = actions->event == IWCM_EVENT_NONE ? 0 : raise_event(id, actions);
 	if (actions->todo & CM_DO_HAND_OFF)
-		memory_drop(id);
+		(node->over_pair ? id_close_socket : memory_drop)(id);
 	record_step(id, actions);
 	if (node->owner == CM_OWNER_NONE)
 		id_detach(id);

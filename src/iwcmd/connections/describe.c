@@ -26,6 +26,9 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 		.memory = (uint8_t)id->memory,
 		.small_fpdus = id->connections->config->fpdu_size == FPDU_MSS,
 		.crc_copy = id->connections->config->crc_copy,
+		.datagram_idle_s =
+			(uint16_t)MIN(howmany(id->connections->config->datagram_idle_ms, MS_PER_S),
+		                      (uint32_t)UINT16_MAX),
 	};
 }
 
@@ -47,7 +50,9 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->peer_qp_num = id->peer_qp_num;
 	info->pid = (uint32_t)id->owner.pid;
 	info->uid = id->owner.uid;
-	info->qp_num = node->qp.number;
+	info->qp_num = node->qp.number != 0 ? node->qp.number : id->named_qp_num;
+	info->service = (uint8_t)id->service;
+	info->standing = (uint8_t)id->standing;
 	info->device = node->qp.device;
 	info->fault = (uint8_t)node->fault;
 	info->netns = id->netns;

@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "iwcmd/connections/qp_port.h"
+
 static void feed_bad_frame(struct id *id, enum iwcm_reason reason)
 {
 	id_feed(id, (struct cm_input){ .kind = CM_IN_BAD_FRAME, .reason = reason });
@@ -56,6 +58,13 @@ static bool receive_more(struct id *id, uint8_t *bytes, size_t *len, size_t end)
 	return more > 0;
 }
 
+static void feed_frame(struct id *id, const struct mpa_frame *frame)
+{
+	if (id->node.role == IWCM_ROLE_PASSIVE)
+		qp_port_read_request(id, frame->private_data, frame->private_data_len);
+	id_feed(id, (struct cm_input){ .kind = CM_IN_FRAME, .frame = frame });
+}
+
 /* FPDUs may follow a Reply at once, and must stay in the socket. Nothing may follow a Request. */
 void frame_read(struct id *id)
 {
@@ -81,7 +90,7 @@ void frame_read(struct id *id)
 	else if (len > frame_len)
 		feed_bad_frame(id, IWCM_REASON_EARLY_DATA);
 	else
-		id_feed(id, (struct cm_input){ .kind = CM_IN_FRAME, .frame = &frame });
+		feed_frame(id, &frame);
 }
 
 void frame_expect_none(struct id *id)

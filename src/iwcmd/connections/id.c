@@ -67,6 +67,9 @@ void id_close_socket(struct id *id)
 {
 	id_drop_received(id);
 	memory_drop(id);
+	if (id->pair_fd >= 0)
+		close(id->pair_fd);
+	id->pair_fd = -1;
 	if (id->fd < 0)
 		return;
 	relaying_stop(id);
@@ -88,7 +91,7 @@ struct id *id_new(struct connections *connections, struct user *user, const stru
 	id->born_ns = clock_now_ns();
 	id->owner = *owner;
 	id->fd = fd;
-	id->memory_fd = -1;
+	id->memory_fd = id->pair_fd = -1;
 	id->local = addr_of_socket(fd);
 	id->bound_port = addr_port(&id->local);
 	id->counted_as = IWCM_STATE_INITED;
@@ -161,8 +164,13 @@ void id_note_partner(struct id *id)
 {
 	if (!id->node.partner)
 		return;
-	id->partner_number = id_of(id->node.partner)->number;
-	id_of(id->node.partner)->partner_number = id->number;
+
+	struct id *const partner = id_of(id->node.partner);
+	id->partner_number = partner->number;
+	partner->partner_number = id->number;
+	id->standing = partner->standing = id->owner.uid == partner->owner.uid
+	                                           ? IWCM_STANDING_SAME_USER
+	                                           : IWCM_STANDING_OTHER_USER;
 }
 
 static bool is_reset(const struct cm_input *input)

@@ -47,8 +47,13 @@ struct id {
 	enum iwcm_memory memory;
 	int memory_fd; /* until the hand-off; else -1 */
 
-	uint32_t peer_qp_num; /* of one that is connected by hand */
-	uint64_t netns;       /* its socket's SO_NETNS_COOKIE */
+	enum iwcm_service service;
+	enum iwcm_standing standing;
+	uint32_t named_qp_num; /* by the peer's Request, until the node has claimed a QP */
+	uint32_t peer_qp_num;
+	int pair_fd; /* the other end of its socket pair, until that is given to the listener; or -1
+	              */
+	uint64_t netns; /* its socket's SO_NETNS_COOKIE */
 	uint32_t path_migrations;
 	enum iwcm_state counted_as; /* the state that the stats count it under */
 	struct iwcm_history history;

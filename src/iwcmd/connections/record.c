@@ -9,6 +9,7 @@
 #include "common/addr.h"
 #include "common/cause.h"
 #include "common/clock.h"
+#include "common/introduction.h"
 #include "iwcmd/connections/describe.h"
 #include "iwcmd/os/tcp.h"
 
@@ -56,7 +57,11 @@ static void count_outcome(const struct id *id, enum iwcm_outcome outcome)
 {
 	struct iwcm_stats *const stats = &id->connections->stats;
 
-	if (id->node.role != IWCM_ROLE_BY_HAND)
+	if (id->service == IWCM_SERVICE_UD)
+		stats->datagrams[outcome]++;
+	else if (service_is_by_hand(id->service) || id->node.role == IWCM_ROLE_BY_HAND)
+		stats->by_hand[outcome]++;
+	else
 		(id->node.role == IWCM_ROLE_ACTIVE ? stats->active : stats->passive)[outcome]++;
 }
 
@@ -84,7 +89,7 @@ static void record_transition(struct id *id, enum iwcm_state from)
 	if (state != IWCM_STATE_TSA || id->node.restored)
 		return;
 	count_outcome(id, IWCM_OUTCOME_ESTABLISHED);
-	if (id->node.role == IWCM_ROLE_ACTIVE)
+	if (id->node.role == IWCM_ROLE_ACTIVE && !service_is_by_hand(id->service))
 		count_setup(&id->connections->stats, age_ns);
 }
 
@@ -108,7 +113,8 @@ void record_path_migration(struct id *id)
 
 static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
 {
-	if (cm_sent_reject(node) || node->cause.reason == IWCM_REASON_REJECTED)
+	if (cm_sent_reject(node) || node->cause.reason == IWCM_REASON_REJECTED ||
+	    (reason_is_refusal(node->cause.reason) && node->cause.status == -ECONNREFUSED))
 		return IWCM_OUTCOME_REJECTED;
 	if (node->cause.reason == IWCM_REASON_NO_LISTENER)
 		return IWCM_OUTCOME_REFUSED;
@@ -129,7 +135,8 @@ static void log_failure(const struct id *id)
 	const struct iwcm_cause *const cause = &id->node.cause;
 	const char *const more = id->tls ? id->tls->error : "";
 
-	if (cause->status != 0 && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
+	if (cause->status != 0 && cause->reason != IWCM_REASON_CROSSED &&
+	    log_wanted(LOG_LEVEL_INFO) && log_within_rate())
 		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s%s%s", id->number,
 		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
 		         addr_format(&id->remote).text, cause_format(cause).text, *more ? ": " : "",
@@ -145,7 +152,7 @@ void record_closed(const struct id *id)
 	log_failure(id);
 	if (node->role == IWCM_ROLE_LISTENER)
 		return;
-	if (!cm_was_established(node))
+	if (!cm_was_established(node) && node->cause.reason != IWCM_REASON_CROSSED)
 		count_outcome(id, outcome_of_failure(node));
 	if (node->cause.reason < IWCM_REASON_SLOTS)
 		connections->stats.reasons[node->cause.reason]++;

@@ -6,6 +6,8 @@
 #include <sys/epoll.h>
 
 #include "common/addr.h"
+#include "common/introduction.h"
+#include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/watch.h"
 #include "iwcmd/tls/policy.h"
 #include "iwcmd/tls/relay.h"
@@ -23,6 +25,16 @@ static int watch_sockets(const struct id *id)
 	return 0;
 }
 
+static bool needs_tls(const struct id *id, const struct tls_settings *settings)
+{
+	const bool initiator = id->node.role == IWCM_ROLE_ACTIVE;
+
+	if (service_is_by_hand(id->service))
+		return tls_policy_covers_by_hand(settings, &id->remote) && qp_port_leaves_host(id);
+	return tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
+	                         &id->remote);
+}
+
 /* Returns 0, or an errno with which the id must fail: EACCES if its owner may not use TLS. */
 static int start(struct id *id)
 {
@@ -30,8 +42,7 @@ static int start(struct id *id)
 	const bool initiator = id->node.role == IWCM_ROLE_ACTIVE;
 
 	/* A connect that began with TLS never retries without it, even after a reload. */
-	if (!tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
-	                       &id->remote))
+	if (!needs_tls(id, settings))
 		return id->node.relayed ? ECONNABORTED : 0;
 	id->node.relayed = true;
 	if (!tls_policy_allows(settings, id->owner.uid))

@@ -24,6 +24,8 @@ static void finish_connect(struct id *id, uint32_t events)
 	/* With nobody on a local port, TCP may pick that port and connect to itself. */
 	if (!error && addr_equal(&id->local, &id->remote))
 		error = ECONNREFUSED;
+	if (id->pair_fd >= 0 && !accept_pair(id))
+		error = ECONNRESET;
 	if (error)
 		id_feed_error(id, error);
 	else

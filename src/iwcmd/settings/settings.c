@@ -56,6 +56,10 @@ static const struct kind fpdu_size = {
 	"large or mss", parse_choice, print_choice,
 	WORDS({ "large", FPDU_LARGE }, { "mss", FPDU_MSS }), 0, NULL,
 };
+static const struct kind reach = {
+	"network or host", parse_choice, print_choice,
+	WORDS({ "network", REACH_NETWORK }, { "host", REACH_HOST }), 0, NULL,
+};
 static const struct kind level = {
 	"error, info or debug", parse_choice, print_choice,
 	WORDS({ "error", LOG_LEVEL_ERROR }, { "info", LOG_LEVEL_INFO },
@@ -84,6 +88,8 @@ static const struct setting settings[] = {
 	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
 	{ "data",     "crc_copy",        &kind_switch,   AT(crc_copy),           "no" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
+	{ "device",   "reach",           &reach,         AT(reach),              "network" },
+	{ "device",   "datagram_idle",   &kind_delay,    AT(datagram_idle_ms),   "30s" },
 	{ "limits",   "links",           &kind_count,    LIMIT(LINKS),           "1024" },
 	{ "limits",   "ids",             &kind_count,    LIMIT(IDS),             "65536" },
 	{ "limits",   "unread",          &kind_count,    LIMIT(UNREAD),          "65536" },
@@ -91,6 +97,7 @@ static const struct setting settings[] = {
 	{ "limits",   "monitors",        &kind_count,    LIMIT(MONITORS),        "8" },
 	{ "limits",   "half_open",       &kind_count,    AT(half_open_limit),    "1024" },
 	{ "tls",      "ports",           &kind_ports,    AT(tls.ports),          "none" },
+	{ "tls",      "by_hand",         &kind_switch,   AT(tls.by_hand),        "no" },
 	{ "tls",      "peers",           &kind_prefixes, AT(tls.peers),          "all" },
 	{ "tls",      "certificate",     &kind_path,     AT(tls.certificate),    "none" },
 	{ "tls",      "key",             &kind_path,     AT(tls.key),            "none" },

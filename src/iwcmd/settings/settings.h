@@ -21,8 +21,14 @@ enum fpdu_size {
 	FPDU_MSS,
 };
 
+enum reach {
+	REACH_NETWORK,
+	REACH_HOST,
+};
+
 struct tls_settings {
 	struct list ports;
+	bool by_hand;
 	struct list peers;
 	char certificate[VALUE_PATH_SIZE];
 	char key[VALUE_PATH_SIZE];
@@ -55,6 +61,8 @@ struct config {
 	uint32_t rtr_nudge_ms;
 	uint32_t fpdu_size; /* enum fpdu_size */
 	bool crc_copy;
+	uint32_t reach; /* enum reach */
+	uint32_t datagram_idle_ms;
 	uint32_t log_level; /* enum log_level */
 };
 

@@ -12,6 +12,9 @@ bool tls_policy_load(const struct tls_settings *settings, struct tls_context **c
 bool tls_policy_covers(const struct tls_settings *settings, uint16_t port,
                        const union iwcm_addr *peer);
 
+/* The same between two hosts for by-hand QPs, whose ports are not known in advance. */
+bool tls_policy_covers_by_hand(const struct tls_settings *settings, const union iwcm_addr *peer);
+
 /* Whether the user may have TLS connections, and so speak under the host's certificate. */
 bool tls_policy_allows(const struct tls_settings *settings, uid_t uid);
 
