@@ -9,6 +9,31 @@
 #include <netinet/in.h>
 #include <stdbool.h>
 
+#include "control/addresses.h"
+
+enum {
+	GID_TABLE_LEN = 64,
+	GID_MAX_ENTRIES = GID_TABLE_LEN - 1, /* so a search always ends at an empty slot */
+};
+
+struct gid_table {
+	unsigned int count;
+	struct host_address entries[GID_MAX_ENTRIES];
+};
+
+/*
+ * Adds the addresses that this thread's network namespace has now. No entry moves or goes, except
+ * that a lone 127.0.0.1 gives way to the addresses of another namespace. If they cannot be read,
+ * the table stays as it is. This one allocates, and makes system calls.
+ */
+void gids_refresh(void);
+
+/* The same, unless they have been read before. */
+void gids_prepare(void);
+
+/* The table as it is now. What this points to never changes, and is never freed. */
+const struct gid_table *gid_table(void);
+
 /* Returns false if that slot is empty, or beyond the table. */
 bool gid_at(unsigned int index, struct in6_addr *gid);
 

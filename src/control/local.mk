@@ -1,6 +1,8 @@
 DEVICE_FILES += \
 	src/control/alarm.c \
 	src/control/alarm.h \
+	src/control/addresses.c \
+	src/control/addresses.h \
 	src/control/by_hand.c \
 	src/control/by_hand.h \
 	src/control/datagrams.c \

@@ -6,7 +6,16 @@
 #include <errno.h>
 #include <infiniband/verbs.h>
 #include <stdbool.h>
+#include <string.h>
 
+#include "common/util.h"
+
+#define DEVICE_NAME "iwcm0"
+#define DEVICE_VERBS_NAME "uverbs0"
+#define DEVICE_CLASS "/sys/class/infiniband"
+#define DEVICE_VERBS_CLASS "/sys/class/infiniband_verbs"
+#define DEVICE_PATH DEVICE_CLASS "/" DEVICE_NAME
+#define DEVICE_VERBS_PATH DEVICE_VERBS_CLASS "/" DEVICE_VERBS_NAME
 #define DEVICE_GUID UINT64_C(0x026977fffe636d00) /* locally administered; "iw", "cm" */
 
 enum {
@@ -18,8 +27,15 @@ enum {
 	DEVICE_MAX_CQE = 1 << 22,
 };
 
-/* Whether a GID is the one that the device has on this host, or plainly means this host. */
+/* Whether a GID is one that the device has, or plainly means this host. */
 bool device_is_here(const union ibv_gid *gid);
+
+/* Fills a program's struct, which may be older or newer than ours. */
+static inline void copy_sized(void *to, size_t to_len, const void *from, size_t from_len)
+{
+	memset(to, 0, to_len);
+	memcpy(to, from, MIN(to_len, from_len));
+}
 
 /* The two ways in which verbs calls fail. Programs look at errno after either. */
 static inline void *fail_null(int error)

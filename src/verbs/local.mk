@@ -11,6 +11,8 @@ DEVICE_FILES += \
 	src/verbs/device.h \
 	src/verbs/memory.c \
 	src/verbs/memory.h \
+	src/verbs/port.c \
+	src/verbs/port.h \
 	src/verbs/qp.c \
 	src/verbs/qp.h \
 	src/verbs/qp_state.c \
