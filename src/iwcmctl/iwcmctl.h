@@ -22,6 +22,7 @@ struct options {
 	const char *socket;
 	bool json;
 	bool verbose;
+	const char *personality; /* not yet checked; NULL if it was not given */
 	bool reject;
 	bool reset;
 	bool prometheus;

@@ -57,6 +57,7 @@ TAKE(socket, o->socket = text)
 TAKE(json, o->json = true)
 TAKE(version, puts("iwcmctl " PACKAGE_VERSION); exit(EXIT_OK))
 TAKE(verbose, o->verbose = true)
+TAKE(as, o->personality = text)
 TAKE(reject, o->reject = true)
 TAKE(reset, o->reset = true)
 TAKE(prometheus, o->prometheus = true)
@@ -92,6 +93,7 @@ static const struct known_option {
 	{ 0, "version", NULL, OPTIONS_COMMON, take_version, "print the version" },
 	{ 'h', "help", NULL, OPTIONS_COMMON, NULL, "describe iwcmctl, or a command" },
 	{ 'v', "verbose", NULL, OPTIONS_RUN, take_verbose, "say why its connections fail" },
+	{ 0, "as", "iwarp|roce", OPTIONS_RUN, take_as, "the kind of card it sees; iwarp by default" },
 	{ 0, "reject", NULL, OPTIONS_LISTEN, take_reject, "reject each request" },
 	{ 0, "count", "N", OPTIONS_LISTEN | OPTIONS_FAULT, take_count, "stop after N connections" },
 	{ 0, "private-data", "TEXT", BOTH_ENDS | OPTIONS_FAULT, take_text, "private data, as text" },

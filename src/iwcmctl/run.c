@@ -47,6 +47,32 @@ static void reassure_sanitizer(void)
 	free(options);
 }
 
+/*
+ * The default fence of UCX 1.22 is a Read with an invalid key, which we must refuse. Older releases
+ * lack the setting and would warn of it, as they would of a variable that named a settings file.
+ */
+static void weaken_ucx_fence(void)
+{
+	if (!getenv("UCX_FENCE_MODE") && (setenv("UCX_FENCE_MODE", "weak", true) != 0 ||
+	                                  setenv("UCX_WARN_UNUSED_ENV_VARS", "n", false) != 0))
+		err(EXIT_FAILED, "setenv");
+}
+
+static void pass_personality(const struct options *options)
+{
+	const char *const name = options->personality ? options->personality : getenv("IWCM_AS");
+
+	if (!options->personality && (!name || !*name))
+		return;
+	if (strcmp(name, "roce") == 0)
+		weaken_ucx_fence();
+	else if (strcmp(name, "iwarp") != 0)
+		errx(EXIT_USAGE, "%s must be iwarp or roce, not \"%s\"",
+		     options->personality ? "--as" : "IWCM_AS", name);
+	if (options->personality && setenv("IWCM_AS", name, true) != 0)
+		err(EXIT_FAILED, "IWCM_AS");
+}
+
 /* The path is made absolute, since the program may change its directory before it uses it. */
 static void pass_socket(const struct options *options)
 {
@@ -162,6 +188,7 @@ enum exit_status command_run(const struct options *options)
 {
 	char library[PATH_MAX];
 
+	pass_personality(options);
 	find_installed(BIN_TO_PKGLIB "/libiwcm-verbs.so", library);
 	/* The program makes its own link, but could not say why that failed. */
 	iwcm_close(open_channel(options, true));
