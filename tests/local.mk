@@ -25,6 +25,7 @@ include tests/daemon/local.mk
 include tests/libiwcm/local.mk
 include tests/iwcmctl/local.mk
 include tests/device/local.mk
+include tests/device/identity.mk
 include tests/device/peers/local.mk
 include tests/device/stock/local.mk
 include tests/interop/local.mk

@@ -1,19 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The libc calls by which librdmacm reaches the kernel, those that close descriptors, and those
- * that change what a path means. Every such call in the process comes through here, so one that
- * does not concern the device is passed on without taking a lock.
- *
- * The hooks are bound to their symbols by name, since libc's headers rename and wrap these calls.
+ * The libc calls by which librdmacm uses its device, those that close descriptors, and those that
+ * change what a path means. paths.c has those that take a path.
  */
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/netlink.h>
 #include <sched.h>
-#include <stdarg.h>
-#include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -21,50 +15,12 @@
 #include "common/syscalls.h"
 #include "control/fork.h"
 #include "control/link.h"
+#include "preload/hook.h"
 #include "ucma/ucma.h"
 
 #ifndef CLOSE_RANGE_UNSHARE /* Linux 5.9 */
 #define CLOSE_RANGE_UNSHARE (1U << 1)
 #endif
-
-#define HOOK(type, name, ...)                                                                      \
-	type hook_##name(__VA_ARGS__) __asm__(#name);                                              \
-	static __typeof__(hook_##name) *next_##name;                                               \
-	__attribute__((constructor)) static void find_##name(void)                                 \
-	{                                                                                          \
-		next_##name = (__typeof__(next_##name))dlsym(RTLD_NEXT, #name);                    \
-	}                                                                                          \
-	type hook_##name(__VA_ARGS__)
-
-/* dlsym() is not safe in a signal handler, so this calls it only if no constructor has run yet. */
-#define NEXT(name) (next_##name ? next_##name : (find_##name(), next_##name))
-
-static bool is_device(const char *path)
-{
-	return path && strcmp(path, UCMA_DEVICE) == 0;
-}
-
-static mode_t mode_argument(int flags, va_list arguments)
-{
-	return (flags & O_CREAT) || (flags & O_TMPFILE) == O_TMPFILE ? va_arg(arguments, mode_t)
-	                                                             : 0;
-}
-
-#define HOOK_OPEN(name)                                                                            \
-	HOOK(int, name, const char *path, int flags, ...)                                          \
-	{                                                                                          \
-		va_list arguments;                                                                 \
-		va_start(arguments, flags);                                                        \
-		const mode_t mode = mode_argument(flags, arguments);                               \
-		va_end(arguments);                                                                 \
-		return is_device(path) ? ucma_open() : NEXT(name)(path, flags, mode);              \
-	}
-
-#define HOOK_FORTIFIED_OPEN(name)                                                                  \
-	HOOK(int, name, const char *path, int flags)                                               \
-	{                                                                                          \
-		return is_device(path) ? ucma_open() : NEXT(name)(path, flags);                    \
-	}
 
 /* librdmacm closes a descriptor that is not a character device. */
 #define HOOK_FSTAT(name, stat_type)                                                                \
@@ -81,13 +37,9 @@ static mode_t mode_argument(int flags, va_list arguments)
 		return result;                                                                     \
 	}
 
-HOOK_OPEN(open)
 HOOK_FSTAT(fstat, stat)
 
 #ifdef __GLIBC__
-HOOK_OPEN(open64)
-HOOK_FORTIFIED_OPEN(__open_2)
-HOOK_FORTIFIED_OPEN(__open64_2)
 HOOK_FSTAT(fstat64, stat64)
 
 /*
@@ -124,12 +76,6 @@ static bool give_up(int fd)
 		ucma_release(fd);
 	descriptor_mark(fd, DESCRIPTOR_FOREIGN);
 	return true;
-}
-
-static int fail(int error)
-{
-	errno = error;
-	return -1;
 }
 
 /* A kernel with RDMA would tell librdmacm over netlink where its own device is. */

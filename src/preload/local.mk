@@ -4,8 +4,16 @@ pkglib_LTLIBRARIES = libiwcm-verbs.la libiwcm-facade.la
 libiwcm_verbs_la_SOURCES = $(libcore_la_SOURCES) $(libprovider_la_SOURCES) \
 	$(libdatapath_la_SOURCES) $(DEVICE_FILES) \
 	src/preload/exit.c \
+	src/preload/hook.h \
 	src/preload/hooks.c \
-	src/preload/loader.c
+	src/preload/loader.c \
+	src/preload/paths.c \
+	src/preload/sysfs.c \
+	src/preload/sysfs.h \
+	src/preload/tree.c \
+	src/preload/tree.h \
+	src/preload/view.c \
+	src/preload/view.h
 libiwcm_verbs_la_CFLAGS = $(AM_CFLAGS) $(LTO_CFLAGS)
 libiwcm_verbs_la_LIBADD = libmpa.la libclient.la libcommon.la
 libiwcm_verbs_la_LDFLAGS = -avoid-version \

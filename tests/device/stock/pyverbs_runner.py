@@ -41,13 +41,6 @@ def load_cases():
                 yield from group
 
 
-def name_the_interface():
-    """The rdma_cm cases look for the device's interface in sysfs, where we are not."""
-    exists = os.path.exists
-    os.path.exists = lambda path: path == f'/sys/class/infiniband/{DEVICE}/device/net/' or exists(path)
-    sys.modules['tests.base'].RDMATestCase.get_net_name = staticmethod(lambda device: 'lo')
-
-
 def run(case):
     signal.alarm(CASE_TIMEOUT_S)
     result = unittest.TestResult()
@@ -64,7 +57,6 @@ sys.dont_write_bytecode = True
 verdicts = os.fdopen(os.dup(sys.stdout.fileno()), 'w')
 os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
 cases = list(load_cases())
-name_the_interface()
 for each in cases:
     # In a process of its own, so that a crash fails that case alone.
     child = os.fork()
