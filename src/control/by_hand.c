@@ -46,6 +46,8 @@ struct pairing {
 	uint64_t give_up_ns;
 };
 
+static LIST_HEAD(, reservation) reservations;
+
 static void dissolve(struct pairing *pairing)
 {
 	struct numbered_endpoint *const qp = qp_number_find(pairing->qp_num);
@@ -347,6 +349,31 @@ static int pair(struct numbered_endpoint *qp, const struct ibv_qp_attr *attr,
 	return error;
 }
 
+void by_hand_reserve(struct reservation *reservation)
+{
+	LIST_INSERT_HEAD(&reservations, reservation, siblings);
+	reservation->is_held = true;
+}
+
+void by_hand_unreserve(struct reservation *reservation)
+{
+	if (reservation->is_held)
+		LIST_REMOVE(reservation, siblings);
+	reservation->is_held = false;
+}
+
+static bool is_reserved(const struct ibv_qp_attr *attr)
+{
+	const struct reservation *reservation;
+
+	LIST_FOREACH(reservation, &reservations, siblings) {
+		if (reservation->peer_qp_num == attr->dest_qp_num &&
+		    reservation->receive_psn == attr->rq_psn)
+			return true;
+	}
+	return false;
+}
+
 int by_hand_connect(struct numbered_endpoint *qp)
 {
 	struct ibv_qp_attr attr;
@@ -356,7 +383,7 @@ int by_hand_connect(struct numbered_endpoint *qp)
 	endpoint_query(&qp->endpoint, &attr);
 
 	int error = -route_from(&attr.ah_attr, &route);
-	if (error)
+	if (error || is_reserved(&attr))
 		return error;
 	if (attr.dest_qp_num == qp->endpoint.qp.number &&
 	    IN6_ARE_ADDR_EQUAL(&route.source, &route.destination))

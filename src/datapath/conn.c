@@ -75,10 +75,11 @@ static void start_timers(struct conn *conn, const struct iwcm_agreement *agreeme
 			               clock_after_ms(agreement->first_send_wait_ms));
 	}
 	if (agreement->role == IWCM_ROLE_ACTIVE && agreement->rtr == IWCM_RTR_READ &&
-	    agreement->rtr_nudge_ms > 0 && conn->qp->rules == RULES_IWARP) {
+	    conn->qp->rules == RULES_IWARP && !conn->qp->peer_is_ours) {
+		conn->provider.holds_work = true;
 		conn->rtr_nudge_ms = agreement->rtr_nudge_ms;
 		conn->rtr_nudges_left = MAX_RTR_NUDGES + 1; /* the last one gets its time too */
-		conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
+		conn_start_rtr_timer(conn);
 	}
 }
 
@@ -222,6 +223,7 @@ struct conn_status conn_status(const struct conn *conn)
 
 	return (struct conn_status){ .wants_peer = !conn->carrier &&
 		                                   provider_has_output(&conn->provider, conn->qp),
+		                     .awaits_answer = conn_awaits_rtr_answer(conn),
 		                     .heard_peer = conn->qp->heard_peer,
 		                     .peer_left = conn->rx == RX_CLOSED,
 		                     .ended = ended,

@@ -65,7 +65,7 @@ struct conn {
 	uint64_t receive_wait_ns;
 	uint64_t rnr_since_ns; /* or NEVER */
 	uint32_t rtr_nudge_ms;
-	unsigned int rtr_nudges_left;
+	unsigned int rtr_nudges_left; /* or, with rtr_nudge_ms 0, silent waits */
 	uint64_t effort_at_rest_check;
 	uint64_t effort_at_idle_check;
 	uint16_t idle_s;
@@ -79,7 +79,8 @@ struct conn {
 
 /* What the connection manager needs to know of a connection. Starts as zero. */
 struct conn_status {
-	bool wants_peer; /* it has something to send, and has not been started */
+	bool wants_peer;    /* it has something to send, and has not been started */
+	bool awaits_answer; /* to its Read RTR, from a peer that it knows nothing of */
 	bool heard_peer;
 	bool peer_left;   /* nothing more will come, though the QP may not have ended */
 	bool ended;       /* so all work that will complete has completed */

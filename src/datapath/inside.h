@@ -23,6 +23,7 @@ void conn_set_timer(struct conn *conn, enum conn_timer timer, uint64_t due_ns);
 /* Starts and stops the timers that follow from the QP's state. */
 void conn_update_timers(struct conn *conn);
 
+void conn_start_rtr_timer(struct conn *conn);
 void conn_start_stall_timers(struct conn *conn);
 void conn_start_rest_timer(struct conn *conn);
 void conn_start_idle_timer(struct conn *conn);

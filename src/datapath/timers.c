@@ -7,6 +7,7 @@
 enum {
 	/* Programs count on some time to finish after their peer has. */
 	MIN_MISSING_MS = 1000,
+	SILENT_RTR_WAIT_MS = 200,
 	CLOSE_CHECK_MS = 100,
 	CLOSE_PATIENCE_MS = 700,
 	STALL_NUDGE_MS = 200, /* well within the peer's CLOSE_PATIENCE_MS */
@@ -92,6 +93,13 @@ SLOW_PATH void conn_update_timers(struct conn *conn)
 	}
 }
 
+void conn_start_rtr_timer(struct conn *conn)
+{
+	conn_set_timer(
+		conn, TIMER_NUDGE,
+		clock_after_ms(conn->rtr_nudge_ms > 0 ? conn->rtr_nudge_ms : SILENT_RTR_WAIT_MS));
+}
+
 SLOW_PATH void conn_start_stall_timers(struct conn *conn)
 {
 	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
@@ -122,10 +130,12 @@ static void on_hold(struct conn *conn)
  */
 static void nudge_for_rtr(struct conn *conn)
 {
-	if (!conn_awaits_rtr_answer(conn) || --conn->rtr_nudges_left == 0)
+	if (!conn_awaits_rtr_answer(conn) || --conn->rtr_nudges_left == 0) {
+		conn->provider.holds_work = false;
 		return;
-	conn->provider.nudge_due = true;
-	conn_set_timer(conn, TIMER_NUDGE, clock_after_ms(conn->rtr_nudge_ms));
+	}
+	conn->provider.nudge_due = conn->rtr_nudge_ms > 0;
+	conn_start_rtr_timer(conn);
 }
 
 /*

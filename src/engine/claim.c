@@ -13,6 +13,8 @@ static bool is_worth_report(const struct claim *claim, const struct conn_status 
 
 	if ((claim->interests & INTEREST_PEER) && now->heard_peer != before->heard_peer)
 		return true;
+	if (before->awaits_answer && !now->awaits_answer)
+		return true;
 	if ((claim->interests & INTEREST_WORK) && now->wants_peer && !before->wants_peer)
 		return true;
 	if (now->ended && (!is_orderly || (claim->interests & INTEREST_ORDERLY_END)))

@@ -195,8 +195,7 @@ enum exit_status command_run(const struct options *options)
 	pass_socket(options);
 	add_preload(library);
 	reassure_sanitizer();
-	if (setenv("IWCM_WARN", "1", true) != 0 ||
-	    (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0))
+	if (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0)
 		err(EXIT_FAILED, "setenv");
 	warn_if_out_of_reach(options->operands[0]);
 	execvp(options->operands[0], options->operands);

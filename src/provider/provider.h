@@ -36,6 +36,8 @@ struct provider {
 	enum rtr_state rtr_state;
 	/* Set this to have a frame sent that changes nothing, at the next message boundary. */
 	bool nudge_due;
+	/* Set this to keep the QP's work back until the peer is heard. It may overlook our RTR. */
+	bool holds_work;
 	bool has_backlog; /* frames of its own wait to be sent, beside the QP's */
 };
 

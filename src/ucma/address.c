@@ -8,7 +8,10 @@
 #include "common/addr.h"
 #include "common/syscalls.h"
 #include "common/util.h"
+#include "control/personality.h"
+#include "control/route.h"
 #include "ucma/commands.h"
+#include "ucma/infiniband.h"
 #include "ucma/link.h"
 
 enum {
@@ -112,8 +115,8 @@ int ucma_query_route(struct ucma_call *call)
 {
 	const struct ucma_id *const id = call->id;
 	struct rdma_ucm_query_route_resp *const out = &call->out.route;
-	const struct in6_addr local = addr_as_v6(&id->local);
-	const struct in6_addr remote = addr_as_v6(&id->remote);
+	const struct in6_addr local = (device_is_roce() ? route_gid_of : addr_as_v6)(&id->local);
+	const struct in6_addr remote = (device_is_roce() ? route_gid_of : addr_as_v6)(&id->remote);
 
 	out->src_addr = id->local.in6;
 	out->dst_addr = id->remote.in6;
@@ -125,6 +128,12 @@ int ucma_query_route(struct ucma_call *call)
 	out->ib_route[0].pkey = htobe16(DEVICE_PKEY);
 	memcpy(out->ib_route[0].sgid, &local, sizeof(local));
 	memcpy(out->ib_route[0].dgid, &remote, sizeof(remote));
+	if (device_is_roce() && id->state >= UCMA_HAS_ROUTE && id->state != UCMA_LISTENING) {
+		out->num_paths = 1;
+		out->ib_route[0].mtu = IBV_MTU_4096;
+		out->ib_route[0].hop_limit = HOP_LIMIT;
+		out->ib_route[0].reversible = out->ib_route[0].numb_path = 1;
+	}
 	return 0;
 }
 

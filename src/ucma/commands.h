@@ -38,6 +38,7 @@ struct ucma_call {
 		struct rdma_ucm_set_option option;
 		struct rdma_ucm_notify notify;
 		struct rdma_ucm_migrate_id migrate;
+		struct rdma_ucm_join_ip_mcast join;
 		struct ucma_write_event write_event;
 	} in;
 	union {
@@ -56,8 +57,10 @@ typedef int ucma_command(struct ucma_call *call);
 ucma_command ucma_bind, ucma_resolve_address, ucma_resolve_route, ucma_query_route, ucma_set_option;
 
 /* connection.c */
-ucma_command ucma_listen, ucma_connect, ucma_accept, ucma_reject, ucma_disconnect, ucma_notify,
-	ucma_init_qp_attr;
+ucma_command ucma_listen, ucma_connect, ucma_accept, ucma_reject, ucma_disconnect, ucma_notify;
+
+/* qp_attr.c */
+ucma_command ucma_init_qp_attr;
 
 /* Turns the result of a libiwcm call into a command's. */
 static inline int ucma_result(int result)

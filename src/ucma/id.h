@@ -7,8 +7,9 @@
 #include <rdma/rdma_user_cm.h>
 
 #include "common/hash.h"
+#include "common/introduction.h"
+#include "control/by_hand.h"
 #include "control/link.h"
-#include "engine/endpoint.h"
 #include "verbs/device.h"
 
 /* <rdma/rdma_cma.h> has these, but cannot be included beside the kernel's header. */
@@ -66,6 +67,7 @@ struct ucma_id {
 	uint32_t events_reported;
 
 	enum ucma_state state;
+	enum iwcm_service service; /* IWARP, ROCE or LOOKUP */
 	bool passive;
 	union iwcm_addr local;
 	union iwcm_addr remote;
@@ -79,10 +81,25 @@ struct ucma_id {
 	bool has_qp;
 	struct claim claim; /* on that QP */
 	struct conn_status reported;
+	/* The daemon's ESTABLISHED, while something has yet to happen to it or its socket. */
+	struct iwcm_event *held;
 	bool daemon_disconnected; /* DISCONNECTED waits for this, and for the QP's last data */
 	bool daemon_finished;     /* TIMEWAIT_EXIT waits for this */
 	UT_hash_handle hh;
+
+	/* Unless it is iWARP: what each end has said, and the depths that the peer's event gave. */
+	struct introduction ours;
+	struct introduction theirs;
+	uint8_t responder_resources;
+	uint8_t initiator_depth;
+	struct reservation reservation;
 };
+
+/* MPA revision 1 states no Read depths. Report our largest then, as most cards do. */
+static inline uint8_t ucma_depth_of(uint16_t stated)
+{
+	return (uint8_t)MIN(stated, (uint16_t)QP_MAX_READS);
+}
 
 /* Those that return a pointer give NULL on failure. */
 struct ucma_channel *ucma_channel_new(int fd);

@@ -5,8 +5,10 @@
 #include <string.h>
 
 #include "common/cause.h"
+#include "common/descriptor.h"
 #include "common/util.h"
 #include "control/verbose.h"
+#include "ucma/infiniband.h"
 
 void ucma_release_qp(struct ucma_id *id)
 {
@@ -15,8 +17,26 @@ void ucma_release_qp(struct ucma_id *id)
 	id->has_qp = false;
 }
 
+static struct conn_handoff handoff_of(const struct iwcm_event *event)
+{
+	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement };
+}
+
+static void drop_held(struct ucma_id *id)
+{
+	if (id->held && id->held->fd >= 0) {
+		const struct conn_handoff handoff = handoff_of(id->held);
+
+		conn_refuse(&handoff);
+	}
+	free(id->held);
+	id->held = NULL;
+}
+
 static void discard(struct ucma_id *id)
 {
+	drop_held(id);
+	by_hand_unreserve(&id->reservation);
 	ucma_release_qp(id);
 	link_remove(&id->link);
 	ucma_id_free(id);
@@ -35,12 +55,6 @@ void ucma_destroy(struct ucma_id *id)
 	discard(id);
 }
 
-/* MPA revision 1 states no Read depths. Report our largest then, as most cards do. */
-static uint8_t depth_of(uint16_t stated)
-{
-	return (uint8_t)MIN(stated, (uint16_t)QP_MAX_READS);
-}
-
 static bool data_fits(const struct iwcm_event *event)
 {
 	return event->private_data_len <= UINT8_MAX;
@@ -49,18 +63,43 @@ static bool data_fits(const struct iwcm_event *event)
 static const struct iwcm_cause too_long = { .status = -EMSGSIZE,
 	                                    .reason = IWCM_REASON_PRIVATE_DATA_TOO_LONG };
 
-static struct rdma_ucm_event_resp *raise_with_data(struct ucma_id *owner, enum ucma_event_type type,
-                                                   const struct iwcm_event *event)
+/* Says in an event what the peer's frame has said to this id. */
+static void describe(struct ucma_id *id, enum cm_message message, const struct iwcm_event *event,
+                     struct rdma_ucm_event_resp *body)
 {
-	struct rdma_ucm_event_resp *const body = ucma_raise(owner, type, event->status);
-
-	if (!body)
-		return NULL;
-	body->param.conn.responder_resources = depth_of(event->peer_ord);
-	body->param.conn.initiator_depth = depth_of(event->peer_ird);
+	if (id->service != IWCM_SERVICE_IWARP) {
+		infiniband_describe(id, message, event, body);
+		return;
+	}
+	body->param.conn.responder_resources = ucma_depth_of(event->peer_ord);
+	body->param.conn.initiator_depth = ucma_depth_of(event->peer_ird);
 	body->param.conn.private_data_len = (uint8_t)event->private_data_len;
 	memcpy(body->param.conn.private_data, event->private_data, event->private_data_len);
-	return body;
+}
+
+static void raise_with_data(struct ucma_id *id, enum ucma_event_type type,
+                            const struct iwcm_event *event)
+{
+	struct rdma_ucm_event_resp *const body = ucma_raise(id, type, event->status);
+	const bool is_reply = event->type == IWCM_EVENT_ESTABLISHED && !id->passive;
+
+	if (body && (is_reply || id->service == IWCM_SERVICE_IWARP))
+		describe(id, CM_REPLY, event, body);
+}
+
+/* librdmacm turns CONNECT_RESPONSE into ESTABLISHED if it manages the QP. */
+static void raise_established(struct ucma_id *id, const struct iwcm_event *event)
+{
+	id->state = UCMA_CONNECTED;
+	id->response_due = !id->passive;
+	raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
+}
+
+/* Whether all that the peer will ever send has been delivered. */
+static bool has_all_data(const struct ucma_id *id, const struct conn_status *status)
+{
+	return status->ended ||
+	       (id->service == IWCM_SERVICE_ROCE && (status->peer_left || id->held));
 }
 
 void ucma_link_sync(struct ucma_id *id)
@@ -73,14 +112,23 @@ void ucma_link_sync(struct ucma_id *id)
 	if (id->link.handle && id->has_qp)
 		conn_report(&status, &id->reported, link_channel(), id->link.handle);
 	id->reported = status;
+	if (id->service == IWCM_SERVICE_IWARP && id->held && !status.awaits_answer) {
+		raise_established(id, id->held);
+		drop_held(id);
+	}
+	/* On RoCE, nothing else would tell the daemon that the RTR will never come. */
+	if (id->state == UCMA_CONNECTING && status.peer_left && !status.heard_peer && !status.ended)
+		claim_miss_peer(&id->claim,
+		                &(struct iwcm_cause){ .reason = IWCM_REASON_PEER_CLOSED });
 	if (id->state == UCMA_CONNECTED && (id->daemon_disconnected || status.peer_silent) &&
-	    status.ended) {
+	    has_all_data(id, &status)) {
 		id->state = UCMA_CLOSED;
 		ucma_raise(id, UCMA_DISCONNECTED, 0);
 	}
 	if (id->state == UCMA_CLOSED && id->daemon_finished) {
 		id->daemon_finished = false;
 		ucma_raise(id, UCMA_TIMEWAIT_EXIT, 0);
+		drop_held(id);
 		ucma_release_qp(id);
 	}
 }
@@ -89,7 +137,8 @@ static void explain_terminate(const struct claim *claim)
 {
 	const struct ucma_id *const id = CONTAINER_OF(claim, struct ucma_id, claim);
 
-	if (cause_has_terminate(&claim->status.cause))
+	if (cause_has_terminate(&claim->status.cause) ||
+	    claim->status.cause.reason == IWCM_REASON_PEER_NOT_READY)
 		verbose_failure(&id->remote, &claim->status.cause);
 }
 
@@ -114,10 +163,59 @@ static void refuse(struct ucma_id *id, enum iwcm_reason reason)
 	link_remove(&id->link);
 }
 
+/* Why the end that has sent this Request or Reply is no peer for the id, if it is none. */
+static enum iwcm_reason mismatch(const struct ucma_id *id, const struct iwcm_event *event)
+{
+	struct introduction theirs;
+
+	introduction_decode(event->private_data, event->private_data_len, &theirs);
+	if (theirs.service == id->service)
+		return IWCM_REASON_NONE;
+	return MAX(theirs.service, id->service) == IWCM_SERVICE_ROCE ? IWCM_REASON_OTHER_PERSONALITY
+	                                                             : IWCM_REASON_WRONG_QP_TYPE;
+}
+
+static void turn_away(const struct ucma_id *listener, const struct iwcm_event *event,
+                      enum iwcm_reason reason)
+{
+	uint8_t data[INTRODUCTION_LEN];
+
+	verbose_failure(&event->info.remote, &(struct iwcm_cause){ .reason = (uint8_t)reason });
+	introduction_encode(
+		&(struct introduction){ .service = listener->service, .reason = reason }, data);
+	iwcm_reject(link_channel(), event->id, data, sizeof(data));
+	iwcm_destroy_id(link_channel(), event->id);
+}
+
+static void announce(struct ucma_id *listener, struct ucma_id *child,
+                     const struct iwcm_event *event)
+{
+	struct rdma_ucm_event_resp *const body = ucma_raise(listener, UCMA_CONNECT_REQUEST, 0);
+
+	if (!body) {
+		discard(child);
+		return;
+	}
+	body->id = child->number;
+	describe(child, CM_REQUEST, event, body);
+	if (child->service == IWCM_SERVICE_ROCE) {
+		child->reservation.peer_qp_num = child->theirs.qp_num;
+		child->reservation.receive_psn = child->ours.receive_psn;
+		by_hand_reserve(&child->reservation);
+	}
+}
+
 static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 {
-	struct ucma_id *const child = data_fits(event) ? ucma_create(listener->channel) : NULL;
+	const enum iwcm_reason reason = mismatch(listener, event);
 
+	if (reason != IWCM_REASON_NONE) {
+		turn_away(listener, event, reason);
+		return;
+	}
+
+	struct ucma_id *const child =
+		data_fits(event) ? ucma_create(listener->channel, listener->service) : NULL;
 	if (!data_fits(event))
 		verbose_failure(&event->info.remote, &too_long);
 	if (!child) {
@@ -130,20 +228,16 @@ static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 	child->local = event->info.local;
 	child->remote = event->info.remote;
 	link_adopt(&child->link, event->id);
-
-	struct rdma_ucm_event_resp *const body =
-		raise_with_data(listener, UCMA_CONNECT_REQUEST, event);
-	if (body)
-		body->id = child->number;
-	else
-		discard(child);
+	announce(listener, child, event);
 }
 
 static void on_failure(struct ucma_id *id, enum ucma_event_type type,
                        const struct iwcm_event *event)
 {
 	/* A request has no uid to address an event to until it is accepted. That fails instead. */
-	if (id->uid && data_fits(event))
+	if (id->uid && type == UCMA_REJECTED && id->service != IWCM_SERVICE_IWARP)
+		infiniband_raise_reject(id, event);
+	else if (id->uid && data_fits(event))
 		raise_with_data(id, type, event);
 	else if (id->uid)
 		ucma_raise(id, UCMA_CONNECT_ERROR, too_long.status);
@@ -154,24 +248,118 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 	ucma_release_qp(id);
 }
 
-/* Returns false if the id has failed. */
-static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
+/* A device's own reason is no private data for the program. An earlier daemon cannot read it. */
+static void on_reject(struct ucma_id *id, struct iwcm_event event)
 {
-	const struct conn_handoff handoff = { event->fd, event->memory_fd, event->info.agreement };
-	struct iwcm_cause cause = too_long;
+	struct introduction theirs;
 
-	id->local = event->info.local;
-	if (data_fits(event))
-		cause = (struct iwcm_cause){ .status = claim_start(&id->claim, &handoff),
-			                     .reason = IWCM_REASON_SYSTEM_ERROR };
-	else
-		conn_refuse(&handoff);
-	if (cause.status == 0)
-		return true;
+	introduction_decode(event.private_data, event.private_data_len, &theirs);
+	if (theirs.reason != IWCM_REASON_NONE) {
+		event.reason = theirs.reason;
+		event.info.cause.reason = (uint8_t)theirs.reason;
+		event.private_data_len = 0;
+	}
+	on_failure(id, UCMA_REJECTED, &event);
+}
+
+static void fail(struct ucma_id *id, struct iwcm_cause cause)
+{
 	refuse(id, cause.reason);
 	on_failure(id, UCMA_CONNECT_ERROR,
 	           &(struct iwcm_event){ .status = cause.status, .info.cause = cause });
-	return false;
+}
+
+static struct iwcm_cause system_error(int status)
+{
+	return (struct iwcm_cause){ .status = status, .reason = IWCM_REASON_SYSTEM_ERROR };
+}
+
+/* Keeps the event, with its descriptors or without. Returns 0 or -ENOMEM. */
+static int hold(struct ucma_id *id, const struct iwcm_event *event, bool with_descriptors)
+{
+	id->held = malloc(sizeof(*id->held));
+	if (!id->held)
+		return -ENOMEM;
+	*id->held = *event;
+	id->held->fd = with_descriptors ? event->fd : -1;
+	id->held->memory_fd = with_descriptors ? descriptor_keep(event->memory_fd) : -1;
+	return 0;
+}
+
+/* On RoCE the depths are the QP's own business, and we allow the most. */
+static int start(struct ucma_id *id, const struct iwcm_event *event)
+{
+	struct conn_handoff handoff = handoff_of(event);
+
+	if (id->service == IWCM_SERVICE_ROCE)
+		handoff.agreement.ird = handoff.agreement.ord = QP_MAX_READS;
+	return claim_start(&id->claim, &handoff);
+}
+
+/* The status is 0 if the id can go on with the connection that this event brings. */
+static struct iwcm_cause check_handoff(const struct ucma_id *id, const struct iwcm_event *event)
+{
+	const enum iwcm_reason reason = id->passive ? IWCM_REASON_NONE : mismatch(id, event);
+
+	if (!data_fits(event))
+		return too_long;
+	return (struct iwcm_cause){ .status = reason ? -EPROTONOSUPPORT : 0,
+		                    .reason = (uint8_t)reason };
+}
+
+/*
+ * On RoCE an initiator's QP is not ready until the program has seen the Reply, and an id may have
+ * no QP at all. The socket then waits with the id. Returns false if the id has failed.
+ */
+static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
+{
+	const struct conn_handoff handoff = handoff_of(event);
+	const bool waits = !id->has_qp || (id->service == IWCM_SERVICE_ROCE && !id->passive);
+	struct iwcm_cause cause = check_handoff(id, event);
+
+	id->local = event->info.local;
+	if (cause.status == 0 && !waits)
+		cause = system_error(start(id, event));
+	else if (cause.status != 0 || (cause = system_error(hold(id, event, true))).status != 0)
+		conn_refuse(&handoff);
+	if (cause.status != 0)
+		fail(id, cause);
+	return cause.status == 0;
+}
+
+int ucma_link_establish(struct ucma_id *id)
+{
+	struct iwcm_event *const held = id->held;
+
+	if (!held || !id->has_qp)
+		return 0;
+	id->held = NULL;
+
+	const int error = start(id, held);
+	free(held);
+	if (error == -ENOMEM)
+		claim_abort(&id->claim);
+	return error == -ENOMEM ? error : 0;
+}
+
+/* A look-up is over with its Reply. Only the end that has asked gets an event. */
+static void finish_lookup(struct ucma_id *id, const struct iwcm_event *event)
+{
+	if (!id->passive)
+		raise_with_data(id, UCMA_ESTABLISHED, event);
+	id->state = UCMA_CLOSED;
+	drop_held(id);
+	link_remove(&id->link);
+}
+
+/* An iWARP initiator learns from the answer to its RTR what its peer can do, so that comes first.
+ */
+static void on_established(struct ucma_id *id, const struct iwcm_event *event)
+{
+	if (id->service == IWCM_SERVICE_LOOKUP)
+		finish_lookup(id, event);
+	else if (!claim_status(&id->claim, 0).awaits_answer || hold(id, event, false) != 0)
+		raise_established(id, event);
 }
 
 static void translate(struct link_user *user, const struct iwcm_event *event)
@@ -185,13 +373,10 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		on_request(id, event);
 		return;
 	case IWCM_EVENT_ESTABLISHED:
-		/* librdmacm turns CONNECT_RESPONSE into ESTABLISHED if it manages the QP. */
-		id->state = UCMA_CONNECTED;
-		id->response_due = !id->passive;
-		raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
+		on_established(id, event);
 		break;
 	case IWCM_EVENT_REJECTED:
-		on_failure(id, UCMA_REJECTED, event);
+		on_reject(id, *event);
 		break;
 	case IWCM_EVENT_UNREACHABLE:
 		on_failure(id, UCMA_UNREACHABLE, event);
@@ -224,16 +409,20 @@ static void on_link_lost(struct link_user *user)
 {
 	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
 
+	drop_held(id);
 	if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR || id->state == UCMA_HAS_ROUTE)
 		id->state = UCMA_FAILED;
 }
 
-struct ucma_id *ucma_create(struct ucma_channel *channel)
+struct ucma_id *ucma_create(struct ucma_channel *channel, enum iwcm_service service)
 {
 	struct ucma_id *const id = ucma_id_new(channel);
 
 	if (!id)
 		return NULL;
+	id->service = service;
+	if (service != IWCM_SERVICE_IWARP)
+		infiniband_prepare(id);
 	id->link = (struct link_user){ .on_event = translate, .on_link_lost = on_link_lost };
 	id->claim = (struct claim){ .report.deliver = on_report, .explain = explain_terminate };
 	return id;

@@ -9,7 +9,7 @@
 #include "ucma/id.h"
 
 /* Returns an id that has no handle yet, or NULL. */
-struct ucma_id *ucma_create(struct ucma_channel *channel);
+struct ucma_id *ucma_create(struct ucma_channel *channel, enum iwcm_service service);
 
 /* Gives it a handle and passes its options on, unless it has one. 0 or a negative errno. */
 int ucma_link_add(struct ucma_id *id);
@@ -19,6 +19,9 @@ void ucma_destroy(struct ucma_id *id);
 
 /* Reports the QP's state to the daemon, and raises the events that were waiting for it. */
 void ucma_link_sync(struct ucma_id *id);
+
+/* The initiator has taken CONNECT_RESPONSE, and its QP is ready. 0 or a negative errno. */
+int ucma_link_establish(struct ucma_id *id);
 
 /* Gives its QP up, if it has one. */
 void ucma_release_qp(struct ucma_id *id);

@@ -4,8 +4,11 @@ DEVICE_FILES += \
 	src/ucma/connection.c \
 	src/ucma/id.c \
 	src/ucma/id.h \
+	src/ucma/infiniband.c \
+	src/ucma/infiniband.h \
 	src/ucma/link.c \
 	src/ucma/link.h \
+	src/ucma/qp_attr.c \
 	src/ucma/source_port.c \
 	src/ucma/source_port.h \
 	src/ucma/ucma.c \

@@ -9,6 +9,8 @@
 #include "common/clock.h"
 #include "common/syscalls.h"
 #include "control/fork.h"
+#include "control/personality.h"
+#include "control/verbose.h"
 #include "events/notifier.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
@@ -21,10 +23,14 @@ enum {
 static int create_id(struct ucma_call *call)
 {
 	/* Refusing RDMA_PS_IB also makes librdmacm keep to the commands with IP addresses. */
-	if (call->in.create.ps != RDMA_PS_TCP)
+	if (call->in.create.ps != RDMA_PS_TCP && call->in.create.ps != RDMA_PS_UDP)
 		return -EOPNOTSUPP;
 
-	struct ucma_id *const id = ucma_create(call->channel);
+	const enum iwcm_service connecting =
+		device_is_roce() ? IWCM_SERVICE_ROCE : IWCM_SERVICE_IWARP;
+	struct ucma_id *const id =
+		ucma_create(call->channel,
+	                    call->in.create.ps == RDMA_PS_UDP ? IWCM_SERVICE_LOOKUP : connecting);
 	if (!id)
 		return -ENOMEM;
 	id->uid = call->in.create.uid;
@@ -86,10 +92,11 @@ static int write_event(struct ucma_call *call)
 	return 0;
 }
 
-/* There is no multicast in the TCP port space. */
+/* No card has it in the TCP port space. */
 static int refuse_multicast(struct ucma_call *call)
 {
-	return -EINVAL;
+	verbose_unsupported("multicast");
+	return call->id && call->id->service == IWCM_SERVICE_LOOKUP ? -EOPNOTSUPP : -EINVAL;
 }
 
 #define ABSENT SIZE_MAX
@@ -121,7 +128,7 @@ static const struct command {
 	COMMAND(NOTIFY)        = { ucma_notify, AT(notify.id), ABSENT, 0 },
 	COMMAND(INIT_QP_ATTR)  = { ucma_init_qp_attr, AT(qp_attr.id), AT(qp_attr.response),
 				   OUT(qp_attr) },
-	COMMAND(JOIN_IP_MCAST) = { refuse_multicast, ABSENT, ABSENT, 0 },
+	COMMAND(JOIN_IP_MCAST) = { refuse_multicast, AT(join.id), ABSENT, 0 },
 	COMMAND(JOIN_MCAST)    = { refuse_multicast, ABSENT, ABSENT, 0 },
 	[UCMA_CMD_WRITE_EVENT] = { write_event, AT(write_event.id), ABSENT, 0 },
 #undef COMMAND

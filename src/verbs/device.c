@@ -11,6 +11,7 @@
 #include "control/fork.h"
 #include "control/gids.h"
 #include "control/personality.h"
+#include "control/verbose.h"
 #include "events/async.h"
 #include "verbs/cq.h"
 #include "verbs/port.h"
@@ -136,12 +137,10 @@ static int query_rt_values(struct ibv_context *context, struct ibv_values_ex *va
 	return 0;
 }
 
-bool device_is_here(const union ibv_gid *gid)
+static struct ibv_xrcd *open_xrcd(struct ibv_context *context, struct ibv_xrcd_init_attr *attr)
 {
-	struct in6_addr address;
-
-	memcpy(&address, gid->raw, sizeof(address));
-	return gid_is_local(&address);
+	verbose_unsupported("XRC");
+	return fail_null(EOPNOTSUPP);
 }
 
 struct ibv_context *ibv_open_device(struct ibv_device *device)
@@ -156,6 +155,7 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 	verbs->query_port = verbs_query_port;
 	verbs->query_device_ex = query_device_ex;
 	verbs->query_rt_values = query_rt_values;
+	verbs->open_xrcd = open_xrcd;
 	verbs->create_cq_ex = verbs_create_cq_ex;
 	verbs->create_qp_ex = verbs_create_qp_ex;
 	verbs->context = (struct ibv_context){

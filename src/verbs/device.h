@@ -27,9 +27,6 @@ enum {
 	DEVICE_MAX_CQE = 1 << 22,
 };
 
-/* Whether a GID is one that the device has, or plainly means this host. */
-bool device_is_here(const union ibv_gid *gid);
-
 /* Fills a program's struct, which may be older or newer than ours. */
 static inline void copy_sized(void *to, size_t to_len, const void *from, size_t from_len)
 {

@@ -3,6 +3,7 @@
 #include "control/by_hand.h"
 #include "control/datagrams.h"
 #include "control/link.h"
+#include "control/personality.h"
 #include "control/route.h"
 #include "verbs/memory.h"
 #include "verbs/qp.h"
@@ -37,7 +38,8 @@ static int connect_by_hand(struct ibv_qp *qp)
 	struct numbered_endpoint *const numbered = &verbs_qp_of(qp)->numbered;
 	struct endpoint *const endpoint = &numbered->endpoint;
 
-	pd_forgive_regions(qp->pd);
+	if (!device_is_roce())
+		pd_forgive_regions(qp->pd);
 	link_enter();
 
 	const int error =

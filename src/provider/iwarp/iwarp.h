@@ -6,8 +6,17 @@
 #include "provider/iwarp/wire.h"
 #include "provider/provider.h"
 
+/*
+ * How two iwcm ends know each other with no byte that is not standard. Nobody may check the offset
+ * of an empty Read or Write. So our Read RTR has this one, and a responder of ours then sends an
+ * empty Write to it, ahead of the Read Response. The low bits are for a version and abilities.
+ */
+#define IWARP_MARK UINT64_C(0x6977636d00010000) /* "iwcm" */
+#define IWARP_MARK_MASK UINT64_C(0xffffffffffff0000)
+
 struct iwarp {
 	struct provider base;
+	bool owes_greeting;
 	uint32_t send_msn[DDP_QUEUE_COUNT];
 	uint32_t receive_msn[DDP_QUEUE_COUNT];
 	uint8_t terminate_len; /* 0 unless a segment has been quoted */

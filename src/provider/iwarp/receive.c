@@ -170,14 +170,25 @@ static enum qp_error take_rtr_response(struct provider *provider, struct qp *qp,
 	return ERROR_NONE;
 }
 
+static bool is_marked(const struct packet *packet, enum packet_type type)
+{
+	return packet->type == type && packet->len == 0 &&
+	       (packet->address & IWARP_MARK_MASK) == IWARP_MARK;
+}
+
 /* To the core an empty Write or Read is like any other. An empty Send would use up a receive. */
 static enum qp_error deliver(struct provider *provider, struct qp *qp, const struct packet *packet)
 {
 	if (provider->rtr_state == RTR_UNANSWERED &&
 	    (packet->type == PACKET_READ_RESPONSE || packet->type == PACKET_ATOMIC_RESPONSE))
 		return take_rtr_response(provider, qp, packet);
+	if (provider->rtr_state == RTR_UNANSWERED && is_marked(packet, PACKET_WRITE))
+		qp->peer_is_ours = true;
 	if (provider->rtr_state == RTR_EXPECTED) {
 		provider->rtr_state = RTR_DONE;
+		if (is_marked(packet, PACKET_READ))
+			CONTAINER_OF(provider, struct iwarp, base)->owes_greeting =
+				qp->peer_is_ours = true;
 		if (provider->rtr == IWCM_RTR_SEND && packet->type == PACKET_SEND &&
 		    packet->len == 0 && packet->last) {
 			qp_hear_peer(qp);

@@ -172,22 +172,37 @@ static void make_empty_message(enum iwcm_rtr type, struct packet *packet, struct
 	payload_clear(&frame->payload);
 }
 
+/* A loopback partner is known to be ours already. */
+static void make_rtr(struct provider *provider, struct qp *qp, struct packet *packet,
+                     struct frame *frame)
+{
+	make_empty_message(provider->rtr, packet, frame);
+	provider->rtr_state = provider->rtr == IWCM_RTR_READ ? RTR_UNANSWERED : RTR_DONE;
+	if (provider->rtr_state != RTR_UNANSWERED)
+		return;
+	packet->address = qp->peer_is_ours ? 0 : IWARP_MARK;
+	qp_count_read(qp, true);
+}
+
 bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame)
 {
+	struct iwarp *const iwarp = CONTAINER_OF(provider, struct iwarp, base);
 	struct packet packet;
 
 	if (provider->rtr_state == RTR_TO_SEND && qp->state != QP_ERROR) {
-		make_empty_message(provider->rtr, &packet, frame);
-		provider->rtr_state = provider->rtr == IWCM_RTR_READ ? RTR_UNANSWERED : RTR_DONE;
-		if (provider->rtr_state == RTR_UNANSWERED)
-			qp_count_read(qp, true);
+		make_rtr(provider, qp, &packet, frame);
+	} else if (iwarp->owes_greeting && qp->state != QP_ERROR) {
+		make_empty_message(IWCM_RTR_WRITE, &packet, frame);
+		packet.address = IWARP_MARK;
+		iwarp->owes_greeting = false;
 	} else if (provider_takes_nudge(provider, qp)) {
 		make_empty_message(IWCM_RTR_WRITE, &packet, frame);
-	} else if (!qp_next_packet(qp, provider_max_payload(max_len, DDP_UNTAGGED_LEN), &packet,
+	} else if ((provider->holds_work && !qp->heard_peer && qp->state != QP_ERROR) ||
+	           !qp_next_packet(qp, provider_max_payload(max_len, DDP_UNTAGGED_LEN), &packet,
 	                           &frame->payload)) {
 		return false;
 	}
-	encode(CONTAINER_OF(provider, struct iwarp, base), &packet, frame);
+	encode(iwarp, &packet, frame);
 	return true;
 }
 
