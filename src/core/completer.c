@@ -15,7 +15,7 @@ static bool first_is_through(const struct qp *qp)
 
 	if (wqe_wants_response(wqe))
 		return wqe->state == WQE_ANSWERED;
-	return qp->rules == RULES_INFINIBAND ? is_acked(qp, wqe)
+	return qp->rules == RULES_INFINIBAND ? is_acked(qp, wqe) || wqe->state == WQE_APPLIED
 	                                     : qp->sq.wqes.head < qp->requester.carried;
 }
 
@@ -121,13 +121,17 @@ enum qp_error completer_take_ack(struct qp *qp, const struct packet *packet)
 	return ERROR_NONE;
 }
 
-/* The first WQE that has not been delivered and is no Read or atomic; or the SQ's tail. */
+static bool awaits_delivery(const struct qp *qp, const struct wqe *wqe)
+{
+	return !wqe_wants_response(wqe) && wqe->state != WQE_APPLIED && !is_acked(qp, wqe);
+}
+
+/* The first Send or Write that has not been delivered; or the SQ's tail. */
 static uint64_t first_undelivered(const struct qp *qp)
 {
 	uint64_t index = qp->sq.wqes.head;
 
-	while (index < qp->sq.wqes.tail &&
-	       (wqe_wants_response(wq_at(&qp->sq, index)) || is_acked(qp, wq_at(&qp->sq, index))))
+	while (index < qp->sq.wqes.tail && !awaits_delivery(qp, wq_at(&qp->sq, index)))
 		index++;
 	return index;
 }
@@ -153,7 +157,7 @@ static void go_back(struct qp *qp, uint64_t first)
 		/* Of a Write, only the immediate data can have lacked a receive. */
 		if (index == first && wqe->opcode == IBV_WC_RDMA_WRITE) {
 			wqe->state = WQE_WRITTEN;
-		} else {
+		} else if (wqe->state != WQE_APPLIED) {
 			wqe->state = WQE_POSTED;
 			wqe->done = 0;
 		}

@@ -18,6 +18,11 @@ static struct cqe *entry_at(const struct cq *cq, uint32_t index)
 	return &cq->entries[place_of(cq, index)];
 }
 
+static struct stamp *stamp_at(const struct cq *cq, uint32_t index)
+{
+	return &cq->stamps[place_of(cq, index)];
+}
+
 bool cq_init(struct cq *cq, uint32_t capacity, void (*signal)(struct cq *, enum cq_signal))
 {
 	*cq = (struct cq){ .signal = signal };
@@ -27,6 +32,15 @@ bool cq_init(struct cq *cq, uint32_t capacity, void (*signal)(struct cq *, enum 
 void cq_destroy(struct cq *cq)
 {
 	free(cq->entries);
+	free(cq->stamps);
+}
+
+bool cq_set_clock(struct cq *cq, struct stamp (*clock)(void))
+{
+	assert(!cq->clock && cq_count(cq) == 0);
+	cq->stamps = lines_alloc(cq->capacity * sizeof(*cq->stamps));
+	cq->clock = cq->stamps ? clock : NULL;
+	return cq->stamps;
 }
 
 int cq_resize(struct cq *cq, uint32_t capacity)
@@ -35,12 +49,20 @@ int cq_resize(struct cq *cq, uint32_t capacity)
 		return EINVAL;
 
 	struct cqe *const entries = lines_alloc(capacity * sizeof(*entries));
-	if (!entries)
+	struct stamp *const stamps = cq->stamps ? lines_alloc(capacity * sizeof(*stamps)) : NULL;
+	if (!entries || (cq->stamps && !stamps)) {
+		free(entries);
+		free(stamps);
 		return ENOMEM;
-	for (uint32_t i = 0; i < cq_count(cq); i++)
+	}
+	for (uint32_t i = 0; i < cq_count(cq); i++) {
 		entries[i] = *entry_at(cq, i);
-	free(cq->entries);
+		if (stamps)
+			stamps[i] = *stamp_at(cq, i);
+	}
+	cq_destroy(cq);
 	cq->entries = entries;
+	cq->stamps = stamps;
 	cq->head = 0;
 	cq->spare += (int64_t)capacity - cq->capacity;
 	cq->capacity = capacity;
@@ -86,6 +108,8 @@ int cq_poll(struct cq *cq, int count, struct ibv_wc *out)
 		out[i] = cqe->wc;
 		release(cq, cqe->wq);
 	}
+	if (cq->stamps && taken > 0)
+		cq->last_stamp = *stamp_at(cq, taken - 1);
 	/* A queue that keeps running empty thus stays in one cache line. */
 	cq->head = taken == queued ? 0 : place_of(cq, taken);
 	cq->polled += taken;
@@ -118,10 +142,13 @@ void cq_purge(struct cq *cq, struct wq *wq)
 	uint32_t kept = 0;
 
 	for (uint32_t i = 0; i < cq_count(cq); i++) {
-		if (entry_at(cq, i)->wq == wq)
+		if (entry_at(cq, i)->wq == wq) {
 			release(cq, wq);
-		else
-			*entry_at(cq, kept++) = *entry_at(cq, i);
+			continue;
+		}
+		if (cq->stamps)
+			*stamp_at(cq, kept) = *stamp_at(cq, i);
+		*entry_at(cq, kept++) = *entry_at(cq, i);
 	}
 	assert(wq->held == 0 && wq->borrowed == 0);
 	cq->polled += cq_count(cq) - kept;
@@ -165,6 +192,8 @@ struct ibv_wc *cq_push(struct cq *cq, struct wq *wq, bool urgent)
 
 	struct cqe *const cqe = entry_at(cq, count);
 	cqe->wq = wq;
+	if (cq->stamps)
+		*stamp_at(cq, count) = cq->clock();
 	SET(cq->count, count + 1);
 	fire_if_armed(cq, urgent);
 	return &cqe->wc;

@@ -22,6 +22,12 @@ struct cqe {
 	struct wq *wq; /* NULL once its QP is gone */
 };
 
+/* When a completion was made. */
+struct stamp {
+	uint64_t monotonic_ns;
+	uint64_t wall_ns;
+};
+
 struct cq {
 	struct cqe *entries;
 	uint32_t capacity;
@@ -32,11 +38,22 @@ struct cq {
 	int64_t spare;   /* the room beyond its queues' depths that is unused; may be negative */
 	uint64_t polled; /* how many have ever been taken out */
 	void (*signal)(struct cq *cq, enum cq_signal signal); /* must not call the core */
+
+	/* The latest call for a quiesce, and the latest that has been met. Any thread may look. */
+	_Atomic uint32_t quiesce_required;
+	_Atomic uint32_t quiesce_done;
+
+	struct stamp *stamps; /* one beside each entry; NULL unless it has a clock */
+	struct stamp (*clock)(void);
+	struct stamp last_stamp; /* of the last completion that was polled */
 };
 
 /* Returns false if memory has run out. */
 bool cq_init(struct cq *cq, uint32_t capacity, void (*signal)(struct cq *, enum cq_signal));
 void cq_destroy(struct cq *cq);
+
+/* Has a new CQ stamp its completions. Returns false if memory has run out. */
+bool cq_set_clock(struct cq *cq, struct stamp (*clock)(void));
 
 /* Returns 0, ENOMEM, or EINVAL if it holds more than that. */
 int cq_resize(struct cq *cq, uint32_t capacity);
@@ -53,6 +70,20 @@ int cq_poll(struct cq *cq, int count, struct ibv_wc *out);
  */
 bool cq_take_event_for_rest(struct cq *cq);
 
+/*
+ * Call it between a poll and telling the program of what that has taken, with no lock held. A QP
+ * that rebinds a window cannot wait for the threads that still use the old binding, so this does.
+ */
+static inline void cq_quiesce_if_required(struct cq *cq, key_quiesce *quiesce)
+{
+	const uint32_t required = cq->quiesce_required;
+
+	if (required == cq->quiesce_done)
+		return;
+	quiesce();
+	cq->quiesce_done = required;
+}
+
 static inline uint32_t cq_count(const struct cq *cq)
 {
 	return atomic_load_explicit(&cq->count, memory_order_relaxed);
@@ -68,6 +99,12 @@ static inline bool cq_is_armed(const struct cq *cq)
 /* A work queue starts and stops completing here. Its completions stay. */
 void cq_attach(struct cq *cq, const struct wq *wq);
 void cq_detach(struct cq *cq, struct wq *wq);
+
+/* No completion from now on may reach the program before a quiesce. */
+static inline void cq_require_quiesce(struct cq *cq)
+{
+	cq->quiesce_required++;
+}
 
 /* Takes a work queue's completions out. */
 void cq_purge(struct cq *cq, struct wq *wq);

@@ -9,6 +9,9 @@ libcore_la_SOURCES = \
 	src/core/datagram.h \
 	src/core/error.h \
 	src/core/fifo.h \
+	src/core/key_table.c \
+	src/core/key_table.h \
+	src/core/local_work.c \
 	src/core/packet.h \
 	src/core/packets.c \
 	src/core/post.c \
@@ -23,5 +26,7 @@ libcore_la_SOURCES = \
 	src/core/srq.c \
 	src/core/srq.h \
 	src/core/unreliable.c \
+	src/core/window.c \
+	src/core/window.h \
 	src/core/wq.c \
 	src/core/wq.h

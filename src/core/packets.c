@@ -33,8 +33,7 @@ static bool make_control(struct qp *qp, const struct outgoing *out)
 
 static bool work_is_started(const struct qp *qp)
 {
-	return qp_has_unsent_work(qp) && qp->requester.state == REQUESTER_SENDING &&
-	       wq_at(&qp->sq, qp->requester.next)->state != WQE_POSTED;
+	return requester_may_go_on(qp) && wq_at(&qp->sq, qp->requester.next)->state != WQE_POSTED;
 }
 
 /*

@@ -30,6 +30,7 @@ int qp_init(struct qp *qp, const struct qp_config *config)
 		           .config = *config,
 		           .receive_keys = { config->keys.regions,
 		                             srq ? srq->pd : config->keys.pd },
+		           .windows = { .table = config->keys.regions, .pd = config->keys.pd },
 		           .waiter.rq = &qp->rq,
 		           .attr.path_mtu = IBV_MTU_4096 };
 	if (!wq_init(&qp->sq, cap->max_send_wr, cap->max_send_sge, cap->max_inline_data) ||
@@ -49,6 +50,7 @@ int qp_init(struct qp *qp, const struct qp_config *config)
 void qp_destroy(struct qp *qp)
 {
 	qp_discard(qp);
+	window_invalidate_all(&qp->windows);
 	cq_detach(qp->config.send_cq, &qp->sq);
 	cq_detach(qp->config.recv_cq, &qp->rq);
 	wq_destroy(&qp->sq);

@@ -144,6 +144,7 @@ struct qp {
 	struct requester requester;
 	struct responder responder;
 	struct key_space receive_keys;
+	struct window_user windows;
 	struct srq_waiter waiter;
 	uint64_t last_receive; /* how far recv_cq must be polled to get the latest message */
 
@@ -207,7 +208,10 @@ uint64_t qp_rnr_time_ns(const struct qp *qp);
 
 /* post.c. ENOMEM means that the queue is full. In QP_ERROR the work is flushed at once. */
 
-/* Both stop at the first that fails, and return it in *bad. */
+/*
+ * Both stop at the first that fails, and return it in *bad. A bind or an invalidation with no
+ * unsent work before it is carried out at once, so it needs no connection, and may fail the QP.
+ */
 int qp_post_send(struct qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad);
 int qp_post_receive(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad);
 

@@ -6,85 +6,84 @@
 
 #include "common/lines.h"
 
-enum {
-	FIRST_SLOTS = 256,
-};
+#define HOLDS_CLOSED UINT32_MAX /* it has none, and takes no more */
 
 static _Atomic uint64_t newest_peer;
 
-static void free_when_unused(const struct region_table *table, void *unpublished)
-{
-	if (unpublished && table->quiesce)
-		table->quiesce();
-	free(unpublished);
-}
-
-/* Keys that differ in their low bits still do so in one more, so doubling makes no collision. */
-static bool grow(struct region_table *table)
-{
-	struct region_slots *const old = table->slots;
-	const uint32_t count = old ? 2 * (old->mask + 1) : FIRST_SLOTS;
-	struct region_slots *const slots = calloc(1, sizeof(*slots) + count * sizeof(slots->at[0]));
-
-	if (!slots)
-		return false;
-	slots->mask = count - 1;
-	for (uint32_t i = 0; old && i <= old->mask; i++) {
-		struct region *const region = old->at[i];
-
-		if (region)
-			atomic_init(&slots->at[region->key & slots->mask], region);
-	}
-	table->slots = slots;
-	free_when_unused(table, old);
-	return true;
-}
-
-static struct region *_Atomic *slot_of(const struct region_table *table, uint32_t key)
-{
-	struct region_slots *const slots = table->slots;
-
-	return &slots->at[key & slots->mask];
-}
-
-static int publish(struct region_table *table, uint32_t key, const struct region_spec *spec)
+static struct region *make_region(uint32_t key, const struct region_spec *spec)
 {
 	struct region *const region = lines_zalloc(sizeof(*region));
 
-	if (!region)
-		return ENOMEM;
-	region->spec = *spec;
-	region->key = key;
-	free_when_unused(table, atomic_exchange(slot_of(table, key), region));
-	return 0;
+	if (region) {
+		region->name.key = key;
+		region->spec = *spec;
+	}
+	return region;
 }
 
 int region_add(struct region_table *table, uint32_t key, const struct region_spec *spec)
 {
-	const struct region_slots *const slots = table->slots;
-
-	if (table->count == REGION_MAX ||
-	    ((!slots || table->count > slots->mask / 2) && !grow(table)))
-		return ENOMEM;
-	if (key == 0 || *slot_of(table, key))
+	if (key_table_find(&table->windows, key >> KEY_TAG_BITS))
 		return EEXIST;
 
-	const int error = publish(table, key, spec);
-	table->count += !error;
+	struct region *const region = make_region(key, spec);
+	const int error =
+		region ? key_table_add(&table->regions, &region->name, table->quiesce) : ENOMEM;
+	if (error)
+		free(region);
 	return error;
+}
+
+static bool close_to_windows(struct region *region)
+{
+	uint32_t none = 0;
+
+	assert(region);
+	return atomic_compare_exchange_strong(&region->holds, &none, HOLDS_CLOSED);
 }
 
 int region_replace(struct region_table *table, uint32_t key, const struct region_spec *spec)
 {
-	assert(region_find(table, key));
-	return publish(table, key, spec);
+	struct region *const old = region_find(table, key);
+	struct region *const region = make_region(key, spec);
+
+	if (!region)
+		return ENOMEM;
+	if (!close_to_windows(old)) {
+		free(region);
+		return EBUSY;
+	}
+	key_table_replace(&table->regions, &region->name, table->quiesce);
+	free(old);
+	return 0;
 }
 
-void region_remove(struct region_table *table, uint32_t key)
+int region_remove(struct region_table *table, uint32_t key)
 {
-	assert(region_find(table, key));
-	free_when_unused(table, atomic_exchange(slot_of(table, key), NULL));
-	table->count--;
+	struct region *const region = region_find(table, key);
+
+	if (!close_to_windows(region))
+		return EBUSY;
+	key_table_remove(&table->regions, key, table->quiesce);
+	free(region);
+	return 0;
+}
+
+bool region_hold(struct region *region)
+{
+	uint32_t holds = region->holds;
+
+	do {
+		if (holds == HOLDS_CLOSED || region->invalidated)
+			return false;
+	} while (!atomic_compare_exchange_weak(&region->holds, &holds, holds + 1));
+	return true;
+}
+
+void region_release(struct region *region)
+{
+	assert(region->holds > 0 && region->holds != HOLDS_CLOSED);
+	region->holds--;
 }
 
 uint64_t region_new_peer(void)
@@ -131,5 +130,6 @@ SLOW_PATH bool region_invalidate(const struct region_table *table, const void *p
 	const uint64_t other_use =
 		region->last_peer == peer ? region->last_use_by_another : region->last_use;
 	return region->spec.pd == pd && (region->spec.access & REGION_REMOTE_ACCESS) &&
-	       other_use < peer && !atomic_exchange(&region->invalidated, true);
+	       region->holds == 0 && other_use < peer &&
+	       !atomic_exchange(&region->invalidated, true);
 }

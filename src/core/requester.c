@@ -6,7 +6,7 @@
  * It waits until the work before it has completed. But an iWARP message that has begun holds up our
  * responses, which the peer may need before it answers us, so that only waits for the carrier.
  */
-static bool fail_locally(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
+bool requester_fail(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
 {
 	const bool holds_up = qp->rules == RULES_IWARP && wqe->state != WQE_POSTED;
 
@@ -39,7 +39,7 @@ static bool make_data(struct qp *qp, struct wqe *wqe, const struct outgoing *out
 	packet->with = wqe->with;
 	packet->value = wqe->value;
 	if (!buffers_gather(&qp->config.keys, wqe, packet->len, out->payload))
-		return fail_locally(qp, wqe, IBV_WC_LOC_PROT_ERR);
+		return requester_fail(qp, wqe, IBV_WC_LOC_PROT_ERR);
 	qp->requester.has_needed_receive |= is_send || wqe->with == WITH_IMMEDIATE;
 	if (!packet->last) {
 		wqe->state = WQE_STARTED;
@@ -78,7 +78,7 @@ static bool make_read_or_atomic(struct qp *qp, struct wqe *wqe, struct packet *p
 	struct requester *const requester = &qp->requester;
 
 	if (requester->ord == 0)
-		return fail_locally(qp, wqe, IBV_WC_LOC_QP_OP_ERR);
+		return requester_fail(qp, wqe, IBV_WC_LOC_QP_OP_ERR);
 	if (requester->reads_out >= requester->ord)
 		return false;
 	requester->reads_out++;
@@ -98,11 +98,12 @@ static bool make_read_or_atomic(struct qp *qp, struct wqe *wqe, struct packet *p
 
 bool requester_next(struct qp *qp, const struct outgoing *out)
 {
-	if (!qp_has_unsent_work(qp) || qp->requester.state != REQUESTER_SENDING)
+	if (!requester_may_go_on(qp) ||
+	    (wqe_is_local(wq_at(&qp->sq, qp->requester.next)) && !requester_do_local_work(qp)))
 		return false;
 
 	struct wqe *const wqe = wq_at(&qp->sq, qp->requester.next);
-	if (wqe->fenced && wqe->state == WQE_POSTED && qp->requester.reads_out > 0)
+	if (requester_is_fenced(qp, wqe))
 		return false;
 	if (wqe->state == WQE_WRITTEN)
 		return make_immediate(qp, wqe, out->packet);

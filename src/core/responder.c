@@ -4,6 +4,16 @@
 
 #include <arpa/inet.h>
 
+static enum region_verdict map_key(const struct qp *qp, const struct ibv_sge *range,
+                                   enum ibv_access_flags right, uint8_t **memory)
+{
+	const struct key_space *const keys = &qp->config.keys;
+	const enum region_verdict verdict = region_map_for_peer(
+		keys->regions, keys->pd, qp->responder.peer, range, right, memory);
+
+	return verdict == REGION_BAD_KEY ? window_map(&qp->windows, range, right, memory) : verdict;
+}
+
 static enum qp_error map_target(const struct qp *qp, const struct ibv_sge *range,
                                 enum ibv_access_flags right, uint8_t **memory)
 {
@@ -19,12 +29,10 @@ static enum qp_error map_target(const struct qp *qp, const struct ibv_sge *range
 		[REGION_WRAP] = { ERROR_TAGGED_WRAP, ERROR_READ_WRAP },
 		[REGION_OUT_OF_BOUNDS] = { ERROR_TAGGED_BOUNDS, ERROR_READ_BOUNDS },
 	};
-	const struct key_space *const keys = &qp->config.keys;
 	const enum region_verdict verdict =
 		qp->rules != RULES_IWARP && !(qp->attr.qp_access_flags & right)
 			? REGION_NO_RIGHT
-			: region_map_for_peer(keys->regions, keys->pd, qp->responder.peer, range,
-	                                      right, memory);
+			: map_key(qp, range, right, memory);
 
 	return right == IBV_ACCESS_REMOTE_WRITE ? errors[verdict].of_write
 	                                        : errors[verdict].of_read;
@@ -97,6 +105,14 @@ static enum qp_error complete_receive(struct qp *qp, const struct packet *packet
 	return ERROR_NONE;
 }
 
+static bool invalidate(struct qp *qp, uint32_t key)
+{
+	const struct key_space *const keys = &qp->config.keys;
+
+	return window_invalidate_for_peer(&qp->windows, key) ||
+	       region_invalidate(keys->regions, keys->pd, qp->responder.peer, key);
+}
+
 enum qp_error responder_take_send(struct qp *qp, const struct packet *packet)
 {
 	struct wqe *const wqe = responder_next_receive(qp);
@@ -117,9 +133,7 @@ enum qp_error responder_take_send(struct qp *qp, const struct packet *packet)
 	wqe->state = WQE_STARTED;
 	if (!packet->last)
 		return ERROR_NONE;
-	if (packet->with == WITH_INVALIDATE &&
-	    !region_invalidate(qp->config.keys.regions, qp->config.keys.pd, qp->responder.peer,
-	                       packet->value))
+	if (packet->with == WITH_INVALIDATE && !invalidate(qp, packet->value))
 		return ERROR_CANNOT_INVALIDATE;
 	return complete_receive(qp, packet, packet->with);
 }
@@ -215,7 +229,7 @@ enum qp_error responder_take_retry(struct qp *qp, const struct packet *packet)
 	return ERROR_NONE;
 }
 
-/* The source was good when the request came, but has been deregistered since. */
+/* The source was good when the request came, but its key has been taken away since. */
 static SLOW_PATH bool refuse_read(struct qp *qp, const struct response *response,
                                   enum qp_error error)
 {

@@ -23,6 +23,22 @@ typedef enum qp_error packet_taker(struct qp *qp, const struct packet *packet);
 
 packet_maker requester_next;
 
+/* Fails the QP for the next WQE, once the work before it is through. Returns false. */
+bool requester_fail(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status);
+
+/* Does the binds and invalidations that come next. Returns whether a WQE to send follows them. */
+bool requester_do_local_work(struct qp *qp);
+
+static inline bool requester_may_go_on(const struct qp *qp)
+{
+	return qp_has_unsent_work(qp) && qp->requester.state == REQUESTER_SENDING;
+}
+
+static inline bool requester_is_fenced(const struct qp *qp, const struct wqe *wqe)
+{
+	return wqe->fenced && wqe->state == WQE_POSTED && qp->requester.reads_out > 0;
+}
+
 packet_maker responder_next_response, responder_next_control;
 packet_taker responder_take_send, responder_take_write, responder_take_immediate,
 	responder_take_read, responder_take_atomic, responder_take_retry;

@@ -7,7 +7,7 @@
 
 #include "core/fifo.h"
 #include "core/packet.h"
-#include "core/region.h"
+#include "core/window.h"
 
 enum wqe_state {
 	WQE_POSTED,
@@ -16,6 +16,7 @@ enum wqe_state {
 	WQE_SENT,      /* it waits for the carrier, an ACK or a response */
 	WQE_ANSWERING, /* part of its response has come */
 	WQE_ANSWERED,
+	WQE_APPLIED, /* a bind or an invalidation has taken effect */
 };
 
 /* Where a datagram goes, and what its GRH will say. */
@@ -39,7 +40,7 @@ struct wqe {
 	uint32_t number; /* once it is sent: a Read's or atomic's id, or else its message's count */
 	enum attachment with;
 	uint32_t value;
-	uint32_t rkey; /* or a datagram's Q_Key */
+	uint32_t rkey; /* or a datagram's Q_Key, or the key to bind or invalidate */
 	bool signalled;
 	bool solicited;
 	bool fenced;
@@ -51,6 +52,7 @@ struct wqe {
 			uint64_t compare;
 		};
 		struct destination destination;
+		struct window_request bind;
 	};
 
 	struct ibv_sge sges[]; /* or the inline bytes */
@@ -129,6 +131,12 @@ void wq_discard(struct wq *wq);
 static inline bool wqe_is_atomic(const struct wqe *wqe)
 {
 	return wqe->opcode == IBV_WC_FETCH_ADD || wqe->opcode == IBV_WC_COMP_SWAP;
+}
+
+/* Whether it sends nothing. */
+static inline bool wqe_is_local(const struct wqe *wqe)
+{
+	return wqe->opcode == IBV_WC_BIND_MW || wqe->opcode == IBV_WC_LOCAL_INV;
 }
 
 static inline bool wqe_wants_response(const struct wqe *wqe)

@@ -18,7 +18,7 @@ static struct region_table table;
 
 /* What another thread looked up before the change. */
 static const struct region *held_region;
-static const struct region_slots *held_slots;
+static const struct key_slots *held_slots;
 static unsigned int waits;
 
 /* The old state must be out of the table, and still whole. free() would write over its start. */
@@ -29,7 +29,8 @@ static void quiesce(void)
 		ck_assert(region_find(&table, KEY) != held_region &&
 		          held_region->spec.pd == memory);
 	if (held_slots)
-		ck_assert(table.slots != held_slots && held_slots->mask == table.slots->mask / 2);
+		ck_assert(table.regions.slots != held_slots &&
+		          held_slots->mask == table.regions.slots->mask / 2);
 }
 
 static enum region_verdict read_as_peer(uint64_t peer)
@@ -42,10 +43,10 @@ START_TEST(keys_survive_growth_which_waits_before_it_frees)
 {
 	table.quiesce = quiesce;
 	for (uint32_t key = 1; key <= 1000; key++) {
-		held_slots = table.slots;
+		held_slots = table.regions.slots;
 		waits = 0;
 		ck_assert_int_eq(region_add(&table, key * 0x10001, &spec), 0);
-		ck_assert_uint_eq(waits, held_slots && held_slots != table.slots);
+		ck_assert_uint_eq(waits, held_slots && held_slots != table.regions.slots);
 	}
 	for (uint32_t key = 1; key <= 1000; key++)
 		ck_assert(region_find(&table, key * 0x10001) && !region_find(&table, key));
@@ -61,7 +62,7 @@ START_TEST(so_do_replacing_and_removing)
 	ck_assert_int_eq(region_replace(&table, KEY, &spec), 0);
 	held_region = region_find(&table, KEY);
 	region_remove(&table, KEY);
-	ck_assert(waits == 2 && table.count == 0 && !region_find(&table, KEY));
+	ck_assert(waits == 2 && table.regions.count == 0 && !region_find(&table, KEY));
 }
 
 START_TEST(a_key_is_invalidated_once_and_until_it_is_replaced)

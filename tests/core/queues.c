@@ -163,8 +163,42 @@ START_TEST(a_qp_waits_for_a_shared_receive_unless_it_has_failed)
 	ck_assert_uint_eq(responder.events, fails ? 1U << IBV_EVENT_QP_LAST_WQE_REACHED : 0);
 }
 
+static struct stamp tick(void)
+{
+	static uint64_t now;
+
+	now++;
+	return (struct stamp){ now, ~now };
+}
+
+START_TEST(a_stamp_stays_with_its_completion)
+{
+	static const uint64_t times[] = { 2, 4, 5 };
+	struct wq kept = { .pool = &kept, .used = 3 };
+	struct wq purged = { .pool = &purged, .used = 2 };
+	struct cq stamped;
+	struct ibv_wc wc;
+
+	ck_assert(cq_init(&stamped, 4, NULL) && cq_set_clock(&stamped, tick));
+	cq_push(&stamped, &purged, false);
+	cq_push(&stamped, &kept, false);
+	cq_poll(&stamped, 1, &wc);
+	cq_push(&stamped, &purged, false);
+	cq_push(&stamped, &kept, false);
+	cq_push(&stamped, &kept, false);
+	cq_purge(&stamped, &purged);
+	ck_assert_int_eq(cq_resize(&stamped, 3), 0);
+	for (size_t i = 0; i < ARRAY_LEN(times); i++) {
+		ck_assert_int_eq(cq_poll(&stamped, 1, &wc), 1);
+		ck_assert_uint_eq(stamped.last_stamp.monotonic_ns, times[i]);
+		ck_assert_uint_eq(~stamped.last_stamp.wall_ns, times[i]);
+	}
+	cq_destroy(&stamped);
+}
+
 void add_tests(TCase *tests)
 {
+	tcase_add_test(tests, a_stamp_stays_with_its_completion);
 	tcase_add_loop_test(tests, a_slot_is_held_until_its_poll_unless_the_cq_lends_room, 0, 4);
 	tcase_add_test(tests, completions_outlive_their_qp_and_keep_their_room);
 	tcase_add_test(tests, a_purge_takes_out_only_that_queues_completions);

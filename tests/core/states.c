@@ -114,12 +114,15 @@ START_TEST(sqd_drains_says_so_and_resumes)
 
 START_TEST(bad_work_is_refused_at_the_post)
 {
-	struct ibv_send_wr bad = { .opcode = IBV_WR_BIND_MW };
+	struct ibv_send_wr bad = { .opcode = IBV_WR_TSO };
 	struct ibv_send_wr good = { .opcode = IBV_WR_SEND, .next = &bad };
 
 	start(IWARP);
 	ck_assert_int_eq(post(&initiator, IBV_WR_SEND_WITH_IMM, 0, 8), EOPNOTSUPP);
 	ck_assert_int_eq(post(&initiator, IBV_WR_ATOMIC_CMP_AND_SWP, 0, 4), EINVAL);
+	ck_assert_int_eq(post(&initiator, IBV_WR_ATOMIC_WRITE, 0, 4), EINVAL);
+	ck_assert_int_eq(post(&initiator, IBV_WR_ATOMIC_WRITE, 4, 8), EINVAL);
+	ck_assert_int_eq(post(&initiator, IBV_WR_BIND_MW, 0, 0), EINVAL);
 	ck_assert_int_eq(qp_post_all_or_none(qp, &good), EOPNOTSUPP);
 	ck_assert(!qp_has_output(qp) && qp->sq.used == 0);
 	qp_reset(qp);
