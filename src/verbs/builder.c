@@ -125,6 +125,17 @@ static void add_compare_swap(struct ibv_qp_ex *qp, uint32_t key, uint64_t addres
 	                              .wr.atomic = { address, compare, swap, key } });
 }
 
+static void add_bind(struct ibv_qp_ex *qp, struct ibv_mw *mw, uint32_t key,
+                     const struct ibv_mw_bind_info *info)
+{
+	add(qp, (struct ibv_send_wr){ .opcode = IBV_WR_BIND_MW, .bind_mw = { mw, key, *info } });
+}
+
+static void add_invalidate(struct ibv_qp_ex *qp, uint32_t key)
+{
+	add(qp, (struct ibv_send_wr){ .opcode = IBV_WR_LOCAL_INV, .invalidate_rkey = key });
+}
+
 static void set_destination(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qp_num, uint32_t qkey)
 {
 	struct builder *const builder = owner(qp)->builder;
@@ -183,13 +194,23 @@ static void set_inline(struct ibv_qp_ex *qp, void *address, size_t len)
 	set_inline_list(qp, 1, &(struct ibv_data_buf){ address, len });
 }
 
+static void add_atomic_write(struct ibv_qp_ex *qp, uint32_t key, uint64_t address, const void *word)
+{
+	uint8_t copy[ATOMIC_LEN];
+
+	memcpy(copy, word, sizeof(copy));
+	add(qp, (struct ibv_send_wr){ .opcode = IBV_WR_ATOMIC_WRITE, .wr.rdma = { address, key } });
+	set_inline(qp, copy, sizeof(copy));
+}
+
 bool builder_can(uint64_t send_ops)
 {
 	const uint64_t ours = IBV_QP_EX_WITH_SEND | IBV_QP_EX_WITH_SEND_WITH_IMM |
 	                      IBV_QP_EX_WITH_SEND_WITH_INV | IBV_QP_EX_WITH_RDMA_WRITE |
 	                      IBV_QP_EX_WITH_RDMA_WRITE_WITH_IMM | IBV_QP_EX_WITH_RDMA_READ |
 	                      IBV_QP_EX_WITH_ATOMIC_FETCH_AND_ADD |
-	                      IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP;
+	                      IBV_QP_EX_WITH_ATOMIC_CMP_AND_SWP | IBV_QP_EX_WITH_ATOMIC_WRITE |
+	                      IBV_QP_EX_WITH_BIND_MW | IBV_QP_EX_WITH_LOCAL_INV;
 
 	return (send_ops & ~ours) == 0;
 }
@@ -216,6 +237,9 @@ bool builder_equip(struct verbs_qp *qp, const struct ibv_qp_cap *cap)
 	calls->wr_rdma_read = add_read;
 	calls->wr_atomic_fetch_add = add_fetch_add;
 	calls->wr_atomic_cmp_swp = add_compare_swap;
+	calls->wr_atomic_write = add_atomic_write;
+	calls->wr_bind_mw = add_bind;
+	calls->wr_local_inv = add_invalidate;
 	calls->wr_set_ud_addr = set_destination;
 	calls->wr_set_sge = set_sge;
 	calls->wr_set_sge_list = set_sges;

@@ -3,6 +3,7 @@
 
 #include "events/async.h"
 #include "events/notifier.h"
+#include "verbs/domain.h"
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
@@ -74,6 +75,8 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 	channel_detach(&self->served.source);
 	async_forget(cq->context, cq);
 	engine_remove(&self->served.member);
+	if (self->parent_domain)
+		pd_release(self->parent_domain);
 	context_release(cq->context);
 	free_cq(self);
 	return 0;
@@ -119,7 +122,29 @@ int verbs_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 	return 0;
 }
 
+int verbs_cq_take(struct verbs_cq *cq, int count, struct ibv_wc *out)
+{
+	const int taken = engine_poll(&cq->served, count, out);
+
+	if (taken > 0)
+		cq_quiesce_if_required(&cq->served.cq, engines_quiesce);
+	return taken;
+}
+
+/* A poll changes the last stamp, which a thread in the section may be about to read. */
+static SLOW_PATH int poll_stamped(struct verbs_cq *cq, int count, struct ibv_wc *out)
+{
+	section_begin(&cq->polling);
+
+	const int taken = verbs_cq_take(cq, count, out);
+	section_end(&cq->polling);
+	return taken;
+}
+
 int verbs_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *out)
 {
-	return engine_poll(&verbs_cq_of(cq)->served, count, out);
+	struct verbs_cq *const self = verbs_cq_of(cq);
+
+	return self->served.cq.clock ? poll_stamped(self, count, out)
+	                             : verbs_cq_take(self, count, out);
 }

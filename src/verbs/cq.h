@@ -16,6 +16,7 @@ struct verbs_cq {
 	atomic_int users;
 	struct section polling; /* from ibv_start_poll() to ibv_end_poll() */
 	struct ibv_wc current;
+	struct ibv_pd *parent_domain; /* may be NULL */
 };
 
 static inline struct verbs_cq *verbs_cq_of(struct ibv_cq *cq)
@@ -23,9 +24,13 @@ static inline struct verbs_cq *verbs_cq_of(struct ibv_cq *cq)
 	return CONTAINER_OF(cq, struct verbs_cq, verbs);
 }
 
+/* Like ibv_poll_cq(), for a caller that is in the polling section. */
+int verbs_cq_take(struct verbs_cq *cq, int count, struct ibv_wc *out);
+
 /* For the device's operations. */
 struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
 int verbs_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *out);
 int verbs_req_notify_cq(struct ibv_cq *cq, int solicited_only);
+int verbs_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values);
 
 #endif

@@ -2,6 +2,14 @@
 /* Extended completion queues: a cursor over a plain one. */
 #include "verbs/cq.h"
 
+#include "common/clock.h"
+#include "verbs/domain.h"
+
+enum {
+	WITH_STAMPS =
+		IBV_WC_EX_WITH_COMPLETION_TIMESTAMP | IBV_WC_EX_WITH_COMPLETION_TIMESTAMP_WALLCLOCK,
+};
+
 static struct verbs_cq *cq_of(struct ibv_cq_ex *cq)
 {
 	return verbs_cq_of(ibv_cq_ex_to_cq(cq));
@@ -10,7 +18,7 @@ static struct verbs_cq *cq_of(struct ibv_cq_ex *cq)
 static int next_poll(struct ibv_cq_ex *cq)
 {
 	struct ibv_wc *const current = &cq_of(cq)->current;
-	const int count = verbs_poll_cq(ibv_cq_ex_to_cq(cq), 1, current);
+	const int count = verbs_cq_take(cq_of(cq), 1, current);
 
 	if (count <= 0)
 		return count == 0 ? ENOENT : -count;
@@ -53,21 +61,37 @@ READER(uint32_t, slid)
 READER(uint8_t, sl)
 READER(uint8_t, dlid_path_bits)
 
-struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+static uint64_t read_completion_ts(struct ibv_cq_ex *cq)
 {
-	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
+	return cq_of(cq)->served.cq.last_stamp.monotonic_ns;
+}
 
-	if ((attr->wc_flags & ~(uint64_t)IBV_WC_STANDARD_FLAGS) ||
-	    (attr->comp_mask & ~(uint32_t)IBV_CQ_INIT_ATTR_MASK_FLAGS) ||
-	    (flags & ~(uint32_t)IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
-		return fail_null(EOPNOTSUPP);
+static uint64_t read_completion_wallclock_ns(struct ibv_cq_ex *cq)
+{
+	return cq_of(cq)->served.cq.last_stamp.wall_ns;
+}
 
-	struct ibv_cq *const plain = ibv_create_cq(context, (int)attr->cqe, attr->cq_context,
-	                                           attr->channel, (int)attr->comp_vector);
-	if (!plain)
-		return NULL;
+static struct stamp stamp_now(void)
+{
+	struct timespec wall;
 
-	struct ibv_cq_ex *const cq = &verbs_cq_of(plain)->extended;
+	clock_gettime(CLOCK_REALTIME, &wall);
+	return (struct stamp){ clock_now_ns(),
+		               (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec };
+}
+
+/* Cards put the whole count of their clock into tv_nsec, and programs read it there. */
+int verbs_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
+{
+	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
+		return fail_code(EINVAL);
+	if (values->comp_mask)
+		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now_ns() };
+	return 0;
+}
+
+static void equip(struct ibv_cq_ex *cq)
+{
 	cq->start_poll = start_poll;
 	cq->next_poll = next_poll;
 	cq->end_poll = end_poll;
@@ -81,5 +105,45 @@ struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_
 	cq->read_slid = read_slid;
 	cq->read_sl = read_sl;
 	cq->read_dlid_path_bits = read_dlid_path_bits;
-	return cq;
+	cq->read_completion_ts = read_completion_ts;
+	cq->read_completion_wallclock_ns = read_completion_wallclock_ns;
+}
+
+static int check_init_attr(const struct ibv_cq_init_attr_ex *attr)
+{
+	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
+
+	if ((attr->wc_flags & ~((uint64_t)IBV_WC_STANDARD_FLAGS | WITH_STAMPS)) ||
+	    (attr->comp_mask &
+	     ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
+	    (flags & ~(uint32_t)IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
+		return EOPNOTSUPP;
+	if (!(attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD))
+		return 0;
+	return attr->parent_domain && pd_is_parent_domain(attr->parent_domain) ? 0 : EINVAL;
+}
+
+struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)
+{
+	const int error = check_init_attr(attr);
+
+	if (error)
+		return fail_null(error);
+
+	struct ibv_cq *const plain = ibv_create_cq(context, (int)attr->cqe, attr->cq_context,
+	                                           attr->channel, (int)attr->comp_vector);
+	if (!plain)
+		return NULL;
+
+	struct verbs_cq *const cq = verbs_cq_of(plain);
+	if ((attr->wc_flags & WITH_STAMPS) && !cq_set_clock(&cq->served.cq, stamp_now)) {
+		ibv_destroy_cq(plain);
+		return fail_null(ENOMEM);
+	}
+	if (attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD) {
+		cq->parent_domain = attr->parent_domain;
+		pd_hold(cq->parent_domain);
+	}
+	equip(&cq->extended);
+	return &cq->extended;
 }

@@ -9,6 +9,8 @@ DEVICE_FILES += \
 	src/verbs/cq_extended.c \
 	src/verbs/device.c \
 	src/verbs/device.h \
+	src/verbs/domain.c \
+	src/verbs/domain.h \
 	src/verbs/memory.c \
 	src/verbs/memory.h \
 	src/verbs/port.c \
@@ -19,4 +21,6 @@ DEVICE_FILES += \
 	src/verbs/section.h \
 	src/verbs/srq.c \
 	src/verbs/srq.h \
-	src/verbs/unsupported.c
+	src/verbs/unsupported.c \
+	src/verbs/window.c \
+	src/verbs/window.h

@@ -2,84 +2,22 @@
 #include "verbs/memory.h"
 
 #include <stdlib.h>
-#include <sys/random.h>
 
 #include "common/accessible.h"
 #include "common/util.h"
 #include "control/verbose.h"
 #include "engine/keys.h"
-#include "events/async.h"
+#include "verbs/cq.h"
+#include "verbs/window.h"
 
 #undef ibv_reg_mr
 #undef ibv_reg_mr_iova
-
-struct pd {
-	struct ibv_pd verbs;
-	atomic_uint users;      /* QPs and SRQs */
-	atomic_uint references; /* its regions, and the program until it deallocates it */
-	atomic_bool forgives_regions;
-};
 
 struct mr {
 	struct ibv_mr verbs;
 	uint64_t iova;
 	unsigned int access;
 };
-
-static struct pd *pd_of(struct ibv_pd *pd)
-{
-	return CONTAINER_OF(pd, struct pd, verbs);
-}
-
-void pd_hold(struct ibv_pd *pd)
-{
-	pd_of(pd)->users++;
-}
-
-void pd_release(struct ibv_pd *pd)
-{
-	pd_of(pd)->users--;
-}
-
-const void *pd_protection(const struct ibv_pd *pd)
-{
-	return pd;
-}
-
-void pd_forgive_regions(struct ibv_pd *pd)
-{
-	pd_of(pd)->forgives_regions = true;
-}
-
-static void pd_put(struct ibv_pd *pd)
-{
-	if (--pd_of(pd)->references > 0)
-		return;
-	context_release(pd->context);
-	free(pd_of(pd));
-}
-
-struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
-{
-	struct pd *const pd = calloc(1, sizeof(*pd));
-
-	if (!pd)
-		return NULL;
-	pd->verbs.context = context;
-	pd->references = 1;
-	context_hold(context);
-	return &pd->verbs;
-}
-
-int ibv_dealloc_pd(struct ibv_pd *pd)
-{
-	const struct pd *const self = pd_of(pd);
-
-	if (self->users > 0 || (self->references > 1 && !self->forgives_regions))
-		return fail_code(EBUSY);
-	pd_put(pd);
-	return 0;
-}
 
 static int check_access(unsigned int access)
 {
@@ -95,20 +33,6 @@ static int check_access(unsigned int access)
 	if ((access & ~known) || ((access & writes) && !(access & IBV_ACCESS_LOCAL_WRITE)))
 		return EINVAL;
 	return 0;
-}
-
-/* All 32 bits of a key are random. Returns 0 or an errno. */
-static int add_region(const struct region_spec *spec, uint32_t *key)
-{
-	int error;
-
-	lock_take(&keys_lock);
-	do {
-		error = getrandom(key, sizeof(*key), 0) < 0 ? errno
-		                                            : region_add(&all_regions, *key, spec);
-	} while (error == EEXIST || error == EINTR);
-	lock_release(&keys_lock);
-	return error;
 }
 
 /* Returns 0 or an errno. */
@@ -127,7 +51,7 @@ static int check_mr(const struct mr *mr)
 
 static struct region_spec spec_of(const struct mr *mr)
 {
-	return (struct region_spec){ mr->verbs.pd, mr->verbs.addr,
+	return (struct region_spec){ pd_protection(mr->verbs.pd), mr->verbs.addr,
 		                     mr->access & IBV_ACCESS_ZERO_BASED ? 0 : mr->iova,
 		                     mr->verbs.length, mr->access };
 }
@@ -144,13 +68,13 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 	const struct region_spec spec = spec_of(mr);
 	int error = check_mr(mr);
 	if (!error)
-		error = add_region(&spec, &mr->verbs.lkey);
+		error = keys_add_region(&spec, &mr->verbs.lkey);
 	if (error) {
 		free(mr);
 		return fail_null(error);
 	}
 	mr->verbs.rkey = mr->verbs.lkey;
-	pd_of(pd)->references++;
+	pd_get(pd);
 	return &mr->verbs;
 }
 
@@ -192,7 +116,7 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 		errno = error;
 		return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
 	}
-	pd_of(changed.verbs.pd)->references++;
+	pd_get(changed.verbs.pd);
 	pd_put(mr->pd);
 	*self = changed;
 	return 0;
@@ -212,9 +136,23 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
 	lock_take(&keys_lock);
-	region_remove(&all_regions, mr->lkey);
+
+	const int error = region_remove(&all_regions, mr->lkey);
 	lock_release(&keys_lock);
+	if (error)
+		return fail_code(error);
 	pd_put(mr->pd);
 	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;
+}
+
+void memory_equip_context(struct verbs_context *context)
+{
+	context->context.ops.alloc_mw = verbs_alloc_mw;
+	context->context.ops.bind_mw = verbs_bind_mw;
+	context->context.ops.dealloc_mw = verbs_dealloc_mw;
+	context->alloc_parent_domain = verbs_alloc_parent_domain;
+	context->alloc_td = verbs_alloc_td;
+	context->dealloc_td = verbs_dealloc_td;
+	context->query_rt_values = verbs_query_rt_values;
 }

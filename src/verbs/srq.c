@@ -2,7 +2,7 @@
 #include "verbs/srq.h"
 
 #include "events/async.h"
-#include "verbs/memory.h"
+#include "verbs/domain.h"
 
 static void on_limit(struct srq *core)
 {
