@@ -5,12 +5,14 @@
 
 #include "common/addr.h"
 #include "common/introduction.h"
+#include "control/alarm.h"
 #include "control/link.h"
 #include "control/verbose.h"
 
 enum {
 	BLOCK_LEN = 1 << QP_INDEX_BITS,
 	MULTICAST_QP_NUM = IWCM_QP_NUM_LIMIT - 1,
+	OUTAGE_PAUSE_MS = 100,
 	PORT_TRIES = 32, /* another network namespace may have leased the one that we get */
 };
 
@@ -19,6 +21,7 @@ struct block {
 	struct link_user link; /* bound to that port, unless its listener has been ended */
 	uint32_t first;
 	void (*on_request)(const struct iwcm_event *event); /* NULL unless it listens */
+	struct alarm retry; /* while it waits for a daemon to do so */
 };
 
 static struct numbered_endpoint *qps;
@@ -58,7 +61,6 @@ static int bind_port(struct block *block)
 		addr_from_v6(&in6addr_any, (uint16_t)(block->first >> QP_INDEX_BITS));
 	int error = link_add(&block->link);
 
-	block->on_request = NULL;
 	if (error)
 		return error;
 	iwcm_set_option(link_channel(), block->link.handle, IWCM_OPTION_V6ONLY, false);
@@ -97,6 +99,7 @@ static int renew_blocks(void)
 	if (error || blocks.generation == link_generation())
 		return error;
 	for (size_t i = 0; i < blocks.count; i++) {
+		blocks.all[i]->on_request = NULL;
 		if (take_port(blocks.all[i]) == 0)
 			blocks.all[kept++] = blocks.all[i];
 		else
@@ -157,21 +160,38 @@ void qp_number_take_back(struct numbered_endpoint *qp)
 	HASH_DELETE(hh, qps, qp);
 }
 
-static int listen_at(struct block *block, void (*on_request)(const struct iwcm_event *event))
+/* A card needs no daemon, so the lack of one fails no call. Peers keep trying meanwhile. */
+static int start_listening(struct block *block)
 {
 	int error = block->link.handle ? 0 : bind_port(block);
 
-	if (error || block->on_request)
-		return error;
-	if (iwcm_listen(link_channel(), block->link.handle, 0) == 0) {
-		block->on_request = on_request;
+	if (!error && iwcm_listen(link_channel(), block->link.handle, 0) != 0) {
+		error = -errno;
+		verbose_limit("cannot listen for a QP's peer", -error, IWCM_REASON_TOO_MANY_IDS);
+		link_remove(&block->link); /* the failure has closed its socket */
+		bind_port(block);
+	}
+	if (error == -ENOTCONN) {
+		alarm_set(&block->retry, OUTAGE_PAUSE_MS);
 		return 0;
 	}
-	error = -errno;
-	verbose_limit("cannot listen for a QP's peer", -error, IWCM_REASON_TOO_MANY_IDS);
-	link_remove(&block->link); /* the failure has closed its socket */
-	bind_port(block);
+	if (error)
+		block->on_request = NULL;
 	return error;
+}
+
+static void on_retry(struct alarm *alarm)
+{
+	start_listening(CONTAINER_OF(alarm, struct block, retry));
+}
+
+static int listen_at(struct block *block, void (*on_request)(const struct iwcm_event *event))
+{
+	if (block->on_request)
+		return 0;
+	block->on_request = on_request;
+	block->retry.ring = on_retry;
+	return start_listening(block);
 }
 
 int qp_number_listen(uint32_t number, void (*on_request)(const struct iwcm_event *event))

@@ -8,6 +8,7 @@
 #include "common/addr.h"
 #include "common/syscalls.h"
 #include "common/util.h"
+#include "control/gids.h"
 #include "control/personality.h"
 #include "control/route.h"
 #include "ucma/commands.h"
@@ -34,7 +35,10 @@ int ucma_bind(struct ucma_call *call)
 {
 	const union iwcm_addr address = { .in6 = call->in.bind.addr };
 
-	return call->id->state == UCMA_IDLE ? bind_to(call->id, &address) : -EINVAL;
+	if (call->id->state != UCMA_IDLE)
+		return -EINVAL;
+	call->id->is_probe = addr_is_loopback(&address) && addr_port(&address) == 0;
+	return bind_to(call->id, &address);
 }
 
 /* Asks the kernel which addresses a connection would have. Nothing is sent. */
@@ -111,6 +115,19 @@ int ucma_resolve_route(struct ucma_call *call)
 	return 0;
 }
 
+/*
+ * On Linux, loopback is on no device either until the id connects. libfabric binds such an id to
+ * find that out, and else would offer its peers nothing but 127.0.0.1. Other binds to
+ * loopback get the device, and so does this one on a host with no other address.
+ */
+static bool is_on_device(const struct ucma_id *id)
+{
+	const struct in6_addr own = addr_as_v6(&id->local);
+
+	return !addr_is_wildcard(&id->local) &&
+	       !(id->is_probe && id->state == UCMA_BOUND && gid_index_of(&own) < 0);
+}
+
 int ucma_query_route(struct ucma_call *call)
 {
 	const struct ucma_id *const id = call->id;
@@ -121,8 +138,8 @@ int ucma_query_route(struct ucma_call *call)
 	out->src_addr = id->local.in6;
 	out->dst_addr = id->remote.in6;
 	out->ibdev_index = UINT32_MAX;
-	if (addr_is_wildcard(&id->local))
-		return 0; /* it is on no device yet */
+	if (!is_on_device(id))
+		return 0;
 	out->node_guid = htobe64(DEVICE_GUID);
 	out->port_num = DEVICE_PORT;
 	out->ib_route[0].pkey = htobe16(DEVICE_PKEY);

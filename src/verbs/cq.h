@@ -31,6 +31,5 @@ int verbs_cq_take(struct verbs_cq *cq, int count, struct ibv_wc *out);
 struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr);
 int verbs_poll_cq(struct ibv_cq *cq, int count, struct ibv_wc *out);
 int verbs_req_notify_cq(struct ibv_cq *cq, int solicited_only);
-int verbs_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values);
 
 #endif

@@ -80,16 +80,6 @@ static struct stamp stamp_now(void)
 		               (uint64_t)wall.tv_sec * NS_PER_S + (uint64_t)wall.tv_nsec };
 }
 
-/* Cards put the whole count of their clock into tv_nsec, and programs read it there. */
-int verbs_query_rt_values(struct ibv_context *context, struct ibv_values_ex *values)
-{
-	if (values->comp_mask & ~(uint32_t)IBV_VALUES_MASK_RAW_CLOCK)
-		return fail_code(EINVAL);
-	if (values->comp_mask)
-		values->raw_clock = (struct timespec){ .tv_nsec = (long)clock_now_ns() };
-	return 0;
-}
-
 static void equip(struct ibv_cq_ex *cq)
 {
 	cq->start_poll = start_poll;

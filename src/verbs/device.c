@@ -14,6 +14,7 @@
 #include "control/verbose.h"
 #include "events/async.h"
 #include "verbs/cq.h"
+#include "verbs/memory.h"
 #include "verbs/port.h"
 #include "verbs/qp.h"
 #include "verbs/srq.h"
@@ -98,7 +99,7 @@ int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device
 		.atomic_cap = IBV_ATOMIC_HCA,
 		.device_cap_flags = IBV_DEVICE_SYS_IMAGE_GUID | IBV_DEVICE_RC_RNR_NAK_GEN |
 		                    IBV_DEVICE_MEM_WINDOW | IBV_DEVICE_MEM_WINDOW_TYPE_2B,
-		.max_mw = REGION_MAX,
+		.max_mw = WINDOW_MAX,
 		.max_ah = MAX_OBJECTS,
 		.max_srq = MAX_OBJECTS,
 		.max_srq_wr = DEVICE_MAX_SRQ_WR,
@@ -171,5 +172,6 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 		.mutex = PTHREAD_MUTEX_INITIALIZER,
 		.abi_compat = __VERBS_ABI_IS_EXTENDED, // NOLINT(performance-no-int-to-ptr)
 	};
+	memory_equip_context(verbs);
 	return &verbs->context;
 }

@@ -7,7 +7,6 @@
 #include "common/util.h"
 #include "control/verbose.h"
 #include "engine/keys.h"
-#include "verbs/cq.h"
 #include "verbs/window.h"
 
 #undef ibv_reg_mr
@@ -154,5 +153,4 @@ void memory_equip_context(struct verbs_context *context)
 	context->alloc_parent_domain = verbs_alloc_parent_domain;
 	context->alloc_td = verbs_alloc_td;
 	context->dealloc_td = verbs_dealloc_td;
-	context->query_rt_values = verbs_query_rt_values;
 }

@@ -3,6 +3,7 @@
 CORE_PAIR = tests/core/pair.c tests/core/pair.h
 
 CHECK_TESTS += \
+	tests/core/datagrams.test \
 	tests/core/infiniband.test \
 	tests/core/memory.test \
 	tests/core/queues.test \
@@ -17,3 +18,4 @@ tests_core_states_test_SOURCES = tests/core/states.c $(CORE_PAIR)
 tests_core_windows_test_SOURCES = tests/core/windows.c $(CORE_PAIR)
 tests_core_workload_test_SOURCES = tests/core/workload.c tests/device/model.c $(CORE_PAIR)
 tests_core_workload_test_LDADD = $(LDADD) $(RDMACM_LIBS)
+tests_core_datagrams_test_SOURCES = tests/core/datagrams.c

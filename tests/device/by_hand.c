@@ -89,28 +89,12 @@ START_TEST(a_peer_that_goes_flushes_nothing_by_itself)
 	post_send(&server, IBV_WR_SEND, 1, NULL);
 	expect_completion(&server, IBV_WC_SUCCESS);
 	ibv_destroy_qp(server.qp);
-	await_id_count(1);
+	await_id_count(0);
 	expect_completion(&client, IBV_WC_SUCCESS);
 	ck_assert_int_eq(state_of(&client), IBV_QPS_RTS);
 	post_send(&client, IBV_WR_SEND, 1, NULL);
 	expect_completion(&client, IBV_WC_RETRY_EXC_ERR);
 	expect_completion(&client, IBV_WC_WR_FLUSH_ERR);
-}
-
-START_TEST(a_peer_that_never_names_us_is_missed)
-{
-	struct process ctl;
-
-	daemon_start(DEFAULTS);
-	equip_by_hand(&client, open_domain(), NULL);
-	equip_by_hand(&server, open_domain(), NULL);
-	aim(&server, client.qp->qp_num + 2, 0);
-	aim(&client, server.qp->qp_num, SHORT_TIMEOUT);
-	post_send(&client, IBV_WR_RDMA_WRITE, 1, server.mr);
-	expect_completion(&client, IBV_WC_RETRY_EXC_ERR);
-	await_id_count(1);
-	ck_assert_int_eq(process_run(&ctl, ARGS("iwcmctl", "show", "2")), 0);
-	ck_assert_msg(strstr(ctl.line, "no_peer_qp"), "%s", ctl.line);
 }
 
 /* Forks a peer, as this user or another. In both processes it is aimed at the other on return. */
@@ -179,9 +163,10 @@ START_TEST(another_user_s_qp_is_no_peer)
 	const pid_t child = fork_peer(NOBODY, SHORT_TIMEOUT);
 	if (child == 0)
 		pause();
-	await_id_count(2);
+	listen_to_explanations();
 	post_send(&client, IBV_WR_RDMA_WRITE, 0, client.mr);
 	expect_completion(&client, IBV_WC_RETRY_EXC_ERR);
+	await_explanation("other_user");
 	kill(child, SIGKILL);
 }
 
@@ -267,26 +252,6 @@ START_TEST(what_infiniband_refuses_is_refused)
 	ck_assert_int_eq(go_to(IBV_QPS_INIT, IBV_QP_STATE), EINVAL);
 }
 
-START_TEST(another_host_is_refused_in_words)
-{
-	struct ibv_qp_attr attr = { .qp_state = IBV_QPS_RTR,
-		                    .dest_qp_num = 300,
-		                    .ah_attr.is_global = true };
-	FILE *const said = tmpfile();
-	char line[256] = "";
-
-	daemon_start(DEFAULTS);
-	equip_by_hand(&client, open_domain(), NULL);
-	ibv_query_gid(client.qp->context, 1, 0, &attr.ah_attr.grh.dgid);
-	attr.ah_attr.grh.dgid.raw[14] ^= 1;
-	setenv("IWCM_WARN", "1", true);
-	dup2(fileno(said), STDERR_FILENO);
-	ck_assert_int_eq(ibv_modify_qp(client.qp, &attr, TO_RTR), EOPNOTSUPP);
-	rewind(said);
-	ck_assert(fgets(line, sizeof(line), said) && strstr(line, "another host's"));
-	ck_assert_int_eq(state_of(&client), IBV_QPS_INIT);
-}
-
 /* A program may abort at the sight of it, and no other thread would get to speak. */
 START_TEST(a_failure_is_explained_before_its_completion_can_be_polled)
 {
@@ -305,22 +270,6 @@ START_TEST(a_failure_is_explained_before_its_completion_can_be_polled)
 	expect_completion(&client, IBV_WC_REM_ACCESS_ERR);
 	ck_assert_int_gt(pread(fileno(said), line, sizeof(line) - 1, 0), 0);
 	ck_assert_msg(strstr(line, "unknown rkey"), "%s", line);
-}
-
-START_TEST(a_pair_is_listed_and_can_be_ended)
-{
-	struct process ctl;
-
-	connect_pair_by_hand(DEFAULTS);
-	post_receive(&client, 1);
-	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
-	expect_completion(&client, IBV_WC_SUCCESS);
-
-	const struct iwcm_id_info info = await_state(IWCM_STATE_TSA);
-	ck_assert(info.role == IWCM_ROLE_BY_HAND && info.partner == 3 - info.number);
-	ck_assert_uint_eq(info.qp_num + info.peer_qp_num, client.qp->qp_num + server.qp->qp_num);
-	ck_assert_int_eq(process_run(&ctl, ARGS("iwcmctl", "disconnect", "1")), 0);
-	expect_completion(&client, IBV_WC_WR_FLUSH_ERR);
 }
 
 START_TEST(a_client_speaks_only_for_the_numbers_that_it_has_leased)
@@ -348,7 +297,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_write_has_landed_when_it_completes);
 	add_table_test(tests, the_initiator_learns_what_went_wrong, mishaps);
 	tcase_add_test(tests, a_peer_that_goes_flushes_nothing_by_itself);
-	tcase_add_test(tests, a_peer_that_never_names_us_is_missed);
 	tcase_add_test(tests, a_peer_may_exit_on_the_last_message);
 	tcase_add_test(tests, a_send_that_a_killed_peer_never_took_has_failed);
 	tcase_add_test(tests, another_user_s_qp_is_no_peer);
@@ -357,9 +305,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_reset_clears_a_qp_for_a_new_start);
 	tcase_add_test(tests, a_send_queue_drains_and_goes_on);
 	tcase_add_test(tests, what_infiniband_refuses_is_refused);
-	tcase_add_test(tests, another_host_is_refused_in_words);
 	tcase_add_loop_test(tests, a_failure_is_explained_before_its_completion_can_be_polled,
 	                    false, true + 1);
-	tcase_add_test(tests, a_pair_is_listed_and_can_be_ended);
 	tcase_add_test(tests, a_client_speaks_only_for_the_numbers_that_it_has_leased);
 }

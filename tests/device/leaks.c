@@ -8,7 +8,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "support/device.h"
+#include "device/numbers.h"
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/lsan_interface.h>
@@ -119,6 +119,27 @@ static void a_pair_that_is_reset_and_used_again(void)
 		aim_at_each_other(&client, &server);
 		transfer_in_every_way();
 	}
+	discard(&client);
+	discard(&server);
+	close_device(pd);
+}
+
+/* One datagram arrives, and one is for nobody. */
+static void datagrams(void)
+{
+	struct ibv_pd *const pd = open_device();
+
+	make_end(&client, pd, IBV_QPT_UD, NULL);
+	make_end(&server, pd, IBV_QPT_UD, NULL);
+	get_ready(&client, card_of(&server));
+	get_ready(&server, card_of(&client));
+	post_receive(&server, GRH + SMALL);
+
+	struct ibv_ah *const handle = handle_for(&client, card_of(&server));
+	post_datagram(&client, handle, server.qp->qp_num ^ 0x80, QKEY, SMALL);
+	post_datagram(&client, handle, server.qp->qp_num, QKEY, SMALL);
+	expect_completion(&server, IBV_WC_SUCCESS);
+	require(ibv_destroy_ah(handle) == 0);
 	discard(&client);
 	discard(&server);
 	close_device(pd);
@@ -326,13 +347,21 @@ static const struct story {
 	const char *name;
 	void (*tell)(void);
 } stories[] = {
-	STORY(objects_that_never_connect),          STORY(objects_that_are_refused),
-	STORY(a_pair_that_is_reset_and_used_again), STORY(a_shared_queue_and_extended_objects),
-	STORY(a_qp_that_is_connected_to_itself),    STORY(a_qp_whose_peer_never_comes),
-	STORY(a_connection_that_ends_in_order),     STORY(a_connection_that_is_destroyed_at_work),
-	STORY(a_connection_that_is_terminated),     STORY(a_connect_that_is_rejected),
-	STORY(a_connect_that_finds_nobody),         STORY(a_connect_that_is_given_up),
-	STORY(a_request_that_is_never_read),        STORY(a_synchronous_id_that_migrates),
+	STORY(objects_that_never_connect),
+	STORY(objects_that_are_refused),
+	STORY(a_pair_that_is_reset_and_used_again),
+	STORY(a_shared_queue_and_extended_objects),
+	STORY(a_qp_that_is_connected_to_itself),
+	STORY(a_qp_whose_peer_never_comes),
+	STORY(a_connection_that_ends_in_order),
+	STORY(a_connection_that_is_destroyed_at_work),
+	STORY(a_connection_that_is_terminated),
+	STORY(a_connect_that_is_rejected),
+	STORY(a_connect_that_finds_nobody),
+	STORY(a_connect_that_is_given_up),
+	STORY(datagrams),
+	STORY(a_request_that_is_never_read),
+	STORY(a_synchronous_id_that_migrates),
 };
 
 /* What is held. */

@@ -28,7 +28,7 @@ tests_device_connections_test_LDADD = $(DEVICE_LDADD)
 tests_device_footprint_test_SOURCES = tests/device/footprint.c
 tests_device_footprint_test_LDADD = $(DEVICE_LDADD)
 tests_device_leaks_test_SOURCES = tests/device/leaks.c
-tests_device_leaks_test_LDADD = $(DEVICE_LDADD)
+tests_device_leaks_test_LDADD = $(NUMBERS_LDADD)
 tests_device_old_kernel_test_SOURCES = tests/device/old_kernel.c
 tests_device_old_kernel_test_LDADD = $(DEVICE_LDADD)
 tests_device_operations_test_SOURCES = tests/device/operations.c
@@ -90,3 +90,23 @@ tests_device_stopped_peer_test_LDADD = $(PAIRS_LDADD)
 tests_device_workload_test_SOURCES = tests/device/workload.c tests/device/model.c \
 	tests/device/model.h
 tests_device_workload_test_LDADD = $(PAIRS_LDADD)
+
+# These connect as programs for RoCE do, through numbers.h.
+CHECK_TESTS += \
+	tests/device/datagrams.test \
+	tests/device/dialling.test \
+	tests/device/roce_cm.test \
+	tests/device/unreliable.test
+
+check_LTLIBRARIES += libtestnumbers.la
+libtestnumbers_la_SOURCES = tests/device/numbers.c tests/device/numbers.h
+NUMBERS_LDADD = libtestnumbers.la $(DEVICE_LDADD)
+
+tests_device_datagrams_test_SOURCES = tests/device/datagrams.c
+tests_device_datagrams_test_LDADD = $(NUMBERS_LDADD)
+tests_device_dialling_test_SOURCES = tests/device/dialling.c
+tests_device_dialling_test_LDADD = $(NUMBERS_LDADD)
+tests_device_roce_cm_test_SOURCES = tests/device/roce_cm.c
+tests_device_roce_cm_test_LDADD = $(NUMBERS_LDADD)
+tests_device_unreliable_test_SOURCES = tests/device/unreliable.c
+tests_device_unreliable_test_LDADD = $(NUMBERS_LDADD)

@@ -242,16 +242,22 @@ START_TEST(what_we_lack_is_refused)
 		                            .qp_type = IBV_QPT_RC,
 		                            .comp_mask = IBV_QP_INIT_ATTR_PD |
 		                                         IBV_QP_INIT_ATTR_SEND_OPS_FLAGS,
-		                            .send_ops_flags = IBV_QP_EX_WITH_BIND_MW };
+		                            .send_ops_flags = IBV_QP_EX_WITH_TSO };
 	ck_assert(!ibv_create_qp_ex(client.qp->context, &attr) && errno == EOPNOTSUPP);
 	attr.send_ops_flags = 0;
-	attr.qp_type = IBV_QPT_UD;
+	listen_to_explanations();
+	attr.qp_type = IBV_QPT_RAW_PACKET;
 	ck_assert(!ibv_create_qp_ex(client.qp->context, &attr) && errno == EOPNOTSUPP);
-	ck_assert(!ibv_alloc_mw(attr.pd, IBV_MW_TYPE_1) && errno == EOPNOTSUPP);
-	ck_assert(!ibv_create_ah(attr.pd, &(struct ibv_ah_attr){ 0 }) && errno == EOPNOTSUPP);
-	ck_assert_int_eq(
-		try_post(&client, (struct ibv_send_wr){ .opcode = IBV_WR_LOCAL_INV }, 0, NULL),
-		EOPNOTSUPP);
+	await_explanation("no raw packet QPs");
+	ck_assert(!ibv_open_xrcd(client.qp->context, &(struct ibv_xrcd_init_attr){ 0 }) &&
+	          errno == EOPNOTSUPP);
+	await_explanation("no XRC");
+	ck_assert(!ibv_reg_mr(attr.pd, client.memory, 1, IBV_ACCESS_ON_DEMAND) &&
+	          errno == EOPNOTSUPP);
+	await_explanation("no on-demand paging");
+	ck_assert_int_eq(ibv_attach_mcast(client.qp, &(union ibv_gid){ .raw = { 0xff } }, 0),
+	                 EOPNOTSUPP);
+	await_explanation("no multicast");
 	ck_assert_int_eq(try_post(&client, (struct ibv_send_wr){ .opcode = IBV_WR_TSO }, 0, NULL),
 	                 EOPNOTSUPP);
 }

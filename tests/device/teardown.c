@@ -129,6 +129,16 @@ static void strike(enum blow blow)
 	}
 }
 
+/* The first QP binds a port for its number, and the process keeps that. */
+static struct usage usage_at_rest(void)
+{
+	struct end first = { 0 };
+
+	equip_by_hand(&first, open_domain(), NULL);
+	dismantle(&first);
+	return usage_of(getpid());
+}
+
 static void expect_nothing_left(struct usage before)
 {
 	await_id_count(1);
@@ -144,7 +154,7 @@ START_TEST(a_qp_its_cq_and_its_id_can_go_under_traffic)
 
 	start_server(SETTINGS(_i));
 
-	const struct usage before = usage_of(getpid());
+	const struct usage before = usage_at_rest();
 	for (int round = 0; round < 6 * BLOW_COUNT; round++) {
 		connect_again();
 
@@ -184,7 +194,7 @@ START_TEST(and_at_any_moment_of_the_handshake)
 
 	start_server(SETTINGS(_i));
 
-	const struct usage before = usage_of(getpid());
+	const struct usage before = usage_at_rest();
 	for (int round = 0; round < 40; round++) {
 		struct end *const goes = round % 2 ? &client : &server;
 		struct end *const stays = round % 2 ? &server : &client;

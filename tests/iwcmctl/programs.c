@@ -112,7 +112,8 @@ START_TEST(an_unanswered_read_rtr_is_nudged_before_the_fin)
 	const int fd = raw_accept(listener);
 	raw_expect(fd, REQUEST_KEY "50 02 0004 8010 4010");
 	raw_send(fd, REPLY_KEY "50 02 0004 8010 4010");
-	raw_expect(fd, "002e4141 Z*4 00000001 00000001 Z*4 00000001 Z*12 00000001 Z*8 27dbd7e7");
+	raw_expect(fd, "002e4141 Z*4 00000001 00000001 Z*4 00000001 Z*12 00000001 6977636d00010000 "
+	               "2fd34516");
 	for (int i = 0; i < 5; i++)
 		raw_expect(fd, "000ec140 00000001 Z*8 ebd34c5f");
 	raw_expect_fin(fd);

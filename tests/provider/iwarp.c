@@ -51,12 +51,14 @@ START_TEST(lists_gather_and_scatter)
 	ck_assert_mem_eq(responder.memory, initiator.memory + 50, 150);
 }
 
+#define MARK "6977636d00010000"
+
 static const struct {
 	enum iwcm_rtr rtr;
 	const char *segment;
 } rtrs[] = {
 	{ IWCM_RTR_WRITE, "c140 00000001 Z*8" },
-	{ IWCM_RTR_READ, "4141 00000000 00000001 00000001 00000000 00000001 Z*12 00000001 Z*8" },
+	{ IWCM_RTR_READ, "4141 00000000 00000001 00000001 00000000 00000001 Z*12 00000001 " MARK },
 	{ IWCM_RTR_SEND, "4143 00000000 00000000 00000001 00000000" },
 };
 

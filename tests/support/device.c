@@ -198,6 +198,48 @@ struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status
 	return wc;
 }
 
+void listen_to_explanations(void)
+{
+	setenv("IWCM_VERBOSE", "1", true);
+	dup2(fileno(tmpfile()), STDERR_FILENO);
+}
+
+void await_explanation(const char *text)
+{
+	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
+	char said[4096] = "";
+
+	while (pread(STDERR_FILENO, said, sizeof(said) - 1, 0) >= 0 && !strstr(said, text) &&
+	       clock_now_ns() < deadline)
+		poll(NULL, 0, 2);
+	ck_assert_msg(strstr(said, text), "no \"%s\" in: %.2000s", text, said);
+}
+
+struct iwcm_stats daemon_stats(void)
+{
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	struct iwcm_stats stats;
+
+	require(channel && iwcm_get_stats(channel, &stats) == 0);
+	iwcm_close(channel);
+	return stats;
+}
+
+void await_count_at(size_t offset, uint64_t value)
+{
+	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
+	uint64_t count;
+
+	for (;; poll(NULL, 0, 2)) {
+		const struct iwcm_stats stats = daemon_stats();
+
+		memcpy(&count, (const uint8_t *)&stats + offset, sizeof(count));
+		if (count >= value || clock_now_ns() >= deadline)
+			break;
+	}
+	ck_assert_uint_eq(count, value);
+}
+
 void fill(uint8_t *memory, unsigned int seed)
 {
 	const size_t period = 251;

@@ -92,6 +92,15 @@ int try_post(const struct end *end, struct ibv_send_wr wr, uint32_t len,
 struct ibv_wc next_completion(const struct end *end);
 struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status);
 void expect_async(struct ibv_context *context, enum ibv_event_type type, const void *object);
+/* Turns on what run -v says, and waits until some of it has this text. */
+void listen_to_explanations(void);
+void await_explanation(const char *text);
+
+/* Waits until one of the daemon's counters, such as traffic.dropped, has reached a value. */
+#define await_count(field, value) await_count_at(offsetof(struct iwcm_stats, field), value)
+void await_count_at(size_t offset, uint64_t value);
+struct iwcm_stats daemon_stats(void);
+
 void fill(uint8_t *memory, unsigned int seed);
 
 #endif

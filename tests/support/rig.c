@@ -202,7 +202,10 @@ static size_t survey(enum iwcm_state state, struct iwcm_id_info *found)
 	size_t count = 0;
 
 	ck_assert_ptr_nonnull(channel);
-	for (; iwcm_list_ids(channel, id.number, &id, 1) == 1; count++) {
+	while (iwcm_list_ids(channel, id.number, &id, 1) == 1) {
+		if (id.service == IWCM_SERVICE_QP_PORT && id.role == IWCM_ROLE_LISTENER)
+			continue;
+		count++;
 		if (id.state == state)
 			*found = id;
 	}

@@ -67,7 +67,10 @@ void daemon_kill(void);
 pid_t daemon_pid(void);
 #define DEFAULTS ARGS("log.level=info")
 
-/* Waits until the daemon has this many ids, or one in this state. */
+/*
+ * Waits until the daemon has this many ids, or one in this state. The listeners at QPs' ports are
+ * left out, since they last as long as their process.
+ */
 void await_id_count(size_t count);
 struct iwcm_id_info await_state(enum iwcm_state state);
 

@@ -346,6 +346,54 @@ START_TEST(so_may_the_receive_that_a_send_waits_for)
 	race(race_receive);
 }
 
+/* Dials a bare responder, which has agreed to a Read RTR and has been sent that. */
+static int dial_stranger(const char *setting)
+{
+	daemon_start(ARGS(setting));
+
+	const int listening = raw_listen(&address);
+	dial(&(struct rdma_conn_param){ .responder_resources = 1, .initiator_depth = 1 });
+
+	const int fd = raw_accept(listening);
+	raw_expect(fd, REQUEST_KEY "10 02 0004 8001 4001");
+	raw_send(fd, REPLY_KEY "10 02 0004 8001 4001");
+	raw_expect(
+		fd,
+		"002e4141 Z*4 00000001 00000001 Z*4 00000001 Z*12 00000001 6977636d00010000 Z*4");
+	return fd;
+}
+
+/* Linux 6.12's siw panics on work that follows an RTR which it has overlooked. */
+START_TEST(nothing_but_nudges_follows_an_rtr_until_it_is_answered)
+{
+	write_file("iwcmd.conf", "[mpa]\ncrc = no\n");
+
+	const int fd = dial_stranger("data.rtr_nudge=10min");
+	post_send(&client, IBV_WR_SEND, 0, NULL);
+	ck_assert_int_eq(
+		poll((struct pollfd[]){ { fd, POLLIN, 0 }, { client.events->fd, POLLIN, 0 } }, 2,
+	             50),
+		0);
+	raw_send(fd, "000e" RESPONSE "00000001 Z*8 Z*4");
+	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+	raw_expect(fd, "0012" SEND "00000001 Z*4 Z*4");
+	ck_assert_int_eq(
+		try_post(&client, (struct ibv_send_wr){ .opcode = IBV_WR_SEND_WITH_IMM }, 0, NULL),
+		EOPNOTSUPP);
+}
+
+START_TEST(or_until_it_is_plain_that_no_answer_will_come)
+{
+	write_file("iwcmd.conf", "[mpa]\ncrc = no\n");
+
+	const int fd = dial_stranger("data.rtr_nudge=10ms");
+	post_send(&client, IBV_WR_SEND, 0, NULL);
+	for (int i = 0; i < 5; i++)
+		raw_expect(fd, "000e" WRITE "00000001 Z*8 Z*4");
+	raw_expect(fd, "0012" SEND "00000001 Z*4 Z*4");
+	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+}
+
 void add_tests(TCase *tests)
 {
 	use_device(tests);
@@ -359,6 +407,8 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_close_in_mid_message_completes_nothing, cuts);
 	tcase_add_test(tests, a_request_may_race_its_time_out);
 	tcase_add_test(tests, so_may_an_rtr);
+	tcase_add_test(tests, nothing_but_nudges_follows_an_rtr_until_it_is_answered);
+	tcase_add_test(tests, or_until_it_is_plain_that_no_answer_will_come);
 	tcase_add_test(tests, so_may_a_reply);
 	tcase_add_test(tests, so_may_the_receive_that_a_send_waits_for);
 }

@@ -2,12 +2,16 @@
 
 CHECK_TESTS += \
 	tests/device/peers/conduct.test \
+	tests/device/peers/hosts.test \
 	tests/device/peers/network.test \
 	tests/device/peers/scribbles.test \
 	tests/device/peers/terminates.test
 
 tests_device_peers_conduct_test_SOURCES = tests/device/peers/conduct.c
 tests_device_peers_conduct_test_LDADD = $(DEVICE_LDADD)
+tests_device_peers_hosts_test_SOURCES = tests/device/peers/hosts.c tests/device/peers/cable.c \
+	tests/device/peers/cable.h
+tests_device_peers_hosts_test_LDADD = $(NUMBERS_LDADD)
 tests_device_peers_network_test_SOURCES = tests/device/peers/network.c tests/device/peers/cable.c \
 	tests/device/peers/cable.h
 tests_device_peers_network_test_LDADD = $(DEVICE_LDADD)
