@@ -67,7 +67,9 @@ static const char *hint_for(const struct iwcm_cause *cause)
 {
 	switch (cause->reason) {
 	case IWCM_REASON_NO_LISTENER:
-		return "; the QP number or the GID is wrong, or that QP is gone or not in RTR";
+		return "; the QP number or the GID is wrong, or that QP is gone, is not in RTR, or "
+		       "has "
+		       "the device of an earlier release";
 	case IWCM_REASON_NO_ROUTE:
 	case IWCM_REASON_TCP_TIMEOUT:
 		return "; the GID is wrong, or a firewall closes the port that the QP number names";

@@ -112,9 +112,8 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		address_width = MAX(address_width, strlen(addr_format(&id->local).text));
 		address_width = MAX(address_width, strlen(addr_format(&id->remote).text));
 	}
-	printf("ID      %-*s %-*s %-*s PARTNER QP       PEER_QP  PID     COMMAND\n",
-	       (int)state_width, "STATE", (int)address_width, "LOCAL", (int)address_width,
-	       "REMOTE");
+	printf("ID      %-*s %-*s %-*s PARTNER QP       PID     COMMAND\n", (int)state_width,
+	       "STATE", (int)address_width, "LOCAL", (int)address_width, "REMOTE");
 	for (const struct iwcm_id_info *id = ids; id < ids + count; id++) {
 		print_optional(id->number, NUMBER_WIDTH);
 		printf("%-*s %-*s %-*s ", (int)state_width, iwcm_state_name(id->state),
@@ -122,9 +121,11 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		       addr_format(&id->remote).text);
 		print_optional(id->partner, NUMBER_WIDTH);
 		print_optional(id->qp_num, QP_WIDTH);
-		print_optional(id->peer_qp_num, QP_WIDTH);
 		print_optional(id->pid, NUMBER_WIDTH);
-		puts(escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))));
+		fputs(escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))), stdout);
+		if (id->peer_qp_num != 0)
+			printf(" (%s with QP %u)", qp_type_name(id), id->peer_qp_num);
+		putchar('\n');
 	}
 }
 
@@ -208,6 +209,16 @@ static void print_count(const char *name, uint64_t count)
 		printf("  %-22s %10" PRIu64 "\n", name, count);
 }
 
+static void print_outcomes(const uint64_t left[IWCM_OUTCOME_COUNT],
+                           const uint64_t right[IWCM_OUTCOME_COUNT], bool with_zeros)
+{
+	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++) {
+		if (with_zeros || left[outcome] > 0 || right[outcome] > 0)
+			printf("  %-22s %10" PRIu64 " %10" PRIu64 "\n", outcome_name(outcome),
+			       left[outcome], right[outcome]);
+	}
+}
+
 static void print_stats(const struct iwcm_stats *stats)
 {
 	char limit[sizeof("up to 1.23457e+123 ms")];
@@ -216,12 +227,10 @@ static void print_stats(const struct iwcm_stats *stats)
 	       stats->uptime_ns / NS_PER_S, stats->links, stats->path_migrations);
 	for (enum iwcm_state state = 0; state < IWCM_STATE_CLOSED; state++)
 		print_count(iwcm_state_name(state), stats->ids[state]);
-	printf("\n%-24s %10s %10s %10s %10s\n", "outcomes", "active", "passive", "by hand",
-	       "datagrams");
-	for (enum iwcm_outcome outcome = 0; outcome < IWCM_OUTCOME_COUNT; outcome++)
-		printf("  %-22s %10" PRIu64 " %10" PRIu64 " %10" PRIu64 " %10" PRIu64 "\n",
-		       outcome_name(outcome), stats->active[outcome], stats->passive[outcome],
-		       stats->by_hand[outcome], stats->datagrams[outcome]);
+	printf("\n%-24s %10s %10s\n", "outcomes", "active", "passive");
+	print_outcomes(stats->active, stats->passive, true);
+	printf("\n%-24s %10s %10s\n", "outcomes by hand", "RC and UC", "UD");
+	print_outcomes(stats->by_hand, stats->datagrams, false);
 	puts("\ntraffic");
 	print_count("bytes sent", stats->traffic.bytes_sent);
 	print_count("bytes received", stats->traffic.bytes_received);

@@ -93,8 +93,18 @@ transport_is_as_expected() {
 	lists new "map(select(.state == \"TSA\") | .transport) == [\"$transport\", \"$transport\"]"
 }
 
-# Two releases need not speak to each other by hand, but then the new one has to say so. A server
-# that has only posted receives may never learn of it, as on a card.
+# Two releases do not find each other by hand, and whichever new part can tell has to say so. A
+# server that has only posted receives may never learn of it, as on a card.
+explains_the_mix() {
+	if [[ $daemon == new ]]; then
+		iwcmctl stats --json | jq -e '.reasons.peer_release == 1'
+	elif [[ $far == new ]]; then
+		grep '^iwcm: .*earlier release' client.log
+	else
+		grep '^iwcm: .*no_peer_qp' client.log
+	fi
+}
+
 pingpong_by_hand() {
 	local program="iwcmctl run -v -- ibv_rc_pingpong -c -n 100 -p PORT" status=0
 	from "$near" serve "$program" >server.log 2>&1
@@ -108,7 +118,7 @@ pingpong_by_hand() {
 		lacks 'invalid data' server.log client.log
 	else
 		((status == 1))
-		await grep '^iwcm: .*peer_release' server.log client.log
+		explains_the_mix
 		dismiss "$server"
 		kill "$server" 2>/dev/null || true
 		exits_with "1|$killed_by_sigterm" wait "$server"
