@@ -193,15 +193,26 @@ static struct engine *enter_to_poll(struct engine_cq *cq)
 	                                                            : NULL;
 }
 
+/* What came meanwhile is taken, or "empty" would be a time slice old. Programs race with that. */
+static SLOW_PATH int poll_after_yield(struct engine_cq *cq, int count, struct ibv_wc *out)
+{
+	sched_yield();
+	if (cq_count(&cq->cq) == 0)
+		return 0;
+
+	struct engine *const engine = engine_enter(&cq->member);
+	const int taken = cq_poll(&cq->cq, count, out);
+	engine_leave(engine);
+	return taken;
+}
+
 /* A turn comes only when the CQ is empty, so that the device does not run ahead of the program. */
 int engine_poll(struct engine_cq *cq, int count, struct ibv_wc *out)
 {
 	struct engine *const engine = enter_to_poll(cq);
 
-	if (!engine) {
-		sched_yield(); /* the holder may be waiting for our processor */
-		return 0;
-	}
+	if (!engine)
+		return poll_after_yield(cq, count, out); /* the holder may need our processor */
 
 	const bool was_empty = cq_count(&cq->cq) == 0;
 	const bool yields = was_empty && idle(engine) && after_idle_mark(engine);
@@ -212,7 +223,7 @@ int engine_poll(struct engine_cq *cq, int count, struct ibv_wc *out)
 	engine->is_polled = true;
 	engine_leave(engine);
 	if (taken == 0 && !help_others(engine) && yields)
-		sched_yield();
+		return poll_after_yield(cq, count, out);
 	return taken;
 }
 
