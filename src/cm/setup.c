@@ -237,10 +237,13 @@ enum iwcm_state cm_dial_failed(struct cm_step *step)
 	return IWCM_STATE_INITED;
 }
 
+/* A device rejects in time for a QP that is not ready, so one that is silent is only busy. */
 enum iwcm_state cm_send_request(struct cm_step *step)
 {
-	const struct cm_node *const node = step->node;
+	struct cm_node *const node = step->node;
 
+	if (node->flags & IWCM_CONN_BY_HAND)
+		cm_set_deadline(step, node->cm->settings->answer_ms);
 	send_frame(step, mpa_make_request(&node->offer), node->private_data,
 	           node->private_data_len);
 	return IWCM_STATE_MPAREQ_SENT;

@@ -17,8 +17,7 @@ static enum iwcm_reason reason_of_timeout(const struct cm_node *node)
 	case IWCM_STATE_ESTABLISHED:
 		return IWCM_REASON_REQUEST_TIMEOUT;
 	case IWCM_STATE_MPAREQ_SENT:
-		return node->flags & IWCM_CONN_BY_HAND ? IWCM_REASON_NO_PEER_QP
-		                                       : IWCM_REASON_REPLY_TIMEOUT;
+		return IWCM_REASON_REPLY_TIMEOUT;
 	case IWCM_STATE_MPAREQ_RCVD:
 		return IWCM_REASON_ANSWER_TIMEOUT;
 	case IWCM_STATE_ACCEPTING:

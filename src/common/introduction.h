@@ -28,6 +28,7 @@ enum introduction_flags {
 	INTRODUCTION_NO_PSN = 1 << 1, /* it sends from RTR, so send_psn says nothing */
 	INTRODUCTION_SRQ = 1 << 2,
 	INTRODUCTION_FLOW_CONTROL = 1 << 3,
+	INTRODUCTION_NOT_YET = 1 << 4, /* of a Reject: the QP may still get ready */
 };
 
 /* All of it is the sender's. */

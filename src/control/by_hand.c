@@ -107,8 +107,10 @@ static bool may_pass(const struct iwcm_cause *cause)
 static void on_dial_failed(struct pairing *pairing, const struct iwcm_cause *cause)
 {
 	link_remove(&pairing->link);
-	if (cause->reason == IWCM_REASON_CROSSED)
-		pairing->pause_ms = MAX_PAUSE_MS; /* the peer's Request is on its way */
+	if (cause->reason == IWCM_REASON_CROSSED) { /* the peer's Request is on its way */
+		pairing->pause_ms = MAX_PAUSE_MS;
+		pairing->give_up_ns = MAX(pairing->give_up_ns, clock_after_ms(MIN_PATIENCE_MS));
+	}
 	if (!may_pass(cause) || clock_after_ms(pairing->pause_ms) >= pairing->give_up_ns) {
 		give_up(pairing, cause);
 		return;
@@ -234,6 +236,7 @@ static void on_disconnected(struct pairing *pairing, const struct iwcm_cause *ca
 static void on_event(struct link_user *user, const struct iwcm_event *event)
 {
 	struct pairing *const pairing = CONTAINER_OF(user, struct pairing, link);
+	const struct iwcm_cause failure = request_failure(event);
 
 	if (event->type == IWCM_EVENT_ESTABLISHED)
 		start(pairing, event);
@@ -242,7 +245,7 @@ static void on_event(struct link_user *user, const struct iwcm_event *event)
 	else if (event->type == IWCM_EVENT_TIMEWAIT_EXIT || !pairing->claim.endpoint)
 		link_remove(user);
 	else if (pairing->state == PAIRING_DIALLING)
-		on_dial_failed(pairing, &event->info.cause);
+		on_dial_failed(pairing, &failure);
 	else
 		start_afresh(pairing);
 }

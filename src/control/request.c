@@ -7,6 +7,10 @@
 #include "control/peer_user.h"
 #include "control/verbose.h"
 
+enum {
+	HOLD_MS = 5000, /* for a QP to get ready */
+};
+
 static LIST_HEAD(, request) waiting;
 
 enum iwcm_service service_of_qp(const struct qp *qp)
@@ -80,17 +84,30 @@ struct iwcm_cause request_cause_of(int status)
 		                                                     : IWCM_REASON_SYSTEM_ERROR };
 }
 
+struct iwcm_cause request_failure(const struct iwcm_event *event)
+{
+	struct iwcm_cause cause = event->info.cause;
+	struct introduction theirs;
+
+	introduction_decode(event->private_data, event->private_data_len, &theirs);
+	if (theirs.flags & INTRODUCTION_NOT_YET)
+		cause.status = -ETIMEDOUT;
+	return cause;
+}
+
 static void forget(struct request *request)
 {
+	alarm_cancel(&request->expiry);
 	link_remove(&request->link);
 	LIST_REMOVE(request, siblings);
 	free(request);
 }
 
 static void encode_answer(const struct request *request, enum iwcm_reason reason,
-                          uint8_t data[INTRODUCTION_LEN])
+                          unsigned int flags, uint8_t data[INTRODUCTION_LEN])
 {
 	introduction_encode(&(struct introduction){ .service = request->introduction.service,
+	                                            .flags = flags,
 	                                            .reason = reason,
 	                                            .qp_num = request->introduction.peer_qp_num,
 	                                            .peer_qp_num = request->introduction.qp_num },
@@ -104,7 +121,7 @@ int request_accept(struct request *request, struct link_user *user, struct claim
 		                               .private_data_len = sizeof(data),
 		                               .flags = claim_conn_flags(claim) };
 
-	encode_answer(request, IWCM_REASON_NONE, data);
+	encode_answer(request, IWCM_REASON_NONE, 0, data);
 
 	const int error =
 		iwcm_accept(link_channel(), request->link.handle, &param) == 0 ? 0 : -errno;
@@ -114,15 +131,26 @@ int request_accept(struct request *request, struct link_user *user, struct claim
 	return error;
 }
 
-void request_reject(struct request *request, enum iwcm_reason reason)
+static void reject(struct request *request, enum iwcm_reason reason, unsigned int flags)
 {
 	uint8_t data[INTRODUCTION_LEN];
 
 	if (reason != IWCM_REASON_CROSSED)
 		verbose_refusal(&request->introduction, &request->info.remote, reason);
-	encode_answer(request, reason, data);
+	encode_answer(request, reason, flags, data);
 	iwcm_reject(link_channel(), request->link.handle, data, sizeof(data));
 	forget(request);
+}
+
+void request_reject(struct request *request, enum iwcm_reason reason)
+{
+	reject(request, reason, 0);
+}
+
+static void on_expiry(struct alarm *alarm)
+{
+	reject(CONTAINER_OF(alarm, struct request, expiry), IWCM_REASON_NO_PEER_QP,
+	       INTRODUCTION_NOT_YET);
 }
 
 struct conn_handoff request_handoff(const struct iwcm_event *event)
@@ -198,10 +226,12 @@ static void on_request(const struct iwcm_event *event)
 		return;
 	}
 	*request = (struct request){ .link = { .on_event = on_event, .on_link_lost = on_link_lost },
-		                     .info = event->info };
+		                     .info = event->info,
+		                     .expiry.ring = on_expiry };
 	introduction_decode(event->private_data, event->private_data_len, &request->introduction);
 	link_adopt(&request->link, event->id);
 	LIST_INSERT_HEAD(&waiting, request, siblings);
+	alarm_set(&request->expiry, HOLD_MS);
 
 	const enum iwcm_reason reason = vet(request);
 	if (reason == IWCM_REASON_NONE)

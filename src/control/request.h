@@ -7,6 +7,7 @@
 #define CONTROL_REQUEST_H
 
 #include "common/introduction.h"
+#include "control/alarm.h"
 #include "control/link.h"
 #include "control/qp_number.h"
 #include "control/route.h"
@@ -15,6 +16,7 @@ struct request {
 	struct link_user link;
 	struct introduction introduction;
 	struct iwcm_id_info info;
+	struct alarm expiry;
 	LIST_ENTRY(request) siblings;
 };
 
@@ -36,6 +38,9 @@ int request_send(struct link_user *user, struct claim *claim, const struct route
 
 /* The cause that a negative errno from there stands for. */
 struct iwcm_cause request_cause_of(int status);
+
+/* Why it has failed. The status is -ETIMEDOUT if the peer has waited in vain for its QP. */
+struct iwcm_cause request_failure(const struct iwcm_event *event);
 
 /* Listens for the QP, and has it answer the requests that wait. Returns 0 or a negative errno. */
 int requests_expect(struct numbered_endpoint *qp, struct answerer *answerer);

@@ -194,6 +194,18 @@ START_TEST(every_wait_has_a_deadline)
 	                                                    _i == IWCM_STATE_TSA);
 }
 
+START_TEST(by_hand_a_peer_that_was_reached_has_a_program_s_time_to_answer)
+{
+	const struct iwcm_abi_params params = { .flags = IWCM_CONN_BY_HAND, .timeout_ms = 1 };
+	const uint64_t connected_ns = NS_PER_S;
+
+	reach(IWCM_STATE_INITED);
+	cm_dispatch(&node, &(struct cm_input){ .kind = CM_IN_CONNECT, .params = &params }, 0);
+	ck_assert_uint_eq(node.deadline_ns, settings.reply_ms * NS_PER_MS);
+	cm_dispatch(&node, &(struct cm_input){ .kind = CM_IN_TCP_CONNECTED }, connected_ns);
+	ck_assert_uint_eq(node.deadline_ns, connected_ns + settings.answer_ms * NS_PER_MS);
+}
+
 START_TEST(a_refused_connect_is_retried_for_a_while)
 {
 	const struct cm_input refused = { .kind = CM_IN_TCP_ERROR, .error = ECONNREFUSED };
@@ -265,6 +277,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_stranger_gets_the_reject_before_the_fin, false, true + 1);
 	tcase_add_test(tests, a_closed_node_refuses_every_input);
 	add_table_test(tests, every_wait_has_a_deadline, rows);
+	tcase_add_test(tests, by_hand_a_peer_that_was_reached_has_a_program_s_time_to_answer);
 	tcase_add_test(tests, a_refused_connect_is_retried_for_a_while);
 	tcase_add_test(tests, partners_share_a_tuple_and_a_namespace);
 	tcase_add_test(tests, a_second_try_leaves_the_partner_of_the_first);

@@ -172,7 +172,7 @@ START_TEST(a_port_where_nobody_listens_is_explained)
 
 START_TEST(a_peer_that_never_gets_ready_is_missed)
 {
-	make_ends(ARGS("timeouts.reply=1ms"));
+	make_ends(DEFAULTS);
 	get_ready(&client, card_of(&server));
 	if (_i)
 		change_state(&server, IBV_QPS_ERR);
@@ -240,6 +240,7 @@ START_TEST(of_two_dials_that_cross_one_is_left)
 		get_ready(&server, card_of(&client));
 	}
 	await_count(by_hand[IWCM_OUTCOME_ESTABLISHED], 40);
+	ck_assert_uint_eq(daemon_stats().by_hand[IWCM_OUTCOME_FAILED], 0);
 	ck_assert_uint_gt(daemon_stats().reasons[IWCM_REASON_CROSSED], 0);
 }
 

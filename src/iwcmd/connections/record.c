@@ -130,13 +130,23 @@ static void describe_in_detail(const struct id *id, struct iwcm_id_detail *detai
 		detail->tls = *id->tls;
 }
 
+/* Of two dials that cross, one is rejected or else withdrawn. Neither is a failure. */
+static bool has_crossed(const struct id *id)
+{
+	const struct cm_node *const node = &id->node;
+
+	return node->cause.reason == IWCM_REASON_CROSSED ||
+	       (service_is_by_hand(id->service) && node->role == IWCM_ROLE_PASSIVE &&
+	        !cm_was_established(node) && node->cause.reason == IWCM_REASON_RESET);
+}
+
 static void log_failure(const struct id *id)
 {
 	const struct iwcm_cause *const cause = &id->node.cause;
 	const char *const more = id->tls ? id->tls->error : "";
 
-	if (cause->status != 0 && cause->reason != IWCM_REASON_CROSSED &&
-	    log_wanted(LOG_LEVEL_INFO) && log_within_rate())
+	if (cause->status != 0 && !has_crossed(id) && log_wanted(LOG_LEVEL_INFO) &&
+	    log_within_rate())
 		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s%s%s", id->number,
 		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
 		         addr_format(&id->remote).text, cause_format(cause).text, *more ? ": " : "",
@@ -152,7 +162,7 @@ void record_closed(const struct id *id)
 	log_failure(id);
 	if (node->role == IWCM_ROLE_LISTENER)
 		return;
-	if (!cm_was_established(node) && node->cause.reason != IWCM_REASON_CROSSED)
+	if (!cm_was_established(node) && !has_crossed(id))
 		count_outcome(id, outcome_of_failure(node));
 	if (node->cause.reason < IWCM_REASON_SLOTS)
 		connections->stats.reasons[node->cause.reason]++;
