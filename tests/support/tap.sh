@@ -76,7 +76,7 @@ check() {
 	local name=$1 status=0 round
 	shift
 	[[ $name =~ ${TEST_ONLY-} ]] || return 0
-	rm -f "$scratch/failures" "$scratch/skipped"
+	rm -f "$scratch/failures" "$scratch/skipped" "$scratch/notes"
 	for ((round = 0; round < ${TEST_REPEAT:-1}; round++)); do
 		run_once "$@" >"$scratch/output" 2>&1
 		status=$?
@@ -92,6 +92,7 @@ check() {
 	else
 		echo "ok $tests_run - $name"
 	fi
+	[[ ! -e $scratch/notes ]] || cat "$scratch/notes"
 }
 
 skip() {
@@ -112,9 +113,9 @@ lacks() {
 	exits_with 1 grep "$@"
 }
 
-# Runs a command until it succeeds, for at most a minute.
+# Runs a command until it succeeds, for at most a minute, or $TEST_TIMEOUT seconds.
 await() {
-	local deadline=$((SECONDS + 60))
+	local deadline=$((SECONDS + ${TEST_TIMEOUT:-60}))
 	until "$@"; do
 		((SECONDS < deadline)) || { echo "gave up waiting for: $*" && return 1; }
 		sleep 0.02
@@ -131,11 +132,27 @@ start_daemon() {
 # A sanitizer's runtime has to be preloaded first.
 sanitized=(env LD_PRELOAD="${TEST_SANITIZER-}" ASAN_OPTIONS=detect_leaks=0)
 
-# The words that run a stock program on the device.
+# The words that run a stock program on the device, in the personality $run_as if that is set.
 set_run() {
-	run=("${wrapper[@]}" timeout --verbose "${TEST_TIMEOUT:-120}" "${sanitized[@]}" iwcmctl run --)
+	run=("${wrapper[@]}" timeout --verbose -k 10 "${TEST_TIMEOUT:-120}" "${sanitized[@]}"
+		iwcmctl run ${run_as:+--as "$run_as"} --)
 }
 set_run
+
+# need PROGRAM...
+need() {
+	local program
+	for program; do command -v "$program" >/dev/null || skip "$program is missing"; done
+}
+
+too_slow_for_a_sanitizer() {
+	[[ -z ${TEST_SANITIZER-} ]] || skip "it takes too long to repeat with a sanitizer"
+}
+
+# note TEXT: a TAP comment, which is shown even if the test passes.
+note() {
+	echo "# $*" >>"$scratch/notes"
+}
 
 # Sets $port once the daemon has a listener.
 find_port() {
@@ -168,14 +185,15 @@ is_listening() {
 	[[ $("${wrapper[@]}" ss -Hltn "sport = :$port") ]]
 }
 
-# serve WORDS: starts a server that cannot take port 0, with PORT in its words replaced. Sets $server.
+# serve WORDS [CONDITION]: starts a server that cannot take port 0, with PORT in its words replaced,
+# and waits until it listens. Sets $server.
 serve() {
 	local words
 	pick_port
 	read -ra words <<<"${1//PORT/$port}"
 	start "${run[@]}" "${words[@]}"
 	server=$!
-	await is_listening
+	await "${2-is_listening}"
 }
 
 call() {

@@ -25,16 +25,12 @@ fio_test() {
 	jq -en 'input.jobs[0] | .error == 0 and .write.io_kbytes == 32768' results
 }
 
-# libfabric leaves loopback interfaces out, so this needs a network of its own with another.
+# fi_pingpong_test ENDPOINT KIND SIZE BYTES: the last two are those of its largest message.
 fi_pingpong_test() {
-	make_host
-	enter_host "$host"
-	"${wrapper[@]}" sh -ec 'ip link add name v0 type veth peer name v1
-		ip address add 198.51.100.1/24 dev v0; ip link set v0 up; ip link set v1 up'
-	serve "fi_pingpong -p verbs -e $1 -c -I 20 -B PORT"
-	call "fi_pingpong -p verbs -e $1 -c -I 20 -P PORT 198.51.100.1" | tee results
-	wait "$server"
-	grep -E '^1m +20 +=20 ' results
+	local program="fi_pingpong -p verbs -e $1 -c -I 5"
+	between "$program -B PORT" "$program -P PORT $server_address"
+	grep -E "^$3 +5 +=5 " results
+	carried "$2" "5 * $4" "5 * $4"
 }
 
 for test in bw bi_bw lat rdma_{read,write}_{bw,lat} rdma_write_poll_lat {compare_swap,fetch_add}_mr; do
@@ -48,6 +44,10 @@ done
 for verb in write read send; do
 	check "fio verb=$verb" fio_test $verb
 done
-for endpoint in msg rdm; do
-	check "fi_pingpong -e $endpoint" fi_pingpong_test $endpoint
+for personality in iwarp roce; do
+	for endpoint in msg rdm; do
+		check_on_hosts $personality "fi_pingpong -e $endpoint" fi_pingpong_test $endpoint rdma_cm 1m 1048576
+	done
 done
+# libfabric offers no datagrams on an iWARP device.
+check_on_hosts roce "fi_pingpong -e dgram" fi_pingpong_test dgram datagrams 1k 1024

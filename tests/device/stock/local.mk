@@ -2,11 +2,13 @@
 
 SCRIPT_TESTS += \
 	tests/device/stock/applications.sh \
+	tests/device/stock/by_hand.sh \
 	tests/device/stock/hosts.sh \
 	tests/device/stock/perftest.sh \
 	tests/device/stock/preload.sh \
 	tests/device/stock/pyverbs.sh \
 	tests/device/stock/rdma_core.sh \
+	tests/device/stock/roce.sh \
 	tests/device/stock/tsan.sh
 
 EXTRA_DIST += tests/device/stock/pyverbs.expected tests/device/stock/pyverbs_runner.py
