@@ -4,32 +4,13 @@
 . "$TEST_SRCDIR/tests/support/unprivileged.sh"
 # shellcheck source=tests/support/exports.sh
 . "$TEST_SRCDIR/tests/support/exports.sh"
+# shellcheck source=tests/support/conda.sh
+. "$TEST_SRCDIR/tests/support/conda.sh"
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/iwcm/rdma-core
 newest=$scratch/rdma-core
 
-# A copy is good for a week, and after that for as long as no newer one can be had.
-update_cache() {
-	local fresh
-	[[ -z $(find "$cache/fetched" -mtime -7 2>/dev/null || true) ]] || return 0
-	fresh=$(mktemp -d "$cache.XXXXXX")
-	if timeout 600 micromamba create -y -q -p "$fresh/prefix" --override-channels -c conda-forge 'rdma-core>=65'; then
-		touch "$fresh/prefix/fetched"
-		rm -rf "$cache"
-		mv "$fresh/prefix" "$cache"
-	fi
-	rm -rf "$fresh"
-}
-
-# The programs run as a user who may not be able to read the cache.
 install_newest() {
-	mkdir -p "${cache%/*}"
-	(
-		flock 9
-		update_cache
-		cp -a "$cache" "$newest"
-	) 9>"$cache.lock"
-	chmod -R a+rX "$newest"
+	install_from_conda "$newest" 'rdma-core>=65'
 	ldd "$newest/bin/rping" >libraries
 	grep "$newest/.*librdmacm" libraries
 	grep "$newest/.*libibverbs" libraries

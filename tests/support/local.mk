@@ -1,7 +1,7 @@
 # What the tests share.
 
 EXTRA_DIST += tests/support/certificates.sh tests/support/tap.sh tests/support/unprivileged.sh
-EXTRA_DIST += tests/support/exports.sh
+EXTRA_DIST += tests/support/conda.sh tests/support/exports.sh tests/support/mpi.sh
 SCRIPT_TESTS += tests/support/tap_test.sh
 
 check_LTLIBRARIES = libtest.la libtestdevice.la
