@@ -25,8 +25,6 @@ include tests/daemon/local.mk
 include tests/libiwcm/local.mk
 include tests/iwcmctl/local.mk
 include tests/device/local.mk
-include tests/device/identity.mk
-include tests/device/windows.mk
 include tests/device/peers/local.mk
 include tests/device/stock/local.mk
 include tests/interop/local.mk

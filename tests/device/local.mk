@@ -110,3 +110,28 @@ tests_device_roce_cm_test_SOURCES = tests/device/roce_cm.c
 tests_device_roce_cm_test_LDADD = $(NUMBERS_LDADD)
 tests_device_unreliable_test_SOURCES = tests/device/unreliable.c
 tests_device_unreliable_test_LDADD = $(NUMBERS_LDADD)
+
+# What the device says that it is, through verbs and in /sys and /dev.
+CHECK_TESTS += \
+	tests/device/gids.test \
+	tests/device/identity.test \
+	tests/device/sysfs.test
+
+SCRIPT_TESTS += tests/device/stock/identity.sh
+
+tests_device_gids_test_SOURCES = tests/device/gids.c
+tests_device_gids_test_LDADD = $(DEVICE_LDADD)
+tests_device_identity_test_SOURCES = tests/device/identity.c
+tests_device_identity_test_LDADD = $(DEVICE_LDADD)
+tests_device_sysfs_test_SOURCES = tests/device/sysfs.c
+tests_device_sysfs_test_LDADD = $(DEVICE_LDADD)
+
+# Memory windows, and the other verbs that not every card has.
+CHECK_TESTS += \
+	tests/device/extensions.test \
+	tests/device/windows.test
+
+tests_device_extensions_test_SOURCES = tests/device/extensions.c
+tests_device_extensions_test_LDADD = $(PAIRS_LDADD)
+tests_device_windows_test_SOURCES = tests/device/windows.c
+tests_device_windows_test_LDADD = $(PAIRS_LDADD)
