@@ -8,7 +8,7 @@
 
 #include "common/util.h"
 
-/* RFC 5040 section 7, RFC 5041 section 7.2 and RFC 6581 section 8. */
+/* Figure 9 of RFC 5040, section 7.2 of RFC 5041, and section 8 of RFC 5044 and of RFC 6581. */
 static const struct {
 	uint16_t code;
 	const char *text;
@@ -20,10 +20,14 @@ static const struct {
 	{ 0x0103, "a Read or atomic named another protection domain's rkey" },
 	{ 0x0104, "a Read's address wrapped" },
 	{ 0x0109, "a key cannot be invalidated" },
+	{ 0x01ff, "an unspecified protection error" },
 	{ 0x0205, "bad RDMAP version" },
 	{ 0x0206, "unexpected opcode" },
 	{ 0x0207, "too many Reads, a malformed one, or a misaligned atomic" },
+	{ 0x0208, "its sender's whole device has failed" },
+	{ 0x0209, "a key cannot be invalidated" },
 	{ 0x02ff, "an unspecified error, such as a receive with a bad lkey" },
+	{ 0x1000, "its sender had a local error in placing data" },
 	{ 0x1100, "a Write or Read Response named an unknown or unwritable rkey" },
 	{ 0x1101, "a Write or Read Response was out of bounds" },
 	{ 0x1102, "a Write named another protection domain's rkey" },
@@ -35,19 +39,24 @@ static const struct {
 	{ 0x1204, "a segment was out of order" },
 	{ 0x1205, "a Send was too long for its receive" },
 	{ 0x1206, "bad DDP version" },
+	{ 0x2001, "its sender has lost the TCP connection" },
 	{ 0x2002, "bad CRC; the sender's buffer may have changed in flight, see data.crc_copy" },
 	{ 0x2003, "bad marker or length" },
+	{ 0x2004, "a bad MPA Request or Reply" },
+	{ 0x2005, "its sender could not use the MPA Reply, as for too much private data" },
 	{ 0x2006, "insufficient IRD" },
 	{ 0x2007, "no matching ready-to-receive type" },
 };
 
-static const char *terminate_text(uint16_t code)
+const char *terminate_text(uint16_t code)
 {
+	const uint16_t meant = code <= UINT8_MAX ? 0 : code; /* a local error may have any code */
+
 	for (size_t i = 0; i < ARRAY_LEN(terminates); i++) {
-		if (terminates[i].code == code)
+		if (terminates[i].code == meant)
 			return terminates[i].text;
 	}
-	return "an unknown code";
+	return NULL;
 }
 
 bool reason_is_orderly(enum iwcm_reason reason)
@@ -113,11 +122,12 @@ struct cause_text cause_format(const struct iwcm_cause *cause)
 {
 	const char *const text = iwcm_reason_text(cause->reason);
 	const char *const name = iwcm_reason_name(cause->reason);
+	const char *const detail = terminate_text(cause->terminate);
 	struct cause_text out;
 
 	if (cause_has_terminate(cause))
 		snprintf(out.text, sizeof(out.text), "%s: %s (%s 0x%04x)", text,
-		         terminate_text(cause->terminate), name, cause->terminate);
+		         detail ? detail : "an unknown code", name, cause->terminate);
 	else
 		snprintf(out.text, sizeof(out.text), "%s%s (%s%s%s)", whose(cause), text, name,
 		         cause->status ? ", " : "", cause->status ? strerror(-cause->status) : "");

@@ -51,6 +51,9 @@ enum cause_source {
 bool cause_yields_to(const struct iwcm_cause *recorded, enum iwcm_reason reason,
                      enum cause_source source);
 
+/* What a Terminate's layer, type and code mean; NULL if no RFC has them. */
+const char *terminate_text(uint16_t code);
+
 /* Whether cause->terminate holds a code. */
 bool cause_has_terminate(const struct iwcm_cause *cause);
 

@@ -149,8 +149,7 @@ static enum qp_error decode(const struct ddp_header *header, const uint8_t *byte
 		decode_atomic_response(packet);
 		return ERROR_NONE;
 	case PACKET_TERMINATE:
-		packet->error =
-			packet->len >= sizeof(uint16_t) ? get_be16(packet->bytes) : ERROR_LOCAL;
+		packet->error = rdmap_terminate_decode(packet->bytes, packet->len);
 		return ERROR_NONE;
 	default:
 		return ERROR_NONE;

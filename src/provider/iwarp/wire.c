@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/bytes.h"
+#include "common/cause.h"
 
 enum {
 	DDP_TAGGED = 0x80,
@@ -50,6 +51,10 @@ enum {
 	QUOTES_LENGTH = 0x80,
 	QUOTES_DDP = 0x40,
 	QUOTES_RDMAP = 0x20,
+	REVERSED_QUOTES = 0x07, /* reserved, but where siw has those three */
+	LAYER_MASK = 0xf000,
+	TYPE_MASK = 0x0f00,
+	NIBBLE_BITS = 4,
 };
 
 size_t ddp_header_len(bool tagged)
@@ -181,4 +186,19 @@ size_t rdmap_terminate_encode(enum qp_error error, const uint8_t *segment, size_
 	put_be16(out + RDMAP_TERMINATE_CONTROL_LEN, (uint16_t)len);
 	memcpy(out + RDMAP_TERMINATE_CONTROL_LEN + sizeof(uint16_t), segment, quoted);
 	return RDMAP_TERMINATE_CONTROL_LEN + sizeof(uint16_t) + quoted;
+}
+
+enum qp_error rdmap_terminate_decode(const uint8_t *payload, size_t len)
+{
+	if (len < sizeof(uint16_t))
+		return ERROR_LOCAL;
+
+	const uint16_t code = get_be16(payload);
+	const uint16_t swapped = (uint16_t)((code & LAYER_MASK) >> NIBBLE_BITS |
+	                                    (code & TYPE_MASK) << NIBBLE_BITS | (code & UINT8_MAX));
+	const bool has_reversed_quotes =
+		len > QUOTE_FLAGS_AT && (payload[QUOTE_FLAGS_AT] & REVERSED_QUOTES);
+
+	return terminate_text(swapped) && (has_reversed_quotes || !terminate_text(code)) ? swapped
+	                                                                                 : code;
 }

@@ -114,4 +114,10 @@ struct rdmap_atomic_response rdmap_atomic_response_decode(const uint8_t *payload
 size_t rdmap_terminate_encode(enum qp_error error, const uint8_t *segment, size_t len,
                               uint8_t out[RDMAP_MAX_TERMINATE_LEN]);
 
+/*
+ * Linux's siw swaps a Terminate's layer and type. They are swapped back if only that names an
+ * error, or if its flags are in siw's places too.
+ */
+enum qp_error rdmap_terminate_decode(const uint8_t *payload, size_t len);
+
 #endif

@@ -379,6 +379,35 @@ START_TEST(a_terminate_is_never_answered)
 	expect_bystander_unharmed();
 }
 
+/* The first of siw's is from a recording. The others follow its struct iwarp_terminate. */
+static const struct {
+	const char *control;
+	uint16_t code;
+	enum ibv_wc_status status;
+} answers_to_a_read[] = {
+	{ "0100 e000", 0x0100, IBV_WC_REM_ACCESS_ERR },
+	{ "01ff 0000", 0x01ff, IBV_WC_REM_ACCESS_ERR },
+	{ "1000 0000", 0x1000, IBV_WC_WR_FLUSH_ERR },
+	{ "2006 0000", 0x2006, IBV_WC_WR_FLUSH_ERR },
+	{ "2102 0300", 0x1202, IBV_WC_WR_FLUSH_ERR },
+	{ "1000 0700", 0x0100, IBV_WC_REM_ACCESS_ERR },
+	{ "1001 0000", 0x0101, IBV_WC_REM_ACCESS_ERR },
+	{ "2006 0300", 0x0206, IBV_WC_WR_FLUSH_ERR },
+	{ "0202 0000", 0x2002, IBV_WC_WR_FLUSH_ERR },
+	{ "7777 0700", 0x7777, IBV_WC_WR_FLUSH_ERR },
+};
+
+START_TEST(a_terminate_is_understood_in_the_rfc_s_form_and_in_siw_s)
+{
+	start_with_bystander(ARGS(SETTINGS));
+	peer_connect(OVER_TCP);
+	set_scene(READING);
+	peer_say(TERMINATE "%s", answers_to_a_read[_i].control);
+	expect_completion(&server, answers_to_a_read[_i].status);
+	ck_assert_uint_eq(await_reason(&server, IWCM_REASON_TERMINATE_RECEIVED).terminate,
+	                  answers_to_a_read[_i].code);
+}
+
 void add_tests(TCase *tests)
 {
 	use_device(tests);
@@ -390,4 +419,6 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, so_do_more_sends_than_the_cq_holds, 0, CARRIER_COUNT);
 	add_table_test(tests, so_does_a_reply_that_cannot_be_used, unusable_replies);
 	tcase_add_loop_test(tests, a_terminate_is_never_answered, 0, CARRIER_COUNT);
+	add_table_test(tests, a_terminate_is_understood_in_the_rfc_s_form_and_in_siw_s,
+	               answers_to_a_read);
 }
