@@ -14,6 +14,7 @@ enum {
 	TERMINATE_RDMAP_CONTROL = 0x47, /* version 1, Terminate */
 	TERMINATE_QUEUE = 2,
 	TERMINATE_LAYER_MPA = 0x20,
+	TERMINATE_LOCAL_ERROR = 0x05,
 	TERMINATE_INSUFFICIENT_IRD = 0x06,
 	TERMINATE_NO_MATCHING_RTR = 0x07,
 };
@@ -133,6 +134,7 @@ size_t mpa_refusal_encode(const struct mpa_agreement *agreement, enum mpa_status
                           uint8_t out[MPA_MAX_FRAME_LEN])
 {
 	const uint8_t code = why == MPA_INSUFFICIENT_IRD ? TERMINATE_INSUFFICIENT_IRD
+	                     : why == MPA_BAD_LENGTH     ? TERMINATE_LOCAL_ERROR
 	                                                 : TERMINATE_NO_MATCHING_RTR;
 	/* It is always a stream's first message, so only the code varies. Nothing is quoted. */
 	uint8_t terminate[TERMINATE_LEN] = {

@@ -134,7 +134,10 @@ struct mpa_frame mpa_make_reply(const struct mpa_offer *offer, const struct mpa_
 enum mpa_status mpa_take_reply(const struct mpa_offer *offer, const struct mpa_frame *reply,
                                struct mpa_agreement *agreement);
 
-/* Writes the Terminate FPDU with which an initiator turns down a Reply. Returns its length. */
+/*
+ * Writes the Terminate FPDU with which an initiator turns down a Reply. why may also be
+ * MPA_BAD_LENGTH, for more private data than the caller can take. Returns its length.
+ */
 size_t mpa_refusal_encode(const struct mpa_agreement *agreement, enum mpa_status why,
                           uint8_t out[MPA_MAX_FRAME_LEN]);
 

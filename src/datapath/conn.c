@@ -4,11 +4,13 @@
 
 #include <assert.h>
 #include <errno.h>
+#include <iwcm/mpa.h>
 #include <poll.h>
 
 #include "common/cause.h"
 #include "common/clock.h"
 #include "common/descriptor.h"
+#include "common/syscalls.h"
 #include "provider/native/native.h"
 
 enum {
@@ -28,6 +30,17 @@ void conn_refuse(const struct conn_handoff *handoff)
 	descriptor_close(handoff->fd);
 	if (handoff->memory_fd >= 0)
 		descriptor_close(handoff->memory_fd);
+}
+
+/* Nothing has been sent since the Request, so the socket has room. */
+void conn_terminate_reply(const struct conn_handoff *handoff)
+{
+	const struct mpa_agreement agreement = { .crc = handoff->agreement.crc,
+		                                 .send_markers = handoff->agreement.send_markers };
+	uint8_t fpdu[MPA_MAX_FRAME_LEN];
+
+	sys_send(handoff->fd, fpdu, mpa_refusal_encode(&agreement, MPA_BAD_LENGTH, fpdu),
+	         MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static struct carrier *make_carrier(const struct conn *conn, const struct conn_handoff *handoff)

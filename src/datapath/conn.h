@@ -104,6 +104,9 @@ void conn_init(struct conn *conn, struct qp *qp);
 int conn_start(struct conn *conn, const struct conn_handoff *handoff);
 void conn_refuse(const struct conn_handoff *handoff); /* closes them */
 
+/* Tells the peer that its Reply had more private data than we can take. It does not wait. */
+void conn_terminate_reply(const struct conn_handoff *handoff);
+
 /* Closes the carrier, and leaves it as conn_init() does. */
 void conn_destroy(struct conn *conn);
 

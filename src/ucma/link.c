@@ -158,7 +158,11 @@ static void on_report(struct report *report)
 
 static void refuse(struct ucma_id *id, enum iwcm_reason reason)
 {
-	iwcm_disconnect_ex(link_channel(), id->link.handle, IWCM_CLOSE_RESET,
+	/* That one has been sent a Terminate, which a reset could destroy. */
+	const bool is_graceful = reason == IWCM_REASON_PRIVATE_DATA_TOO_LONG;
+
+	iwcm_disconnect_ex(link_channel(), id->link.handle,
+	                   is_graceful ? IWCM_CLOSE_ABANDONED : IWCM_CLOSE_RESET,
 	                   &(struct iwcm_cause){ .reason = (uint8_t)reason });
 	link_remove(&id->link);
 }
@@ -318,6 +322,8 @@ static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 	struct iwcm_cause cause = check_handoff(id, event);
 
 	id->local = event->info.local;
+	if (cause.reason == IWCM_REASON_PRIVATE_DATA_TOO_LONG)
+		conn_terminate_reply(&handoff);
 	if (cause.status == 0 && !waits)
 		cause = system_error(start(id, event));
 	else if (cause.status != 0 || (cause = system_error(hold(id, event, true))).status != 0)

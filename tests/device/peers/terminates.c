@@ -333,11 +333,12 @@ START_TEST(so_do_more_sends_than_the_cq_holds)
 }
 
 static const struct {
-	const char *depths;
+	const char *private_data; /* behind its length */
 	uint16_t code;
 } unusable_replies[] = {
-	{ "8010 4100", 0x2006 }, /* an ORD of 256 */
-	{ "8010 8010", 0x2007 }, /* the Write RTR alone */
+	{ "0004 8010 4100", 0x2006 },       /* an ORD of 256 */
+	{ "0004 8010 8010", 0x2007 },       /* the Write RTR alone */
+	{ "0104 8010 4010 Z*256", 0x2005 }, /* more than rdma_cm can carry */
 };
 
 START_TEST(so_does_a_reply_that_cannot_be_used)
@@ -348,8 +349,8 @@ START_TEST(so_does_a_reply_that_cannot_be_used)
 	dial(NULL);
 	peer = (struct peer){ .fd = raw_accept(raw_listener), .in.crc = true };
 	ck_assert_int_eq(recv(peer.fd, peer.received, 24, MSG_WAITALL), 24);
-	raw_send(peer.fd, REPLY_KEY "50 02 0004");
-	raw_send(peer.fd, unusable_replies[_i].depths);
+	raw_send(peer.fd, REPLY_KEY "50 02");
+	raw_send(peer.fd, unusable_replies[_i].private_data);
 	peer_expect_terminate(unusable_replies[_i].code);
 	expect(&client, RDMA_CM_EVENT_CONNECT_ERROR);
 	expect_bystander_unharmed();
