@@ -318,7 +318,7 @@ START_TEST(immediate_data_follows_its_write)
 	        0, lengths[_i]);
 	settle();
 	assert_bytes(initiator.last_sent.data, initiator.last_sent.len,
-	             "4149 00000000 00000000 00000001 00000000 a1b2c3d4 Z*4");
+	             "4149 00000000 00000000 00000001 00000000 a1b2c3d4 a1b2c3d4");
 	assert_done(&responder, 0, IBV_WC_RECV_RDMA_WITH_IMM, IBV_WC_SUCCESS);
 	ck_assert_uint_eq(ntohl(responder.done[0].imm_data), 0xa1b2c3d4);
 	ck_assert_uint_eq(responder.signals[CQ_SIGNAL_EVENT], 1);

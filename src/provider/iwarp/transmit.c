@@ -70,8 +70,9 @@ static void put_immediate(struct iwarp *iwarp, const struct packet *packet, stru
 		iwarp, frame, packet->solicited ? RDMAP_IMMEDIATE_SOLICITED : RDMAP_IMMEDIATE,
 		DDP_QUEUE_SEND, RDMAP_IMMEDIATE_LEN);
 
-	memset(data, 0, RDMAP_IMMEDIATE_LEN);
+	/* We read the first half, and irdma the second. */
 	put_be32(data, packet->value);
+	put_be32(data + sizeof(uint32_t), packet->value);
 }
 
 static void encode_read(const struct packet *packet, uint32_t msn, uint8_t *out)
