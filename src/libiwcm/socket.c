@@ -20,9 +20,12 @@ int id_socket_apply_tos(const struct client_id *id)
 
 	if (tos == OPTION_UNSET || id->fd < 0)
 		return 0;
-	if (addr_of_socket(id->fd).sa.sa_family == AF_INET6)
-		return set_int(id->fd, IPPROTO_IPV6, IPV6_TCLASS, tos);
-	return set_int(id->fd, IPPROTO_IP, IP_TOS, tos);
+
+	/* An IPv6 socket needs both, since its peer may have IPv4. */
+	const int error = set_int(id->fd, IPPROTO_IP, IP_TOS, tos);
+	if (error || addr_of_socket(id->fd).sa.sa_family != AF_INET6)
+		return error;
+	return set_int(id->fd, IPPROTO_IPV6, IPV6_TCLASS, tos);
 }
 
 void id_socket_close(struct client_id *id)

@@ -2,6 +2,7 @@
 /* libiwcm and a real daemon, against loopback partners and against bare TCP peers. */
 #include <errno.h>
 #include <iwcm/abi.h>
+#include <netinet/ip.h>
 #include <poll.h>
 #include <pthread.h>
 #include <string.h>
@@ -382,6 +383,29 @@ START_TEST(what_a_dead_owner_sent_still_arrives)
 	assert_quiet(0);
 }
 
+START_TEST(a_listener_for_both_families_gives_its_tos_to_each)
+{
+	const bool is_v6 = families[_i] == AF_INET6;
+	union iwcm_addr any = loopback(AF_INET6);
+	struct iwcm_event active;
+	struct iwcm_event passive;
+	int tos = 0;
+
+	start(DEFAULTS);
+	any.in6.sin6_addr = in6addr_any;
+	iwcm_create_id(server, &listener, NULL);
+	iwcm_set_option(server, listener, IWCM_OPTION_V6ONLY, false);
+	iwcm_set_option(server, listener, IWCM_OPTION_TOS, IPTOS_DSCP_AF31);
+	ck_assert_int_eq(iwcm_bind(server, listener, &any.sa, &any), 0);
+	ck_assert_int_eq(iwcm_listen(server, listener, 0), 0);
+	address = loopback(families[_i]);
+	addr_set_port(&address, addr_port(&any));
+	connect_pair(&active, &passive);
+	getsockopt(passive.fd, is_v6 ? IPPROTO_IPV6 : IPPROTO_IP, is_v6 ? IPV6_TCLASS : IP_TOS,
+	           &tos, &(socklen_t){ sizeof(tos) });
+	ck_assert_int_eq(tos, IPTOS_DSCP_AF31);
+}
+
 START_TEST(a_port_is_exclusive_yet_free_again_at_once)
 {
 	struct iwcm_event active;
@@ -551,6 +575,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_partner_learns_that_the_listener_went);
 	tcase_add_test(tests, requests_past_the_backlog_wait);
 	tcase_add_test(tests, what_a_dead_owner_sent_still_arrives);
+	add_table_test(tests, a_listener_for_both_families_gives_its_tos_to_each, families);
 	tcase_add_test(tests, a_port_is_exclusive_yet_free_again_at_once);
 	tcase_add_test(tests, threads_share_a_channel);
 	tcase_add_test(tests, a_bad_command_leaves_the_link_usable);
