@@ -2,6 +2,7 @@
 /* libiwcm and a real daemon, against loopback partners and against bare TCP peers. */
 #include <errno.h>
 #include <iwcm/abi.h>
+#include <iwcm/inspect.h>
 #include <netinet/ip.h>
 #include <poll.h>
 #include <pthread.h>
@@ -9,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/clock.h"
 #include "common/packet.h"
 #include "support/channels.h"
 
@@ -129,6 +131,26 @@ START_TEST(with_an_rtr_established_waits_for_notify)
 	assert_fails(iwcm_notify(server, handoff.id, IWCM_NOTIFY_COMM_EST), EISCONN);
 	ck_assert_int_eq(expect(server, IWCM_EVENT_ESTABLISHED).fd, -1);
 	expect(server, IWCM_EVENT_DISCONNECTED);
+}
+
+/* Other traffic wakes the daemon between the ticks of a coarse clock. */
+START_TEST(a_time_out_never_comes_early)
+{
+	static const uint32_t timeout_ms = 20;
+	struct iwcm_event event;
+	struct iwcm_stats stats;
+
+	start(DEFAULTS);
+	raw_listen(&address);
+	for (int round = 0; round < 20; round++) {
+		const uint64_t due_ns = clock_after_ms(timeout_ms);
+
+		dial(&(struct iwcm_conn_param){ .timeout_ms = timeout_ms });
+		while (iwcm_get_event(client, &event, 1) != 0)
+			ck_assert_int_eq(iwcm_get_stats(server, &stats), 0);
+		ck_assert_uint_ge(clock_now_ns(), due_ns);
+		ck_assert_int_eq(event.status, -ETIMEDOUT);
+	}
 }
 
 START_TEST(an_rtr_that_never_comes_times_out)
@@ -561,6 +583,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, too_much_private_data_is_never_cut);
 	tcase_add_loop_test(tests, nobody_listens, false, true + 1);
 	tcase_add_loop_test(tests, with_an_rtr_established_waits_for_notify, false, true + 1);
+	tcase_add_test(tests, a_time_out_never_comes_early);
 	tcase_add_test(tests, an_rtr_that_never_comes_times_out);
 	add_table_test(tests, a_bad_initiator_ends_only_its_own_connection, bad_initiators);
 	add_table_test(tests, a_bad_responder_gives_one_event, bad_responders);

@@ -87,11 +87,16 @@ static void expire(struct task *task)
 	}
 }
 
+/* libevent's clock is coarse, so it can ring some milliseconds early. Its exact one costs more. */
 static void on_timer(evutil_socket_t fd, short what, void *context)
 {
 	struct id *const id = context;
+	const bool is_first_check = cm_is_closing(&id->node) && !id->bytes_moved_is_known;
+	const uint64_t now = clock_now_ns();
 
-	user_post(id->user, &id->expiring, expire);
+	if (is_first_check || id->timer_ns == NEVER || id->timer_ns <= now ||
+	    !timer_start(id->timer, id->timer_ns - now))
+		user_post(id->user, &id->expiring, expire);
 }
 
 bool deadline_open(struct id *id)
