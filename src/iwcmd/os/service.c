@@ -2,13 +2,23 @@
 #include "iwcmd/os/service.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 #include "common/clock.h"
+#include "iwcmd/os/log.h"
+#include "iwcmd/os/stall.h"
 
 #ifdef HAVE_SYSTEMD
 #include <systemd/sd-daemon.h>
 
-#define tell(...) sd_notifyf(false, __VA_ARGS__)
+/* The stall guard's signal would interrupt a message that has to wait for a busy systemd. */
+#define tell(...) (stall_guard_silence(), check_told(sd_notifyf(false, __VA_ARGS__)))
+
+static void check_told(int result)
+{
+	if (result < 0)
+		log_error("cannot notify systemd: %s", strerror(-result));
+}
 
 int service_take_sockets(int *fd)
 {
