@@ -3,7 +3,12 @@
 # shellcheck source=tests/support/tap.sh
 . "$TEST_SRCDIR/tests/support/tap.sh"
 
+need_units() {
+	grep -q '^#define HAVE_SYSTEMD' "$TEST_STAGE/../config.h" || skip "built without libsystemd"
+}
+
 need_systemd() {
+	need_units
 	command -v systemd-analyze >/dev/null || skip "no systemd-analyze"
 }
 
@@ -28,6 +33,7 @@ exposure_is_low() {
 
 socket_is_the_default() {
 	local path
+	need_units
 	path=$(sed -n 's/^ListenSequentialPacket=//p' "$TEST_STAGE$TEST_SYSTEMUNITDIR/iwcmd.socket")
 	grep -F "IWCM_SYSTEM_SOCKET \"$path\"" "$TEST_STAGE$TEST_INCLUDEDIR"/iwcm/*.h
 }
