@@ -40,7 +40,9 @@ IWCM_NEED([INIH], [inih], [libinih-dev])
 IWCM_NEED([ISAL], [libisal], [libisal-dev])
 IWCM_NEED([JANSSON], [jansson >= 2.13], [libjansson-dev])
 IWCM_NEED([VERBS], [libibverbs], [libibverbs-dev])
-AC_CHECK_HEADER([uthash.h], [], [AC_MSG_ERROR([uthash.h is missing; on Debian, install uthash-dev])])
+dnl Without this setting, uthash exits when memory runs out.
+AC_CHECK_DECL([HASH_NONFATAL_OOM], [],
+	[AC_MSG_ERROR([uthash 2.1 or later is missing; on Debian, install uthash-dev])], [#include <uthash.h>])
 IWCM_OPTIONAL([SYSTEMD], [systemd], [libsystemd], [libsystemd-dev], [socket activation and notification])
 IWCM_OPTIONAL([OPENSSL], [openssl], [openssl >= 3.0], [libssl-dev], [TLS])
 
