@@ -20,6 +20,7 @@ static int check_config(struct process *process, const char *text)
 static const char *const spellings[] = {
 	"\xef\xbb\xbf  [ mpa ]\ncrc=0\nrtr=read,write,\n[timeouts]#\nreply=1s\nreply=7 "
 	"SEC\n[log]\n",
+	"[mpa]\ncrc = no\n\frtr = read, write\n\v[timeouts]\nreply = 7s\n",
 	"# old\r[mpa]\rcrc = no\rrtr = read, write\r[timeouts]\rreply = 7s\r",
 	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
 	("# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n"

@@ -224,7 +224,7 @@ static char *read_line(char *out, int room, void *context)
 			reading->failed = true;
 			return NULL;
 		}
-		if (!in_comment && (len > 0 || !isblank(c)))
+		if (!in_comment && (len > 0 || !isspace(c)))
 			out[len++] = (char)c;
 		if (len == sizeof(byte_order_mark) &&
 		    memcmp(out, byte_order_mark, (size_t)len) == 0)
