@@ -86,7 +86,10 @@ static void measure_frames(struct socket_carrier *self)
 
 	if (self->fits_mss)
 		sys_getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
-	self->base.max_frame = (uint32_t)mpa_mulpdu((size_t)mss, self->out.markers);
+
+	/* A full FPDU has no pad, since siw finds a bad CRC if a segment ends behind one. */
+	const size_t most = mpa_mulpdu((size_t)mss, self->out.markers);
+	self->base.max_frame = (uint32_t)(most - (most + sizeof(uint16_t)) % sizeof(uint32_t));
 }
 
 static enum carrier_status status_of_errno(void)
