@@ -7,6 +7,7 @@
 #include "common/cause.h"
 #include "control/alarm.h"
 #include "control/gids.h"
+#include "control/peer_user.h"
 #include "control/request.h"
 #include "control/verbose.h"
 #include "engine/paths.h"
@@ -15,6 +16,7 @@ enum {
 	PAUSE_MS = 100, /* after a failure, so that a stream for nobody costs few dials */
 };
 
+/* A UD QP, as the control thread sees it. */
 struct hub {
 	struct paths paths;
 	struct answerer answerer;
@@ -174,7 +176,8 @@ static void answer(struct answerer *answerer, struct request *request)
 
 	const struct path_key key = { addr_as_v6(&request->info.remote),
 		                      request->introduction.qp_num, (uint32_t)index };
-	struct path *const path = paths_add(&hub->paths, &key);
+	/* The QP number is only the peer's claim. Another user must not get that QP's datagrams. */
+	struct path *const path = paths_add(&hub->paths, &key, peer_is_trusted(&request->info));
 	if (!path) {
 		request_reject(request, IWCM_REASON_NO_PEER_QP);
 		return;

@@ -203,7 +203,7 @@ static void on_link_lost(struct link_user *user)
 	forget(CONTAINER_OF(user, struct request, link));
 }
 
-/* A stranger learns nothing of our QPs. A UD QP hears anyone, since its Q_Key is the check. */
+/* A UD QP hears anyone, since its Q_Key is the check. */
 static enum iwcm_reason vet(const struct request *request)
 {
 	const enum iwcm_service service = request->introduction.service;

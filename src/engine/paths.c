@@ -124,7 +124,8 @@ static struct path *find(const struct paths *paths, const struct path_key *key)
 	return path;
 }
 
-static struct path *add(struct engine *engine, struct paths *paths, const struct path_key *key)
+static struct path *add(struct engine *engine, struct paths *paths, const struct path_key *key,
+                        bool may_send)
 {
 	struct path *const path = engine_prepare(engine, engine->endpoint_count + 1) == 0
 	                                  ? paths->make(paths, key)
@@ -141,7 +142,7 @@ static struct path *add(struct engine *engine, struct paths *paths, const struct
 	prepare_for_connection(path);
 	engine_enlist(engine, &path->endpoint);
 	LIST_INSERT_HEAD(&paths->all, path, siblings);
-	if (!find(paths, key)) {
+	if (may_send && !find(paths, key)) {
 		HASH_ADD(hh, paths->by_key, key, sizeof(*key), path);
 		path->is_listed = HASH_ADDED(path->hh);
 	}
@@ -156,7 +157,7 @@ static struct path *path_to(struct engine *engine, struct paths *paths,
 		                      destination->source_index };
 	struct path *const path = find(paths, &key);
 
-	return path ? path : add(engine, paths, &key);
+	return path ? path : add(engine, paths, &key, true);
 }
 
 static bool is_full(const struct path *path)
@@ -266,10 +267,10 @@ int paths_open(struct paths *paths, struct endpoint *owner)
 	return error;
 }
 
-struct path *paths_add(struct paths *paths, const struct path_key *key)
+struct path *paths_add(struct paths *paths, const struct path_key *key, bool may_send)
 {
 	struct engine *const engine = engine_enter(&paths->owner->member);
-	struct path *const path = add(engine, paths, key);
+	struct path *const path = add(engine, paths, key, may_send);
 
 	engine_leave(engine);
 	return path;

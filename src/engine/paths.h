@@ -57,22 +57,22 @@ struct paths {
 /* Gives a UD QP its paths, which start as zero. Returns 0 or a negative errno. */
 int paths_open(struct paths *paths, struct endpoint *owner);
 
-/* Makes the QP forget them, and removes one. Returns that, or NULL if none is left. */
+/* For a QP that goes: removes a path and returns it. Call it until it returns NULL. */
 struct path *paths_close_one(struct paths *paths);
 
-/* A new path for a peer that has dialled, or NULL. */
-struct path *paths_add(struct paths *paths, const struct path_key *key);
+/* A new path for a peer that has dialled, or NULL. Unless may_send, it only receives. */
+struct path *paths_add(struct paths *paths, const struct path_key *key, bool may_send);
 
 void path_note_dial(struct path *path);
 
 /*
- * Call it when the path's connection has ended or could not be made. If it drops, that is what was
- * queued before the dial. Returns true if datagrams remain, for a new connection. Otherwise the
- * path has been removed, and is the caller's to free.
+ * Call it when the path's connection has ended or could not be made. With drops, the datagrams that
+ * were queued before the last dial are dropped. Returns true if datagrams remain, for a new
+ * connection. Otherwise the path has been removed, and is the caller's to free.
  */
 bool path_renew(struct path *path, bool drops);
 
-/* Waits, for a limited time, until any QP's queued datagrams have left. */
+/* Waits, for a limited time, until the QP's queued datagrams have left. It need not be UD. */
 void paths_drain(struct endpoint *owner);
 
 #endif

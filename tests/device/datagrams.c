@@ -6,9 +6,11 @@
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "common/addr.h"
+#include "common/introduction.h"
 #include "device/numbers.h"
 
 enum {
@@ -254,6 +256,49 @@ START_TEST(one_that_has_stopped_reading_loses_the_rest)
 	pass(1);
 }
 
+static void pose_as_a_qp_while_nobody(void)
+{
+	const struct card claimed = swap_cards((struct card){ 0 });
+	const struct card dialled = swap_cards((struct card){ 0 });
+	uint8_t data[INTRODUCTION_LEN];
+	struct iwcm_event event;
+	struct in6_addr gid;
+	iwcm_id id;
+
+	require(setuid(NOBODY) == 0);
+	memcpy(&gid, dialled.gid.raw, sizeof(gid));
+	introduction_encode(&(struct introduction){ .service = IWCM_SERVICE_UD,
+	                                            .qp_num = claimed.qp_num,
+	                                            .peer_qp_num = dialled.qp_num },
+	                    data);
+
+	const union iwcm_addr port = addr_from_v6(&gid, dialled.qp_num >> QP_INDEX_BITS);
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	iwcm_create_id(channel, &id, NULL);
+	iwcm_connect(channel, id, &port.sa, &(struct iwcm_conn_param){ data, sizeof(data) });
+	ck_assert(iwcm_get_event(channel, &event, PATIENCE_MS) == 0 && event.fd >= 0);
+	meet();
+	meet();
+	iwcm_close(channel);
+}
+
+START_TEST(another_user_who_claims_a_qp_s_number_gets_none_of_its_datagrams)
+{
+	if (geteuid() != 0)
+		skip_test("a second user needs root");
+	daemon_start(DEFAULTS);
+	chmod(rig_path("."), S_IRWXU | S_IXGRP | S_IXOTH);
+	partner_start(pose_as_a_qp_while_nobody);
+	make_ready_pair(IBV_QPT_UD);
+	handle = handle_for(&client, card_of(&server));
+	swap_cards(card_of(&server));
+	swap_cards(card_of(&client));
+	meet();
+	pass(1);
+	meet();
+	partner_finish();
+}
+
 static void receive_one_and_wait(void)
 {
 	make_end(&server, open_domain(), IBV_QPT_UD, NULL);
@@ -376,6 +421,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_receiver_that_keeps_up_loses_nothing_of_a_burst, false,
 	                    true + 1);
 	tcase_add_test(tests, one_that_has_stopped_reading_loses_the_rest);
+	tcase_add_test(tests, another_user_who_claims_a_qp_s_number_gets_none_of_its_datagrams);
 	tcase_add_test(tests, a_stopped_peer_holds_up_others_only_for_a_while);
 	tcase_add_loop_test(tests, a_sender_may_go_as_soon_as_it_has_its_completion, false,
 	                    true + 1);

@@ -12,10 +12,6 @@
 #include "device/numbers.h"
 #include "support/output.h"
 
-enum {
-	NOBODY = 65534,
-};
-
 static void make_ends(const char *const settings[])
 {
 	daemon_start(settings);

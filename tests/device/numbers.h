@@ -8,6 +8,7 @@
 enum {
 	QKEY = 0x11223344,
 	GRH = 40,
+	NOBODY = 65534, /* a uid */
 	QUEUE_DEPTH = 512,
 };
 
