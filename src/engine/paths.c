@@ -211,15 +211,27 @@ static uint64_t distribute(struct engine *engine, struct paths *paths)
 	return NEVER;
 }
 
+static bool is_any_stalled(const struct paths *paths)
+{
+	const struct path *path;
+
+	LIST_FOREACH(path, &paths->all, siblings) {
+		if (path->endpoint.conn.rx == RX_STALLED)
+			return true;
+	}
+	return false;
+}
+
 static void resume_stalled(struct engine *engine, struct paths *paths)
 {
 	struct qp *const qp = &paths->owner->qp;
 	struct path *path;
 
-	if (wq_is_empty(&qp->rq) && qp->state >= QP_RTR && qp->state != QP_ERROR)
+	if (wq_is_empty(&qp->rq) && qp->state >= QP_RTR && qp->state != QP_ERROR &&
+	    is_any_stalled(paths))
 		return;
 	paths->has_stalled = false;
-	qp->responder.state = RESPONDER_READY;
+	qp_lose_peer(qp); /* so it takes no more from an SRQ until a datagram asks */
 	LIST_FOREACH(path, &paths->all, siblings) {
 		if (path->endpoint.conn.rx == RX_STALLED) {
 			conn_resume(&path->endpoint.conn);

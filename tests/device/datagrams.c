@@ -256,6 +256,28 @@ START_TEST(one_that_has_stopped_reading_loses_the_rest)
 	pass(1);
 }
 
+START_TEST(a_datagram_that_has_waited_in_vain_takes_no_later_receive_of_an_srq)
+{
+	struct end receivers[2] = { 0 };
+
+	start_pair(DEFAULTS);
+
+	struct ibv_pd *const pd = client.qp->pd;
+	struct ibv_srq *const srq =
+		ibv_create_srq(pd, &(struct ibv_srq_init_attr){ .attr = { 8, 1 } });
+	for (size_t i = 0; i < ARRAY_LEN(receivers); i++) {
+		make_end(&receivers[i], pd, IBV_QPT_UD, srq);
+		get_ready(&receivers[i], card_of(&client));
+	}
+	post_for(&receivers[0]);
+	send_to(&receivers[0], QKEY, 1);
+	send_to(&receivers[0], QKEY, 1);
+	await_count(traffic.dropped, 1);
+	post_for(&receivers[1]);
+	send_to(&receivers[1], QKEY, 1);
+	expect_completion(&receivers[1], IBV_WC_SUCCESS);
+}
+
 static void pose_as_a_qp_while_nobody(void)
 {
 	const struct card claimed = swap_cards((struct card){ 0 });
@@ -421,6 +443,7 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, a_receiver_that_keeps_up_loses_nothing_of_a_burst, false,
 	                    true + 1);
 	tcase_add_test(tests, one_that_has_stopped_reading_loses_the_rest);
+	tcase_add_test(tests, a_datagram_that_has_waited_in_vain_takes_no_later_receive_of_an_srq);
 	tcase_add_test(tests, another_user_who_claims_a_qp_s_number_gets_none_of_its_datagrams);
 	tcase_add_test(tests, a_stopped_peer_holds_up_others_only_for_a_while);
 	tcase_add_loop_test(tests, a_sender_may_go_as_soon_as_it_has_its_completion, false,
