@@ -133,6 +133,7 @@ void conn_destroy(struct conn *conn)
 
 void conn_disown(struct conn *conn)
 {
+	conn->provider.has_backlog = false; /* the parent sends that */
 	if (!conn->carrier)
 		return;
 	descriptor_close(conn->carrier->fd);

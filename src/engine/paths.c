@@ -259,7 +259,8 @@ bool paths_have_backlog(const struct paths *paths)
 	LIST_FOREACH(path, &paths->all, siblings) {
 		const enum tx_state tx = path->endpoint.conn.tx;
 
-		if (tx == TX_BLOCKED || (!STAILQ_EMPTY(&path->queue) && tx != TX_CLOSED))
+		if (tx == TX_BLOCKED ||
+		    (path->endpoint.conn.provider.has_backlog && tx != TX_CLOSED))
 			return true;
 	}
 	return false;
