@@ -90,6 +90,8 @@ struct iwcm_cause request_failure(const struct iwcm_event *event)
 	struct introduction theirs;
 
 	introduction_decode(event->private_data, event->private_data_len, &theirs);
+	if (theirs.reason != IWCM_REASON_NONE)
+		cause.reason = (uint8_t)theirs.reason; /* an earlier daemon cannot read it */
 	if (theirs.flags & INTRODUCTION_NOT_YET)
 		cause.status = -ETIMEDOUT;
 	return cause;
