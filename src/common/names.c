@@ -78,7 +78,7 @@ static const struct {
 	REASON(SYSTEM_ERROR, "system_error", "a system call failed"),
 	REASON(DAEMON_LOST, "daemon_lost", "the daemon has gone"),
 	REASON(NO_PEER_QP, "no_peer_qp",
-	       "the peer QP did not reach RTR, and name this one, in time"),
+	       "the peer QP has failed, or did not reach RTR and name this one in time"),
 	REASON(OPERATOR, "operator", "it was ended from outside its program"),
 	REASON(TLS_NOT_ALLOWED, "tls_not_allowed",
 	       "this needs TLS, and the user is not in tls.users"),

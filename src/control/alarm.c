@@ -4,7 +4,7 @@
 #include "common/clock.h"
 #include "engine/reports.h"
 
-/* Only a failure or a wait sets one, so there are few. */
+/* Most are cancelled at once, so there are few. */
 static LIST_HEAD(, alarm) alarms;
 
 void alarm_set(struct alarm *alarm, uint32_t after_ms)

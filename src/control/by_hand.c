@@ -86,13 +86,8 @@ static void give_up(struct pairing *pairing, const struct iwcm_cause *cause)
 static bool may_pass(const struct iwcm_cause *cause)
 {
 	switch (cause->reason) {
-	case IWCM_REASON_NO_PEER_QP:
-		return cause->status == -ETIMEDOUT;
 	case IWCM_REASON_NO_LISTENER:
 	case IWCM_REASON_NO_ROUTE:
-	case IWCM_REASON_TCP_TIMEOUT:
-	case IWCM_REASON_REPLY_TIMEOUT:
-	case IWCM_REASON_ANSWER_TIMEOUT:
 	case IWCM_REASON_TOO_MANY_HALF_OPEN:
 	case IWCM_REASON_DAEMON_LOST:
 	case IWCM_REASON_PEER_CLOSED:
@@ -100,7 +95,7 @@ static bool may_pass(const struct iwcm_cause *cause)
 	case IWCM_REASON_CROSSED:
 		return true;
 	default:
-		return false;
+		return cause->status == -ETIMEDOUT;
 	}
 }
 
@@ -316,11 +311,13 @@ static void answer(struct answerer *answerer, struct request *request)
 
 	if (claim_status(&pairing->claim, 0).ended)
 		return;
-	if (reason != IWCM_REASON_NONE)
+	if (pairing->state >= PAIRING_ACCEPTING)
+		request->objection = reason != IWCM_REASON_NONE ? reason : IWCM_REASON_NO_PEER_QP;
+	else if (reason != IWCM_REASON_NONE)
 		request_reject(request, reason);
 	else if (pairing->state == PAIRING_DIALLING && has_precedence(pairing))
 		request_reject(request, IWCM_REASON_CROSSED);
-	else if (pairing->state < PAIRING_ACCEPTING)
+	else
 		accept_request(pairing, request);
 }
 

@@ -151,8 +151,9 @@ void request_reject(struct request *request, enum iwcm_reason reason)
 
 static void on_expiry(struct alarm *alarm)
 {
-	reject(CONTAINER_OF(alarm, struct request, expiry), IWCM_REASON_NO_PEER_QP,
-	       INTRODUCTION_NOT_YET);
+	struct request *const request = CONTAINER_OF(alarm, struct request, expiry);
+
+	reject(request, request->objection, INTRODUCTION_NOT_YET);
 }
 
 struct conn_handoff request_handoff(const struct iwcm_event *event)
@@ -160,13 +161,17 @@ struct conn_handoff request_handoff(const struct iwcm_event *event)
 	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement };
 }
 
-/* Whether a QP that nothing answers for is on its way to RTR. A datagram does not wait for that. */
+/*
+ * Whether a QP that nothing answers for is worth a wait. An RC peer that recovers from an error may
+ * be back before ours is reset. A datagram never waits.
+ */
 static bool may_get_ready(struct endpoint *endpoint)
 {
 	struct ibv_qp_attr attr;
 
 	endpoint_query(endpoint, &attr);
-	return endpoint->qp.config.service != SERVICE_UD && attr.qp_state != IBV_QPS_ERR;
+	return endpoint->qp.config.service == SERVICE_RC ||
+	       (endpoint->qp.config.service == SERVICE_UC && attr.qp_state != IBV_QPS_ERR);
 }
 
 static void review(struct request *request)
@@ -229,7 +234,8 @@ static void on_request(const struct iwcm_event *event)
 	}
 	*request = (struct request){ .link = { .on_event = on_event, .on_link_lost = on_link_lost },
 		                     .info = event->info,
-		                     .expiry.ring = on_expiry };
+		                     .expiry.ring = on_expiry,
+		                     .objection = IWCM_REASON_NO_PEER_QP };
 	introduction_decode(event->private_data, event->private_data_len, &request->introduction);
 	link_adopt(&request->link, event->id);
 	LIST_INSERT_HEAD(&waiting, request, siblings);

@@ -17,6 +17,7 @@ struct request {
 	struct introduction introduction;
 	struct iwcm_id_info info;
 	struct alarm expiry;
+	enum iwcm_reason objection; /* what it is rejected for then; an answerer may change it */
 	LIST_ENTRY(request) siblings;
 };
 

@@ -190,6 +190,25 @@ START_TEST(a_request_waits_for_rtr_which_is_enough)
 	expect_async(server.qp->context, IBV_EVENT_COMM_EST, server.qp);
 }
 
+/* The server is still connected, or has failed, when the client comes back with another QP. */
+START_TEST(so_it_does_for_a_peer_that_has_yet_to_be_reset)
+{
+	struct end third = { 0 };
+
+	start_pair();
+	write_across(&client, &server, IBV_WC_SUCCESS);
+	if (_i)
+		change_state(&server, IBV_QPS_ERR);
+	make_end(&third, client.qp->pd, IBV_QPT_RC, NULL);
+	get_ready(&third, card_of(&server));
+	post_send(&third, IBV_WR_RDMA_WRITE, 1, server.mr);
+	await_state(IWCM_STATE_MPAREQ_RCVD);
+	change_state(&server, IBV_QPS_RESET);
+	initialise(&server);
+	get_ready(&server, card_of(&third));
+	expect_completion(&third, IBV_WC_SUCCESS);
+}
+
 static void become_ready_when_told(void)
 {
 	make_end(&server, open_domain(), IBV_QPT_RC, NULL);
@@ -450,6 +469,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_port_where_nobody_listens_is_explained);
 	tcase_add_loop_test(tests, a_peer_that_never_gets_ready_is_missed, false, true + 1);
 	tcase_add_test(tests, a_request_waits_for_rtr_which_is_enough);
+	tcase_add_loop_test(tests, so_it_does_for_a_peer_that_has_yet_to_be_reset, false, true + 1);
 	tcase_add_test(tests, so_does_a_dial_for_a_port_that_does_not_listen_yet);
 	tcase_add_test(tests, of_two_dials_that_cross_one_is_left);
 	tcase_add_test(tests, a_dial_meets_faults);
