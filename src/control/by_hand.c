@@ -44,6 +44,7 @@ struct pairing {
 	uint32_t receive_psn;
 	uint32_t pause_ms;
 	uint64_t give_up_ns;
+	bool is_impatient; /* UC: the peer has had its time, so work waits for one dial at most */
 };
 
 static LIST_HEAD(, reservation) reservations;
@@ -74,10 +75,16 @@ static void explain(const struct claim *claim)
 		report_failure(CONTAINER_OF(claim, struct pairing, claim), &claim->status.cause);
 }
 
+static bool is_unreliable(const struct pairing *pairing)
+{
+	return pairing->claim.endpoint->qp.config.service == SERVICE_UC;
+}
+
 static void give_up(struct pairing *pairing, const struct iwcm_cause *cause)
 {
 	pairing->state = PAIRING_IDLE;
-	if (pairing->claim.endpoint->qp.config.service == SERVICE_UC)
+	pairing->is_impatient = is_unreliable(pairing);
+	if (is_unreliable(pairing))
 		report_failure(pairing, cause); /* it does not end, and only drops its work */
 	claim_miss_peer(&pairing->claim, cause);
 }
@@ -149,9 +156,9 @@ static void dial_if_wanted(struct pairing *pairing)
 		return;
 
 	const uint64_t retry_ns = claim_retry_time_ns(&pairing->claim);
-	pairing->give_up_ns = retry_ns == NEVER
-	                              ? NEVER
-	                              : clock_now_ns() + MAX(retry_ns, MIN_PATIENCE_MS * NS_PER_MS);
+	const uint64_t floor_ns = pairing->is_impatient ? 0 : MIN_PATIENCE_MS * NS_PER_MS;
+
+	pairing->give_up_ns = retry_ns == NEVER ? NEVER : clock_now_ns() + MAX(retry_ns, floor_ns);
 	pairing->pause_ms = FIRST_PAUSE_MS;
 	dial(pairing);
 }
@@ -173,16 +180,27 @@ static void start_afresh(struct pairing *pairing)
 	dial_if_wanted(pairing);
 }
 
+static void hang_up(const struct pairing *pairing, const struct iwcm_cause *cause)
+{
+	if (pairing->link.handle)
+		iwcm_disconnect_ex(link_channel(), pairing->link.handle, IWCM_CLOSE_ABANDONED,
+		                   cause);
+}
+
 static void on_report(struct report *report)
 {
 	struct pairing *const pairing = CONTAINER_OF(report, struct pairing, claim.report);
 	const struct conn_status status = claim_status(&pairing->claim, 0);
 
 	if (status.ended) {
-		if (pairing->link.handle)
-			iwcm_disconnect_ex(link_channel(), pairing->link.handle,
-			                   IWCM_CLOSE_ABANDONED, &status.cause);
+		hang_up(pairing, &status.cause);
 		dissolve(pairing);
+	} else if (status.peer_left && is_unreliable(pairing)) {
+		/* It may lose messages, so it can go on over another connection. */
+		pairing->is_impatient = true;
+		claim_renew(&pairing->claim);
+		hang_up(pairing, &(struct iwcm_cause){ .reason = IWCM_REASON_PEER_CLOSED });
+		start_afresh(pairing);
 	} else if (pairing->state == PAIRING_ACCEPTED && status.peer_left && !status.heard_peer) {
 		claim_renew(&pairing->claim);
 		start_afresh(pairing);
@@ -193,7 +211,7 @@ static void on_report(struct report *report)
 
 /*
  * The depths that ibv_modify_qp() takes only matter to a card, so we allow the most. The end that
- * has dialled greets the other, which says nothing until then.
+ * has dialled sends a Write RTR, which shows the other that the Reply has arrived.
  */
 static void start(struct pairing *pairing, const struct iwcm_event *event)
 {

@@ -236,14 +236,17 @@ void qp_carried(struct qp *qp);
 enum qp_error qp_receive(struct qp *qp, const struct packet *packet);
 
 /*
- * A card would drop a message for a UC or UD QP that has no receive. We run ahead of a program more
- * easily, so such a message gets ERROR_NO_RECEIVE while there are earlier ones to poll. This ends
- * that, until a message finds a receive again.
+ * A card drops a message for a UC or UD QP that has no receive. We deliver in bursts, so such a
+ * message waits, with ERROR_NO_RECEIVE, while the program has earlier ones to poll. After this call
+ * they are dropped instead, until one finds a receive again.
  */
 void qp_lose_patience(struct qp *qp);
 
 /* UC: the work that has been posted completes as if it had left, since there is no peer. */
 void qp_drop_sends(struct qp *qp);
+
+/* UC: the same, and a receive that is half filled starts again, for a new connection. */
+void qp_drop_partial_messages(struct qp *qp);
 
 /* The peer has shown that it is there, by something that is no packet. */
 void qp_hear_peer(struct qp *qp);

@@ -67,6 +67,16 @@ enum qp_error responder_take_unreliably(struct qp *qp, const struct packet *pack
 	return skip(responder, packet);
 }
 
+void qp_drop_partial_messages(struct qp *qp)
+{
+	qp_drop_sends(qp);
+	qp->responder.in_write = false;
+	if (!wq_is_empty(&qp->rq)) {
+		wq_first(&qp->rq)->state = WQE_POSTED;
+		wq_first(&qp->rq)->done = 0;
+	}
+}
+
 void qp_drop_sends(struct qp *qp)
 {
 	const uint32_t longest = UINT32_MAX - (uint32_t)(sizeof(uint64_t) - 1);

@@ -184,7 +184,10 @@ void claim_renew(struct claim *claim)
 	if (!engine)
 		return;
 	endpoint_unwatch(engine, claim->endpoint);
+	traffic_collect(claim->endpoint);
 	conn_destroy(&claim->endpoint->conn);
+	if (claim->endpoint->qp.rules == RULES_UNRELIABLE)
+		qp_drop_partial_messages(&claim->endpoint->qp);
 	follow_and_leave(engine, claim);
 }
 

@@ -123,6 +123,25 @@ START_TEST(work_for_a_peer_that_is_not_there_completes)
 	expect_completion(&client, IBV_WC_LOC_PROT_ERR);
 }
 
+/* The reset comes under a stream of large messages, so it is likely to cut one. */
+START_TEST(it_goes_on_after_its_connection_is_lost)
+{
+	start_pair();
+
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	ck_assert_int_eq(iwcm_add_fault(channel, &(struct iwcm_fault){ .kind = IWCM_FAULT_RESET,
+	                                                               .after_ms = 20,
+	                                                               .count = 1 }),
+	                 0);
+	iwcm_close(channel);
+	fill(client.memory, 1);
+	while (daemon_stats().by_hand[IWCM_OUTCOME_ESTABLISHED] < 4)
+		perform(IBV_WR_RDMA_WRITE, LARGE, server.mr);
+	post_receive(&server, LARGE);
+	perform(IBV_WR_SEND, LARGE, NULL);
+	expect_message(LARGE);
+}
+
 START_TEST(a_window_works_over_it)
 {
 	start_pair();
@@ -151,5 +170,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, one_that_has_stopped_reading_loses_the_rest);
 	tcase_add_test(tests, a_short_receive_fails_the_receiver_alone);
 	tcase_add_test(tests, work_for_a_peer_that_is_not_there_completes);
+	tcase_add_test(tests, it_goes_on_after_its_connection_is_lost);
 	tcase_add_test(tests, a_window_works_over_it);
 }
