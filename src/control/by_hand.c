@@ -44,6 +44,7 @@ struct pairing {
 	uint32_t receive_psn;
 	uint32_t pause_ms;
 	uint64_t give_up_ns;
+	bool is_explained; /* the daemon has said why the connection ended */
 	bool is_impatient; /* UC: the peer has had its time, so work waits for one dial at most */
 };
 
@@ -71,8 +72,12 @@ static void report_failure(const struct pairing *pairing, const struct iwcm_caus
 
 static void explain(const struct claim *claim)
 {
-	if (claim->status.cause.reason != IWCM_REASON_LOCAL_CLOSE)
-		report_failure(CONTAINER_OF(claim, struct pairing, claim), &claim->status.cause);
+	const struct pairing *const pairing = CONTAINER_OF(claim, struct pairing, claim);
+	const enum iwcm_reason reason = claim->status.cause.reason;
+
+	if (reason != IWCM_REASON_NONE && reason != IWCM_REASON_LOCAL_CLOSE &&
+	    !(pairing->is_explained && reason_is_symptom(reason)))
+		report_failure(pairing, &claim->status.cause);
 }
 
 static bool is_unreliable(const struct pairing *pairing)
@@ -240,7 +245,9 @@ static void on_disconnected(struct pairing *pairing, const struct iwcm_cause *ca
 	const bool by_operator = !cause->from_partner && (cause->reason == IWCM_REASON_OPERATOR ||
 	                                                  cause->reason == IWCM_REASON_ABORTED);
 
-	if (by_operator || (cause->status != 0 && !reason_is_terminate(cause->reason)))
+	pairing->is_explained =
+		by_operator || (cause->status != 0 && !reason_is_terminate(cause->reason));
+	if (pairing->is_explained)
 		report_failure(pairing, cause);
 	if (by_operator)
 		claim_abort(&pairing->claim);

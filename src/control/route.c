@@ -7,6 +7,7 @@
 #include "common/addr.h"
 #include "control/gids.h"
 #include "control/personality.h"
+#include "control/verbose.h"
 
 static bool is_plain_loopback(const struct in6_addr *gid)
 {
@@ -26,9 +27,15 @@ int route_from(const struct ibv_ah_attr *attr, struct route *route)
 	}
 
 	const bool has_gid = !IN6_IS_ADDR_UNSPECIFIED(&route->destination);
-	if ((!has_gid && device_is_roce()) ||
-	    !gid_at(has_gid ? attr->grh.sgid_index : 0, &route->source))
+	if (!has_gid && device_is_roce()) {
+		verbose_bad_address(
+			"as RoCE it needs is_global and a dgid; many programs take -g 0 for that");
 		return EINVAL;
+	}
+	if (!gid_at(has_gid ? attr->grh.sgid_index : 0, &route->source)) {
+		verbose_bad_address("there is no GID at its sgid_index");
+		return EINVAL;
+	}
 	route->means_this_host = !has_gid || is_plain_loopback(&route->destination);
 	if (route->means_this_host)
 		route->destination = route->source;

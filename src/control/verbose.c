@@ -44,6 +44,13 @@ void verbose_unsupported(const char *feature)
 		dprintf(STDERR_FILENO, "iwcm: the device has no %s\n", feature);
 }
 
+void verbose_bad_address(const char *why)
+{
+	if (getenv("IWCM_VERBOSE"))
+		dprintf(STDERR_FILENO, "iwcm: bad address for a QP or an address handle: %s\n",
+		        why);
+}
+
 void verbose_limit(const char *what, int error, enum iwcm_reason limit)
 {
 	if (error == EDQUOT && getenv("IWCM_VERBOSE"))
@@ -68,8 +75,7 @@ static const char *hint_for(const struct iwcm_cause *cause)
 	switch (cause->reason) {
 	case IWCM_REASON_NO_LISTENER:
 		return "; the QP number or the GID is wrong, or that QP is gone, is not in RTR, or "
-		       "has "
-		       "the device of an earlier release";
+		       "has the device of an earlier release";
 	case IWCM_REASON_NO_ROUTE:
 	case IWCM_REASON_TCP_TIMEOUT:
 		return "; the GID is wrong, or a firewall closes the port that the QP number names";

@@ -16,6 +16,7 @@ void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
 void verbose_no_daemon(void);
 void verbose_unsupported(const char *feature);
+void verbose_bad_address(const char *why);
 
 /* For a call to the daemon that has failed with error, if that stands for this limit. */
 void verbose_limit(const char *what, int error, enum iwcm_reason limit);
