@@ -106,7 +106,8 @@ uint64_t claim_retry_time_ns(const struct claim *claim);
 void claim_expect_psn(struct claim *claim, uint32_t psn);
 void claim_miss_peer(struct claim *claim, const struct iwcm_cause *cause);
 
-/* Drops a connection on which nothing was ever said, so that the claim can be started again. */
+/* Drops a UC QP's connection, or one on which nothing was said, so that the claim can start again.
+ */
 void claim_renew(struct claim *claim);
 
 /* Closes gracefully, or flushes at once. */

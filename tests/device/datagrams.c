@@ -95,11 +95,14 @@ START_TEST(only_as_iwarp_may_a_handle_lack_a_gid)
 	if (_i)
 		present_as_roce();
 	start_pair(DEFAULTS);
+	listen_to_explanations();
 	handle = ibv_create_ah(client.qp->pd, &(struct ibv_ah_attr){ .port_num = 1 });
-	if (_i)
+	if (_i) {
 		ck_assert(!handle && errno == EINVAL);
-	else
+		await_explanation("as RoCE it needs is_global and a dgid");
+	} else {
 		pass(1);
+	}
 }
 
 START_TEST(a_handle_holds_its_domain_and_dials_nobody)
@@ -297,7 +300,9 @@ static void pose_as_a_qp_while_nobody(void)
 	const union iwcm_addr port = addr_from_v6(&gid, dialled.qp_num >> QP_INDEX_BITS);
 	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
 	iwcm_create_id(channel, &id, NULL);
-	iwcm_connect(channel, id, &port.sa, &(struct iwcm_conn_param){ data, sizeof(data) });
+	iwcm_connect(channel, id, &port.sa,
+	             &(struct iwcm_conn_param){ .private_data = data,
+	                                        .private_data_len = sizeof(data) });
 	ck_assert(iwcm_get_event(channel, &event, PATIENCE_MS) == 0 && event.fd >= 0);
 	meet();
 	meet();

@@ -131,7 +131,7 @@ START_TEST(it_goes_on_after_its_connection_is_lost)
 	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
 	ck_assert_int_eq(iwcm_add_fault(channel, &(struct iwcm_fault){ .kind = IWCM_FAULT_RESET,
 	                                                               .after_ms = 20,
-	                                                               .count = 1 }),
+	                                                               .remaining = 1 }),
 	                 0);
 	iwcm_close(channel);
 	fill(client.memory, 1);
