@@ -95,9 +95,11 @@ run_warns_of_setuid() {
 }
 
 # The expected lines were recorded on siw, which ignores rdma_notify. We do as its manual page says.
+# Like the recording, this needs an interface's address: Linux has other rules for loopback.
 states_are_as_in_linux() {
 	cp "$OLDPWD/tests/interop/states" .
-	"${run[@]}" ./states 127.0.0.1 >ours
+	make_hosts 1
+	"${run[@]}" ./states "$server_address" >ours
 	sed -E 's/^(connected|accepter) call_notify ok/\1 call_notify EISCONN/' \
 		"$TEST_SRCDIR/tests/data/siw/rdma_cm-states.txt" | diff - ours
 }
