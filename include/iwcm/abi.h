@@ -54,6 +54,13 @@ enum iwcm_abi_op {
 enum iwcm_abi_header_flags {
 	/* Without this there is no reply, and a connect that fails says so with an event. */
 	IWCM_ABI_WANT_REPLY = 1 << 0,
+	/* In HELLO, this asks the daemon to set in its reply those below that apply. */
+	IWCM_ABI_WANT_FEATURES = 1 << 1,
+	/*
+	 * A new UDP socket may follow the TCP socket of a LISTEN, of a listener's RESTORE or of a
+	 * CONNECT. The daemon speaks the port mapper's protocol on it.
+	 */
+	IWCM_ABI_HAS_PORTMAP = 1 << 2,
 };
 
 /* Starts every command and every reply. */

@@ -114,6 +114,22 @@ enum iwcm_reason {
 	IWCM_REASON_OUT_OF_REACH,
 	IWCM_REASON_OTHER_PERSONALITY,
 	IWCM_REASON_CROSSED,
+	IWCM_REASON_PORTMAP_REJECTED,
+};
+
+/* What has come of the port mapper, by which a card's host tells where its listeners really are. */
+enum iwcm_portmap {
+	IWCM_PORTMAP_NONE,
+	/* An initiator has asked the peer's host. */
+	IWCM_PORTMAP_ASKED,
+	IWCM_PORTMAP_MAPPED,
+	IWCM_PORTMAP_UNMAPPED, /* the answer named the same port */
+	IWCM_PORTMAP_REJECTED,
+	IWCM_PORTMAP_ABSENT,
+	IWCM_PORTMAP_SILENT,
+	/* Who answers for a listener. */
+	IWCM_PORTMAP_ANSWERING,
+	IWCM_PORTMAP_LEFT_TO_OTHERS, /* its UDP port is taken, or the host has an iWARP device */
 };
 
 /* Kinds of ready-to-receive message (RFC 6581). The values combine into sets. */
@@ -256,8 +272,10 @@ struct iwcm_id_info {
 	uint32_t peer_qp_num; /* 0 unless the two ends have named their QPs to each other */
 	uint8_t service;      /* enum iwcm_service */
 	uint8_t standing;     /* enum iwcm_standing */
-	uint16_t reserved0;
-	uint32_t reserved[8];
+	uint16_t named_port;  /* that the owner asked for, if remote has a mapped one; else 0 */
+	uint8_t portmap;      /* enum iwcm_portmap */
+	uint8_t reserved0[3];
+	uint32_t reserved[7];
 };
 
 /* What an IWCM_EVENT_MONITOR is about. */
@@ -265,6 +283,8 @@ enum iwcm_note_kind {
 	IWCM_NOTE_STEP,     /* a change of state, an event for the owner, or both */
 	IWCM_NOTE_PATH_MIG, /* value is the path MTU */
 	IWCM_NOTE_MISSED,   /* the monitor fell behind, and value notes were dropped */
+	IWCM_NOTE_PORTMAP,  /* info.portmap has changed; or a listener was asked for, by info.remote
+	                     */
 };
 
 /* The part of an IWCM_EVENT_MONITOR that says what happened. */

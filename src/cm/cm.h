@@ -64,6 +64,9 @@ enum cm_input_kind {
 	CM_IN_LISTENER_GONE,
 	/* From an owner whose connection an earlier daemon made */
 	CM_IN_RESTORE,
+	/* For an initiator that may ask the peer's port mapper */
+	CM_IN_PEER_SILENT, /* the first dial has gone unanswered for a while */
+	CM_IN_MAPPING,     /* the outcome of CM_DO_ASK_MAPPER */
 	CM_INPUT_COUNT,
 };
 
@@ -78,6 +81,14 @@ struct cm_input {
 	const struct iwcm_fault *fault;         /* CONNECT: what is to go wrong, or NULL */
 	const struct mpa_frame *frame;          /* FRAME */
 	const struct iwcm_abi_restore *earlier; /* RESTORE */
+	enum iwcm_portmap portmap; /* MAPPING. From MAPPED on, the host dials the mapped port */
+};
+
+/* As much of an input as it takes to fail for it later. */
+struct cm_failure {
+	enum cm_input_kind kind;
+	enum iwcm_reason reason;
+	int error;
 };
 
 /* The host does these in this order, and then raises the event. */
@@ -89,6 +100,7 @@ enum cm_action {
 	CM_DO_SEND_FIN = 1 << 4,
 	CM_DO_CLOSE = 1 << 5,
 	CM_DO_HAND_OFF = 1 << 6, /* the socket goes with the event */
+	CM_DO_ASK_MAPPER = 1 << 7,
 };
 
 struct cm_actions {
@@ -195,6 +207,12 @@ struct cm_node {
 	uint64_t give_up_ns;     /* when a connect fails, however many tries it has had */
 	uint64_t retry_until_ns; /* until when a connect that is refused is tried again */
 	uint32_t refusals;
+	enum mpa_revision first_revision; /* of its offer, before mpa.fallback */
+
+	bool may_ask_mapper; /* the host sets this before the connect */
+	enum iwcm_portmap portmap;
+	bool has_failure; /* which is put off until the mapper has answered */
+	struct cm_failure failure;
 
 	struct cm_children children; /* of a listener */
 	struct cm_node *listener;    /* of a child, until it is answered */

@@ -201,6 +201,7 @@ enum iwcm_state cm_connect(struct cm_step *step)
 	if (error)
 		return refuse(step, error);
 	take_params(node, params);
+	node->first_revision = node->offer.revision;
 	if (!(params->flags & IWCM_CONN_EXACT_RTR))
 		node->offer.rtr_set &= (uint8_t)settings->rtr_set;
 	if (params->private_data_len >
@@ -213,6 +214,8 @@ enum iwcm_state cm_connect(struct cm_step *step)
 
 enum iwcm_state cm_redial(struct cm_step *step)
 {
+	if (step->node->has_failure)
+		return cm_fail_as_put_off(step);
 	if (step->node->deadline_ns >= step->node->give_up_ns && step->input->kind == CM_IN_TIMEOUT)
 		return cm_fail_for(step, IWCM_REASON_REPLY_TIMEOUT);
 	step->node->deadline_ns = step->node->give_up_ns;
@@ -230,7 +233,9 @@ enum iwcm_state cm_dial_failed(struct cm_step *step)
 	/* EADDRNOTAVAIL: the last connection from a fixed port to this peer is still closing. */
 	if ((step->input->error != ECONNREFUSED && step->input->error != EADDRNOTAVAIL) ||
 	    step->now_ns + pause_ms * NS_PER_MS >= MIN(node->retry_until_ns, node->give_up_ns))
-		return cm_fail(step);
+		return cm_fail_unless_mapped(step);
+	if (step->input->error == ECONNREFUSED)
+		cm_ask_mapper(step);
 	node->refusals += pause_ms < MAX_REFUSED_PAUSE_MS;
 	cm_set_deadline(step, pause_ms);
 	step->out->todo |= CM_DO_RESET;
@@ -256,7 +261,7 @@ enum iwcm_state cm_no_reply(struct cm_step *step)
 
 	if (!node->cm->settings->fallback || node->offer.revision == MPA_REVISION_1 ||
 	    cm_is_loopback(node) || (node->flags & IWCM_CONN_BY_HAND))
-		return cm_fail(step);
+		return cm_fail_unless_mapped(step);
 	node->offer.revision = MPA_REVISION_1;
 	step->out->todo |= CM_DO_RESET;
 	return cm_redial(step);

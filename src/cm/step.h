@@ -29,6 +29,12 @@ cm_transition cm_listen, cm_connect, cm_redial, cm_send_request, cm_dial_failed,
 	cm_no_reply, cm_await_request, cm_take_request, cm_announce, cm_accept, cm_reject,
 	cm_reject_unanswered, cm_establish, cm_already_established, cm_meet_peer, cm_restore;
 
+/* mapping.c. The last is for a node that has_failure. */
+cm_transition cm_hear_nothing, cm_take_mapping, cm_fail_unless_mapped, cm_fail_as_put_off;
+
+/* Has the port mapper asked, if that is allowed and has not been done. */
+void cm_ask_mapper(struct cm_step *step);
+
 /* teardown.c */
 cm_transition cm_fail, cm_abandon, cm_stop_listening, cm_orphan, cm_accept_orphan, cm_forget,
 	cm_close_unready, cm_close_first, cm_close_second, cm_close_again, cm_fin_acked,

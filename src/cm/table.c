@@ -22,6 +22,7 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_TCP_ACCEPTED]	= cm_await_request,
 		[CM_IN_TIMEOUT]		= cm_redial,
 		[CM_IN_RESTORE]		= cm_restore,
+		[CM_IN_MAPPING]		= cm_take_mapping,
 	},
 	[IWCM_STATE_LISTENING] = {
 		[CM_IN_ABORT]		= cm_fail,
@@ -35,16 +36,20 @@ static cm_transition *const table[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 		[CM_IN_TCP_CONNECTED]	= cm_send_request,
 		[CM_IN_TCP_ERROR]	= cm_dial_failed,
 		[CM_IN_TIMEOUT]		= cm_fail,
+		[CM_IN_PEER_SILENT]	= cm_hear_nothing,
+		[CM_IN_MAPPING]		= cm_take_mapping,
 	},
 	[IWCM_STATE_MPAREQ_SENT] = {
 		[CM_IN_DISCONNECT]	= cm_fail,
 		[CM_IN_ABORT]		= cm_fail,
 		[CM_IN_DESTROY]		= cm_abandon,
 		[CM_IN_FRAME]		= cm_take_reply,
-		[CM_IN_BAD_FRAME]	= cm_fail,
+		[CM_IN_BAD_FRAME]	= cm_fail_unless_mapped,
 		[CM_IN_PEER_FIN]	= cm_no_reply,
 		[CM_IN_TCP_ERROR]	= cm_no_reply,
 		[CM_IN_TIMEOUT]		= cm_fail,
+		[CM_IN_PEER_SILENT]	= cm_hear_nothing,
+		[CM_IN_MAPPING]		= cm_take_mapping,
 	},
 	[IWCM_STATE_MPAREJ_RCVD] = {
 		[CM_IN_ABORT]		= cm_break,
@@ -199,6 +204,8 @@ static void assert_invariants(const struct cm_node *node)
 	assert(node->state != IWCM_STATE_TSA || cm_was_established(node));
 	assert(node->state != IWCM_STATE_TIME_WAIT || node->progress == CM_DISCONNECTED);
 	assert(node->owner != CM_OWNER_READS || cm_has_agreed(node));
+	assert(!node->has_failure || node->state == IWCM_STATE_INITED ||
+	       node->state == IWCM_STATE_CLOSED);
 	assert(!node->listener || (node->queue && node->progress == CM_SETTING_UP));
 	assert(!node->partner || (node->pairing == CM_PAIRED && node->partner->partner == node));
 }

@@ -69,6 +69,7 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	switch (reason) {
 	case IWCM_REASON_REJECTED:
 	case IWCM_REASON_NO_LISTENER:
+	case IWCM_REASON_PORTMAP_REJECTED:
 		return ECONNREFUSED;
 	case IWCM_REASON_PEER_CLOSED:
 	case IWCM_REASON_RESET:

@@ -59,6 +59,22 @@ const char *terminate_text(uint16_t code)
 	return NULL;
 }
 
+const char *portmap_text(enum iwcm_portmap portmap)
+{
+	static const char *const texts[] = {
+		[IWCM_PORTMAP_ASKED] = "the port mapper was asked",
+		[IWCM_PORTMAP_MAPPED] = "the port mapper named another port",
+		[IWCM_PORTMAP_UNMAPPED] = "the port mapper named the same port",
+		[IWCM_PORTMAP_REJECTED] = "the port mapper knows no such listener",
+		[IWCM_PORTMAP_ABSENT] = "the host has no port mapper",
+		[IWCM_PORTMAP_SILENT] = "no port mapper answered on UDP port 3935",
+		[IWCM_PORTMAP_ANSWERING] = "we answer as the port mapper",
+		[IWCM_PORTMAP_LEFT_TO_OTHERS] = "the port mapper's UDP port 3935 is left to others",
+	};
+
+	return (size_t)portmap < ARRAY_LEN(texts) ? texts[portmap] : NULL;
+}
+
 bool reason_is_orderly(enum iwcm_reason reason)
 {
 	return reason == IWCM_REASON_LOCAL_CLOSE || reason == IWCM_REASON_PEER_CLOSED ||

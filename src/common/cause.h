@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_CROSSED + 1)
+#define REASON_COUNT (IWCM_REASON_PORTMAP_REJECTED + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];
@@ -19,6 +19,11 @@ struct cause_text {
 static inline bool reason_is_terminate(enum iwcm_reason reason)
 {
 	return reason == IWCM_REASON_TERMINATE_SENT || reason == IWCM_REASON_TERMINATE_RECEIVED;
+}
+
+static inline bool reason_is_nobody_there(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_NO_LISTENER || reason == IWCM_REASON_PORTMAP_REJECTED;
 }
 
 /* Whether one device may give it for rejecting another's Request. */
@@ -53,6 +58,9 @@ bool cause_yields_to(const struct iwcm_cause *recorded, enum iwcm_reason reason,
 
 /* What a Terminate's layer, type and code mean; NULL if no RFC has them. */
 const char *terminate_text(uint16_t code);
+
+/* Such as "no port mapper answered", to follow a cause. NULL if there is nothing to say. */
+const char *portmap_text(enum iwcm_portmap portmap);
 
 /* Whether cause->terminate holds a code. */
 bool cause_has_terminate(const struct iwcm_cause *cause);

@@ -122,6 +122,8 @@ static const struct {
 	REASON(OTHER_PERSONALITY, "other_personality",
 	       "one end presents itself as RoCE and the other as iWARP; give both the same --as"),
 	REASON(CROSSED, "crossed", "both QPs dialled at once, and the other's connection is used"),
+	REASON(PORTMAP_REJECTED, "portmap_rejected",
+	       "nobody listens on that port, and the host's port mapper has no other for it"),
 #undef REASON
 };
 

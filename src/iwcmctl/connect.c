@@ -2,6 +2,7 @@
 /* iwcmctl connect */
 #include <err.h>
 
+#include "common/cause.h"
 #include "common/util.h"
 #include "iwcmctl/parse.h"
 #include "iwcmctl/peers.h"
@@ -14,7 +15,7 @@ static enum exit_status status_of(const struct iwcm_event *last)
 		return last->status == 0 ? EXIT_OK : EXIT_FAILED;
 	if (last->reason == IWCM_REASON_REJECTED)
 		return EXIT_REJECTED;
-	if (last->reason == IWCM_REASON_NO_LISTENER || last->type == IWCM_EVENT_UNREACHABLE)
+	if (reason_is_nobody_there(last->reason) || last->type == IWCM_EVENT_UNREACHABLE)
 		return EXIT_UNREACHABLE;
 	return EXIT_FAILED;
 }

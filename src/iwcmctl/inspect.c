@@ -21,7 +21,7 @@ static bool matches(const struct options *options, const struct iwcm_id_info *id
 	        (id->state < IWCM_STATE_SLOTS && (options->states >> id->state & 1))) &&
 	       (!options->pid || id->pid == options->pid) &&
 	       (!options->port || addr_port(&id->local) == options->port ||
-	        addr_port(&id->remote) == options->port);
+	        addr_port(&id->remote) == options->port || id->named_port == options->port);
 }
 
 struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct options *filter,

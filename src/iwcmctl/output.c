@@ -73,6 +73,22 @@ const char *outcome_name(enum iwcm_outcome outcome)
 	return NAME_IN(names, outcome);
 }
 
+const char *portmap_name(enum iwcm_portmap portmap)
+{
+	static const char *const names[] = {
+		[IWCM_PORTMAP_ASKED] = "asked",
+		[IWCM_PORTMAP_MAPPED] = "mapped",
+		[IWCM_PORTMAP_UNMAPPED] = "unmapped",
+		[IWCM_PORTMAP_REJECTED] = "rejected",
+		[IWCM_PORTMAP_ABSENT] = "absent",
+		[IWCM_PORTMAP_SILENT] = "silent",
+		[IWCM_PORTMAP_ANSWERING] = "answering",
+		[IWCM_PORTMAP_LEFT_TO_OTHERS] = "left_to_others",
+	};
+
+	return NAME_IN(names, portmap);
+}
+
 const char *fault_name(enum iwcm_fault_kind kind)
 {
 	static const char *const names[] = { [IWCM_FAULT_REJECT] = "reject",
@@ -96,7 +112,8 @@ const char *note_name(const struct iwcm_note *note)
 {
 	static const char *const names[] = { [IWCM_NOTE_STEP] = "STATE",
 		                             [IWCM_NOTE_PATH_MIG] = "PATH_MIG",
-		                             [IWCM_NOTE_MISSED] = "MISSED" };
+		                             [IWCM_NOTE_MISSED] = "MISSED",
+		                             [IWCM_NOTE_PORTMAP] = "PORTMAP" };
 
 	return note->raised != IWCM_EVENT_NONE ? iwcm_event_name(note->raised)
 	                                       : NAME_IN(names, note->kind);

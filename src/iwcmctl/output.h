@@ -42,10 +42,11 @@ const char *role_name(const struct iwcm_id_info *id);
 const char *service_name(const struct iwcm_id_info *id);
 const char *qp_type_name(const struct iwcm_id_info *id);
 const char *outcome_name(enum iwcm_outcome outcome);
+const char *portmap_name(enum iwcm_portmap portmap);
 const char *fault_name(enum iwcm_fault_kind kind);
 const char *verdict_name(enum verdict verdict);
 
-/* The owner's event if there was one; else STATE, PATH_MIG or MISSED. */
+/* The owner's event if there was one; else STATE, PATH_MIG, PORTMAP or MISSED. */
 const char *note_name(const struct iwcm_note *note);
 
 bool is_by_hand(const struct iwcm_id_info *id);

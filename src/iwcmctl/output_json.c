@@ -40,7 +40,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss ss? so}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
 		"role", role_name(id),
@@ -65,7 +65,9 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"path_migrations", (json_int_t)id->path_migrations,
 		"fault", id->fault ? fault_name(id->fault) : NULL,
 		"tls", id->tls,
-		"service", service_name(id));
+		"service", service_name(id),
+		"portmap", id->portmap ? portmap_name(id->portmap) : NULL,
+		"named_port", optional_number(id->named_port));
 	/* clang-format on */
 }
 

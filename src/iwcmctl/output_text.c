@@ -39,6 +39,25 @@ static void print_private_data(const char *lead, const uint8_t *data, size_t len
 		printf("%sprivate data \"%s\"", lead, escape(escaped, data, len));
 }
 
+static void print_portmap(const char *lead, const struct iwcm_id_info *info)
+{
+	if (info->portmap == IWCM_PORTMAP_MAPPED)
+		printf("%sthe port mapper has port %u mapped to %u", lead, info->named_port,
+		       addr_port(&info->remote));
+	else if (portmap_text(info->portmap))
+		printf("%s%s", lead, portmap_text(info->portmap));
+}
+
+/* What came of a lookup is part of how a connect turned out. The reason may have said it. */
+static bool tells_of_portmap(const struct iwcm_event *event, enum iwcm_event_type type)
+{
+	if (type == IWCM_EVENT_ESTABLISHED)
+		return event->info.portmap == IWCM_PORTMAP_MAPPED;
+	return type >= IWCM_EVENT_REJECTED && type <= IWCM_EVENT_CONNECT_ERROR &&
+	       event->info.role == IWCM_ROLE_ACTIVE &&
+	       event->reason != IWCM_REASON_PORTMAP_REJECTED;
+}
+
 static void end_line(void)
 {
 	putchar('\n');
@@ -57,6 +76,8 @@ static void print_account(const struct iwcm_event *event, enum iwcm_event_type t
 	} else if (event->reason != IWCM_REASON_NONE && type != IWCM_EVENT_TIMEWAIT_EXIT) {
 		printf(": %s", cause_format(&info->cause).text);
 	}
+	if (tells_of_portmap(event, type))
+		print_portmap("; ", info);
 	if (info->fault != IWCM_FAULT_NONE)
 		printf("; under the fault \"%s\"", fault_name(info->fault));
 	if (!is_by_hand(info))
@@ -70,6 +91,15 @@ static void print_event(const char *name, const struct iwcm_event *event)
 	       iwcm_state_name(event->info.state));
 	print_ends(&event->info);
 	print_account(event, event->type);
+}
+
+static void print_lookup(const struct iwcm_id_info *info)
+{
+	if (info->role == IWCM_ROLE_LISTENER)
+		printf(": answered the port mapper request of %s", addr_format(&info->remote).text);
+	else
+		print_portmap(": ", info);
+	end_line();
 }
 
 static void print_note(const struct iwcm_event *event)
@@ -86,7 +116,10 @@ static void print_note(const struct iwcm_event *event)
 	print_ends(&event->info);
 	if (event->note.kind == IWCM_NOTE_PATH_MIG)
 		printf(": the path MTU is %u", event->note.value);
-	print_account(event, event->note.raised);
+	if (event->note.kind == IWCM_NOTE_PORTMAP)
+		print_lookup(&event->info);
+	else
+		print_account(event, event->note.raised);
 }
 
 static void print_optional(uint64_t number, int width)
@@ -181,6 +214,10 @@ static void print_detail(const struct iwcm_id_detail *detail)
 		printf("service    %s\n", service_name(id));
 	if (id->partner)
 		printf("partner    %" PRIu64 "\n", id->partner);
+	if (id->portmap) {
+		print_portmap("portmap    ", id);
+		putchar('\n');
+	}
 	if (id->agreement.revision) {
 		fputs("agreed     ", stdout);
 		print_agreement(&id->agreement);

@@ -146,7 +146,7 @@ static void add_own_findings(struct peers *peers, struct peer *peer, struct iwcm
 
 bool found_nobody(const struct iwcm_event *event)
 {
-	return event->reason == IWCM_REASON_NO_LISTENER || event->reason == IWCM_REASON_NO_ROUTE;
+	return reason_is_nobody_there(event->reason) || event->reason == IWCM_REASON_NO_ROUTE;
 }
 
 void peers_next_event(struct peers *peers, struct iwcm_event *event)

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "iwcmd/connections/mapper.h"
 #include "iwcmd/os/service.h"
 #include "iwcmd/os/stall.h"
 #include "iwcmd/os/timer.h"
@@ -76,6 +77,8 @@ static void on_reload_signal(evutil_socket_t number, short what, void *context)
 		service_tell_ready(refused);
 		return;
 	}
+	if (!daemon->config.portmap)
+		mappers_stop(&daemon->connections);
 	check_idle(daemon);
 	log_info("reloaded the settings from %s",
 	         *daemon->config.path ? daemon->config.path : "no file");

@@ -39,6 +39,10 @@ DAEMON_FILES = \
 	src/iwcmd/connections/frame.h \
 	src/iwcmd/connections/id.c \
 	src/iwcmd/connections/id.h \
+	src/iwcmd/connections/lookup.c \
+	src/iwcmd/connections/lookup.h \
+	src/iwcmd/connections/mapper.c \
+	src/iwcmd/connections/mapper.h \
 	src/iwcmd/connections/memory.c \
 	src/iwcmd/connections/memory.h \
 	src/iwcmd/connections/qp_port.c \
@@ -51,6 +55,8 @@ DAEMON_FILES = \
 	src/iwcmd/connections/watch.h \
 	src/iwcmd/daemon.c \
 	src/iwcmd/daemon.h \
+	src/iwcmd/os/cards.c \
+	src/iwcmd/os/cards.h \
 	src/iwcmd/os/closer.c \
 	src/iwcmd/os/closer.h \
 	src/iwcmd/os/endpoint.c \
@@ -65,6 +71,8 @@ DAEMON_FILES = \
 	src/iwcmd/os/tcp.h \
 	src/iwcmd/os/timer.c \
 	src/iwcmd/os/timer.h \
+	src/iwcmd/os/udp.c \
+	src/iwcmd/os/udp.h \
 	src/iwcmd/settings/settings.c \
 	src/iwcmd/settings/settings.h \
 	src/iwcmd/settings/value.c \

@@ -106,8 +106,8 @@ static int listen_id(struct iwcm_channel *channel, struct client_id *id, int bac
 		.flags = (id->options[IWCM_OPTION_REPORT_DROPS] == 1 ? IWCM_ABI_REPORT_DROPS : 0U) |
 		         (id->options[IWCM_OPTION_QP_PORT] == 1 ? IWCM_ABI_QP_PORT : 0U),
 	};
-	const struct command command = { IWCM_ABI_LISTEN, id->handle, &body, sizeof(body),
-		                         &id->fd };
+	int fds[] = { id->fd, -1 };
+	const struct command command = { IWCM_ABI_LISTEN, id->handle, &body, sizeof(body), fds };
 
 	if (id->phase != PHASE_IDLE || id->fd < 0)
 		return -EINVAL;
@@ -115,7 +115,10 @@ static int listen_id(struct iwcm_channel *channel, struct client_id *id, int bac
 	int error = id_socket_listen(id);
 	if (error)
 		return error;
+	id->info.local = addr_of_socket(id->fd);
+	fds[1] = mapper_socket_to_answer(channel, id);
 	error = channel_call(channel, &command, &(struct reply){ 0 });
+	mapper_socket_close(fds[1]);
 	if (error) {
 		id_socket_close(id); /* or peers would wait there for nobody */
 		return error;
@@ -124,7 +127,6 @@ static int listen_id(struct iwcm_channel *channel, struct client_id *id, int bac
 	id->listen = body;
 	id->born_ns = clock_now_ns();
 	id->info.role = IWCM_ROLE_LISTENER;
-	id->info.local = addr_of_socket(id->fd);
 	return 0;
 }
 
@@ -182,8 +184,8 @@ static int connect_id(struct iwcm_channel *channel, struct client_id *id,
                       const struct sockaddr *address, const struct iwcm_conn_param *param)
 {
 	struct iwcm_abi_connect body;
-	const struct command command = { IWCM_ABI_CONNECT, id->handle, &body, sizeof(body),
-		                         &id->fd };
+	int fds[] = { -1, -1 };
+	const struct command command = { IWCM_ABI_CONNECT, id->handle, &body, sizeof(body), fds };
 
 	if (id->phase != PHASE_IDLE)
 		return -EINVAL;
@@ -193,8 +195,13 @@ static int connect_id(struct iwcm_channel *channel, struct client_id *id,
 	int error = encode_params(&body.params, param, IWCM_MAX_PRIVATE_DATA);
 	if (!error)
 		error = id_socket_prepare_connect(id, address->sa_family);
-	if (!error)
-		error = call_with_qp(channel, id, &command, &body.params);
+	if (error)
+		return error;
+	fds[0] = id->fd;
+	if (!(body.params.flags & IWCM_CONN_BY_HAND))
+		fds[1] = mapper_socket_to_ask(channel, &body.remote);
+	error = call_with_qp(channel, id, &command, &body.params);
+	mapper_socket_close(fds[1]);
 	if (error)
 		return error;
 	id_socket_close(id);

@@ -9,6 +9,7 @@
 #include "common/syscalls.h"
 #include "libiwcm/locate.h"
 #include "libiwcm/outage.h"
+#include "libiwcm/socket.h"
 
 enum {
 	ROUND_MS = 100,
@@ -37,7 +38,8 @@ static int ask_for_peer_again(const struct iwcm_channel *channel, const struct c
 static int restore(const struct iwcm_channel *channel, const struct client_id *id)
 {
 	const bool is_listener = id->phase == PHASE_LISTENING;
-	const int *const fd = is_listener ? &id->fd : &id->owner_fd;
+	const int fds[] = { is_listener ? id->fd : id->owner_fd,
+		            is_listener ? mapper_socket_to_answer(channel, id) : -1 };
 	struct iwcm_abi_restore body = {
 		.info = id->info,
 		.listen = id->listen,
@@ -45,13 +47,14 @@ static int restore(const struct iwcm_channel *channel, const struct client_id *i
 		.flags = id->phase == PHASE_DISCONNECTED ? IWCM_ABI_WAS_DISCONNECTED : 0,
 	};
 	const struct command command = { IWCM_ABI_RESTORE, id->handle, &body, sizeof(body),
-		                         id->info.role == IWCM_ROLE_BY_HAND ? NULL : fd };
+		                         id->info.role == IWCM_ROLE_BY_HAND ? NULL : fds };
 	const struct command close = { IWCM_ABI_DISCONNECT, id->handle, &id->close,
 		                       sizeof(id->close), NULL };
 
 	body.info.age_ns = clock_now_ns() - id->born_ns;
 
 	const int error = uplink_call(&channel->link, &command, &(struct reply){ 0 });
+	mapper_socket_close(fds[1]);
 	return error || !id->closed ? error : uplink_call(&channel->link, &close, NULL);
 }
 

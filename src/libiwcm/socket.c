@@ -109,3 +109,32 @@ int id_socket_prepare_connect(struct client_id *id, sa_family_t family)
 	return addr_port(&id->info.local) == 0 ? 0
 	                                       : set_int(id->fd, SOL_SOCKET, SO_REUSEADDR, true);
 }
+
+static int make_udp_socket(sa_family_t family)
+{
+	return sys_socket(family, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_UDP);
+}
+
+/* It may come to answer for listeners of both families. */
+int mapper_socket_to_answer(const struct iwcm_channel *channel, const struct client_id *listener)
+{
+	if (!(channel->link.features & IWCM_ABI_HAS_PORTMAP) ||
+	    listener->options[IWCM_OPTION_QP_PORT] == 1 || addr_is_loopback(&listener->info.local))
+		return -1;
+
+	const int fd = make_udp_socket(AF_INET6);
+	return fd >= 0 ? fd : make_udp_socket(AF_INET);
+}
+
+int mapper_socket_to_ask(const struct iwcm_channel *channel, const union iwcm_addr *peer)
+{
+	if (!(channel->link.features & IWCM_ABI_HAS_PORTMAP) || addr_is_loopback(peer))
+		return -1;
+	return make_udp_socket(peer->sa.sa_family);
+}
+
+void mapper_socket_close(int fd)
+{
+	if (fd >= 0)
+		sys_close(fd);
+}

@@ -83,15 +83,17 @@ static int link_error(ssize_t error)
 
 int uplink_send(const struct uplink *link, const struct command *command, bool wants_reply)
 {
+	static const int no_fds[PACKET_MAX_FDS] = { -1, -1 };
 	struct iwcm_abi_header header = {
 		.op = (uint16_t)command->op,
-		.flags = wants_reply ? IWCM_ABI_WANT_REPLY : 0,
+		.flags = (wants_reply ? IWCM_ABI_WANT_REPLY : 0) |
+		         (command->op == IWCM_ABI_HELLO ? IWCM_ABI_WANT_FEATURES : 0),
 		.handle = command->handle,
 	};
 	const struct iovec parts[] = { { &header, sizeof(header) },
 		                       { (void *)command->body, command->body_len } };
-	const int error = packet_send(link->command_fd, parts, ARRAY_LEN(parts),
-	                              command->fd ? *command->fd : -1, 0);
+	const int error = packet_send_fds(link->command_fd, parts, ARRAY_LEN(parts),
+	                                  command->fds ? command->fds : no_fds, 0);
 
 	return error ? link_error(error) : 0;
 }
@@ -110,6 +112,7 @@ int uplink_await_reply(const struct uplink *link, struct reply *reply)
 	if ((size_t)len < sizeof(header))
 		return -EPROTO;
 	reply->len = MIN((size_t)len - sizeof(header), reply->room);
+	reply->flags = header.flags;
 	return header.status;
 }
 
@@ -189,6 +192,7 @@ static int take_greeting(struct uplink *link)
 	if (error || reply.fd < 0)
 		return error ? error : -EMFILE;
 	link->version = MIN(link->offered.max, (uint32_t)IWCM_ABI_MAX_VERSION);
+	link->features = reply.flags;
 	link->netns = socket_netns(link->command_fd);
 	watch(link, EPOLL_CTL_DEL, link->command_fd);
 	return watch(link, EPOLL_CTL_ADD, link->event_fd);

@@ -34,6 +34,7 @@ struct uplink {
 	uint64_t netns;
 	struct iwcm_abi_versions offered;
 	uint32_t version;
+	uint16_t features; /* enum iwcm_abi_header_flags, from the latest daemon */
 };
 
 #define UPLINK_NOBODY ((uid_t)-1)
@@ -43,7 +44,7 @@ struct command {
 	uint64_t handle;
 	const void *body;
 	size_t body_len;
-	const int *fd; /* NULL if none goes along */
+	const int *fds; /* NULL if none go along; else two, of which the second may be -1 */
 };
 
 struct reply {
@@ -51,6 +52,7 @@ struct reply {
 	size_t room;
 	size_t len;
 	int fd;
+	uint16_t flags;
 };
 
 /* Call uplink_destroy() even if this fails. That only closes, so it is safe in a forked child. */

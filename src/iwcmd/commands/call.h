@@ -26,6 +26,7 @@ struct call {
 	} body;
 	size_t body_len;
 	int fd;                 /* that came with it; a handler that keeps it sets this to -1 */
+	int mapper_fd;          /* the same for a UDP socket behind it */
 	enum iwcm_reason limit; /* the one that it ran into, if any */
 
 	union {

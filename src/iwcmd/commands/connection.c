@@ -9,6 +9,8 @@
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/accept.h"
 #include "iwcmd/connections/fault.h"
+#include "iwcmd/connections/lookup.h"
+#include "iwcmd/connections/mapper.h"
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/os/tcp.h"
@@ -70,6 +72,17 @@ int call_adopt_socket(struct call *call)
 	return call_make_id(call, fd);
 }
 
+/* An id does without the port mapper rather than take one of the last descriptors. */
+static void give_mapper_fd(struct call *call, void (*take)(struct id *id, int fd))
+{
+	const int fd = call->mapper_fd;
+
+	if (fd < 0 || !user_may_keep(call->link->user, fd) || socket_netns(fd) != call->id->netns)
+		return;
+	call->mapper_fd = -1;
+	take(call->id, fd);
+}
+
 static int open_port(const struct id *id)
 {
 	const struct tls_settings *const tls = &id->connections->config->tls;
@@ -97,6 +110,7 @@ int call_start_listener(struct call *call, const struct iwcm_abi_listen *terms)
 		qp_port_register(id);
 	id->report_drops = terms->flags & IWCM_ABI_REPORT_DROPS;
 	cm_init_listener(&id->node, &id->connections->cm, terms->backlog);
+	give_mapper_fd(call, mapper_join);
 	return id_dispatch(id, &(struct cm_input){ .kind = CM_IN_LISTEN });
 }
 
@@ -141,8 +155,10 @@ static enum iwcm_reason obstacle_to(const struct id *id)
 	return is_awaited_by_pair(id) ? IWCM_REASON_PEER_RELEASE : IWCM_REASON_NONE;
 }
 
-static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
+static int start_connect(struct call *call)
 {
+	const struct iwcm_abi_connect *const body = &call->body.connect;
+	struct id *const id = call->id;
 	struct connections *const connections = id->connections;
 	struct iwcm_fault *const fault =
 		fault_match(connections, id->owner.uid, addr_port(&body->remote));
@@ -154,6 +170,7 @@ static int start_connect(struct id *id, const struct iwcm_abi_connect *body)
 	id->node.qp.client = id->link->number;
 	id->service =
 		body->params.flags & IWCM_CONN_BY_HAND ? IWCM_SERVICE_QP_PORT : IWCM_SERVICE_IWARP;
+	give_mapper_fd(call, lookup_prepare);
 	qp_port_read_request(id, body->params.private_data, body->params.private_data_len);
 
 	const enum iwcm_reason obstacle = obstacle_to(id);
@@ -177,7 +194,7 @@ int call_connect(struct call *call)
 	int error = valid ? call_adopt_socket(call) : -EINVAL;
 
 	if (!error)
-		error = start_connect(call->id, body);
+		error = start_connect(call);
 	return call_report_connect(call, IWCM_ROLE_ACTIVE, error);
 }
 

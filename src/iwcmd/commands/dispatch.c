@@ -9,6 +9,7 @@
 #include "common/util.h"
 #include "iwcmd/commands/call.h"
 #include "iwcmd/os/tcp.h"
+#include "iwcmd/os/udp.h"
 
 enum {
 	COMMANDS_PER_TASK = 64,
@@ -37,6 +38,8 @@ static int hello(struct call *call)
 		return fd;
 	call->reply_fd = fd;
 	call->link->version = version;
+	if (call->header.flags & IWCM_ABI_WANT_FEATURES)
+		call->header.flags |= IWCM_ABI_HAS_PORTMAP;
 	return 0;
 }
 
@@ -126,7 +129,8 @@ static int serve_one(struct link *link)
 	int error = len < 0 ? (int)len : -EPROTO;
 
 	call.fd = fds.count > 0 ? fds.fds[0] : -1;
-	for (size_t i = 1; i < fds.count; i++)
+	call.mapper_fd = fds.count > 1 && udp_is_socket(fds.fds[1]) ? fds.fds[1] : -1;
+	for (size_t i = call.mapper_fd < 0 ? 1 : 2; i < fds.count; i++)
 		closer_take(&link->closer, fds.fds[i]);
 	if (len >= (ssize_t)sizeof(call.header)) {
 		call.connections = link->context;
@@ -135,6 +139,8 @@ static int serve_one(struct link *link)
 		call.body_len = (size_t)len - sizeof(call.header);
 		error = run_and_reply(&call) == 0 ? 0 : -EPIPE;
 	}
+	if (call.mapper_fd >= 0)
+		close(call.mapper_fd);
 	if (call.fd >= 0 && tcp_is_socket(call.fd))
 		close(call.fd);
 	else if (call.fd >= 0)

@@ -37,8 +37,8 @@ static bool has_free_handle(const struct call *call)
 static bool is_plausible(const struct iwcm_id_info *info)
 {
 	return info->role <= IWCM_ROLE_BY_HAND && info->agreement.memory <= IWCM_MEMORY_SECOND &&
-	       info->service <= IWCM_SERVICE_UD && info->cause.status <= 0 &&
-	       info->cause.status >= -MAX_ERRNO;
+	       info->service <= IWCM_SERVICE_UD && info->portmap <= IWCM_PORTMAP_SILENT &&
+	       info->cause.status <= 0 && info->cause.status >= -MAX_ERRNO;
 }
 
 static int make_id(struct call *call)
@@ -76,6 +76,8 @@ static int restore_connection(struct call *call)
 	id->remote = addr_of_peer(id->fd);
 	id->peer_qp_num = body->info.peer_qp_num;
 	id->service = body->info.service;
+	id->named_port = body->info.named_port;
+	id->noted_portmap = id->node.portmap = body->info.portmap;
 
 	const int refusal =
 		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_RESTORE, .earlier = body });

@@ -8,6 +8,7 @@
 #include "iwcmd/connections/accept.h"
 #include "iwcmd/connections/deadline.h"
 #include "iwcmd/connections/describe.h"
+#include "iwcmd/connections/lookup.h"
 #include "iwcmd/connections/memory.h"
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
@@ -46,12 +47,24 @@ static int raise_event(struct id *id, const struct cm_actions *actions)
 	return 0;
 }
 
+/* A card expects us from the port that its mapper was told of, but will take another. */
+static int start_tcp(struct id *id)
+{
+	const uint16_t preferred = id->bound_port == 0 ? id->preferred_port : 0;
+
+	if (preferred != 0) {
+		id->preferred_port = 0;
+		addr_set_port(&id->local, preferred);
+		if (tcp_connect(id->fd, &id->local, preferred, &id->remote) == 0)
+			return 0;
+	}
+	return tcp_connect(id->fd, &id->local, id->bound_port, &id->remote);
+}
+
 static int dial(struct id *id)
 {
 	const struct id *const listener = qp_port_dialled(id);
-	const int error = listener && qp_port_is_apart(id, listener)
-	                          ? ENETUNREACH
-	                          : tcp_connect(id->fd, &id->local, id->bound_port, &id->remote);
+	const int error = listener && qp_port_is_apart(id, listener) ? ENETUNREACH : start_tcp(id);
 
 	if (error)
 		return listener && error == ENETUNREACH ? qp_port_make_pair(id) : error;
@@ -99,6 +112,8 @@ static int perform(struct cm_node *node, const struct cm_actions *actions)
 	struct id *const id = id_of(node);
 
 	const int socket_error = act_on_socket(id, actions);
+	lookup_follow(id, actions);
+
 	const int event_error = actions->event == IWCM_EVENT_NONE ? 0 : raise_event(id, actions);
 	if (actions->todo & CM_DO_HAND_OFF)
 		(node->over_pair ? id_close_socket : memory_drop)(id);

@@ -22,6 +22,7 @@ struct connections {
 	uint64_t last_number;
 	TAILQ_HEAD(, fault) faults;
 	uint64_t last_fault_number;
+	LIST_HEAD(, mapper) mappers;
 
 	uint64_t started_ns;
 	struct iwcm_stats stats; /* the counters; record_stats() fills in the rest */

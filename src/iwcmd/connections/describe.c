@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "iwcmd/connections/mapper.h"
 
 static struct iwcm_agreement describe_agreement(const struct id *id)
 {
@@ -53,6 +54,8 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->qp_num = node->qp.number != 0 ? node->qp.number : id->named_qp_num;
 	info->service = (uint8_t)id->service;
 	info->standing = (uint8_t)id->standing;
+	info->portmap = (uint8_t)(id->mapper ? mapper_status(id->mapper) : node->portmap);
+	info->named_port = id->named_port;
 	info->device = node->qp.device;
 	info->fault = (uint8_t)node->fault;
 	info->netns = id->netns;

@@ -10,6 +10,8 @@
 #include "common/addr.h"
 #include "common/clock.h"
 #include "iwcmd/connections/deadline.h"
+#include "iwcmd/connections/lookup.h"
+#include "iwcmd/connections/mapper.h"
 #include "iwcmd/connections/memory.h"
 #include "iwcmd/connections/relaying.h"
 #include "iwcmd/tls/relay.h"
@@ -67,6 +69,8 @@ void id_close_socket(struct id *id)
 {
 	id_drop_received(id);
 	memory_drop(id);
+	lookup_end(id);
+	mapper_leave(id);
 	if (id->pair_fd >= 0)
 		close(id->pair_fd);
 	id->pair_fd = -1;

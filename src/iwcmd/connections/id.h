@@ -44,6 +44,13 @@ struct id {
 	struct id_queue *relay_queue; /* where its relay waits to run, or NULL */
 	TAILQ_ENTRY(id) in_queue;
 
+	struct mapper *mapper; /* that answers for a listener, or NULL */
+	LIST_ENTRY(id) of_mapper;
+	struct lookup *lookup;   /* while an initiator may ask the peer's mapper; else NULL */
+	uint16_t named_port;     /* the peer's, once remote has the mapped one; else 0 */
+	uint16_t preferred_port; /* ours, as we have told that mapper; or 0 */
+	enum iwcm_portmap noted_portmap; /* as monitors last heard of it */
+
 	enum iwcm_memory memory;
 	int memory_fd; /* until the hand-off; else -1 */
 

@@ -18,26 +18,48 @@ static const uint32_t setup_limits_us[IWCM_SETUP_BUCKETS - 1] = {
 	50000, 100000, 250000, 500000, 1000000, 2500000, 10000000,
 };
 
+static void compose_note(const struct id *id, const struct cm_actions *actions,
+                         enum iwcm_note_kind kind, struct iwcm_abi_event *event)
+{
+	id_compose_event(id, actions, event);
+	event->note = (struct iwcm_note){ .kind = (uint8_t)kind,
+		                          .previous_state = (uint8_t)actions->from,
+		                          .raised = (uint8_t)actions->event };
+	event->handle = 0;
+	event->flags = 0;
+	event->type = IWCM_EVENT_MONITOR;
+}
+
+static void send_note(const struct id *id, const struct iwcm_abi_event *event)
+{
+	struct link *monitor;
+
+	LIST_FOREACH(monitor, &id->user->clients->monitors, monitors) {
+		if (link_may_see(monitor, id->owner.uid))
+			outbox_send_note(monitor, event);
+	}
+}
+
 static void tell_monitors(const struct id *id, const struct cm_actions *actions,
                           enum iwcm_note_kind kind, uint32_t value)
 {
 	struct iwcm_abi_event event;
-	struct link *monitor;
 
 	if (LIST_EMPTY(&id->user->clients->monitors))
 		return;
-	id_compose_event(id, actions, &event);
-	event.note = (struct iwcm_note){ .kind = (uint8_t)kind,
-		                         .previous_state = (uint8_t)actions->from,
-		                         .raised = (uint8_t)actions->event,
-		                         .value = value };
-	event.handle = 0;
-	event.flags = 0;
-	event.type = IWCM_EVENT_MONITOR;
-	LIST_FOREACH(monitor, &id->user->clients->monitors, monitors) {
-		if (link_may_see(monitor, id->owner.uid))
-			outbox_send_note(monitor, &event);
-	}
+	compose_note(id, actions, kind, &event);
+	event.note.value = value;
+	send_note(id, &event);
+}
+
+void record_lookup_of(const struct id *listener, const union iwcm_addr *asker)
+{
+	struct iwcm_abi_event event;
+
+	compose_note(listener, &(struct cm_actions){ .from = listener->node.state },
+	             IWCM_NOTE_PORTMAP, &event);
+	event.info.remote = *asker;
+	send_note(listener, &event);
 }
 
 static void add_transition(struct iwcm_history *history, enum iwcm_state state, uint64_t at_ns)
@@ -97,6 +119,10 @@ void record_step(struct id *id, const struct cm_actions *actions)
 {
 	const bool moved = id->node.state != actions->from;
 
+	if (id->node.portmap != id->noted_portmap)
+		tell_monitors(id, &(struct cm_actions){ .from = actions->from }, IWCM_NOTE_PORTMAP,
+		              0);
+	id->noted_portmap = id->node.portmap;
 	if (moved)
 		record_transition(id, actions->from);
 	if (moved || actions->event != IWCM_EVENT_NONE)
@@ -116,7 +142,7 @@ static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
 	if (cm_sent_reject(node) || node->cause.reason == IWCM_REASON_REJECTED ||
 	    (reason_is_refusal(node->cause.reason) && node->cause.status == -ECONNREFUSED))
 		return IWCM_OUTCOME_REJECTED;
-	if (node->cause.reason == IWCM_REASON_NO_LISTENER)
+	if (reason_is_nobody_there(node->cause.reason))
 		return IWCM_OUTCOME_REFUSED;
 	return node->cause.status == -ETIMEDOUT ? IWCM_OUTCOME_TIMED_OUT : IWCM_OUTCOME_FAILED;
 }
@@ -143,7 +169,9 @@ static bool has_crossed(const struct id *id)
 static void log_failure(const struct id *id)
 {
 	const struct iwcm_cause *const cause = &id->node.cause;
-	const char *const more = id->tls ? id->tls->error : "";
+	const char *const mapping =
+		cm_was_established(&id->node) ? NULL : portmap_text(id->node.portmap);
+	const char *const more = id->tls ? id->tls->error : mapping ? mapping : "";
 
 	if (cause->status != 0 && !has_crossed(id) && log_wanted(LOG_LEVEL_INFO) &&
 	    log_within_rate())

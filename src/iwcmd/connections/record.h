@@ -18,4 +18,7 @@ bool record_detail(const struct connections *connections, uint64_t number,
 
 void record_stats(const struct connections *connections, struct iwcm_stats *stats);
 
+/* Our port mapper has answered a request for this listener. */
+void record_lookup_of(const struct id *listener, const union iwcm_addr *asker);
+
 #endif

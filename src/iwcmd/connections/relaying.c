@@ -31,8 +31,10 @@ static bool needs_tls(const struct id *id, const struct tls_settings *settings)
 
 	if (service_is_by_hand(id->service))
 		return tls_policy_covers_by_hand(settings, &id->remote) && qp_port_leaves_host(id);
+	/* A reload may have put the named port under TLS since the mapper was asked. */
 	return tls_policy_covers(settings, addr_port(initiator ? &id->remote : &id->local),
-	                         &id->remote);
+	                         &id->remote) ||
+	       (id->named_port != 0 && tls_policy_covers(settings, id->named_port, &id->remote));
 }
 
 /* Returns 0, or an errno with which the id must fail: EACCES if its owner may not use TLS. */

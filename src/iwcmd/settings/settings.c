@@ -87,6 +87,7 @@ static const struct setting settings[] = {
 	{ "data",     "rtr_nudge",       &kind_delay,    AT(rtr_nudge_ms),       "200ms" },
 	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
 	{ "data",     "crc_copy",        &kind_switch,   AT(crc_copy),           "no" },
+	{ "portmap",  "enable",          &kind_switch,   AT(portmap),            "yes" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
 	{ "device",   "reach",           &reach,         AT(reach),              "network" },
 	{ "device",   "datagram_idle",   &kind_delay,    AT(datagram_idle_ms),   "30s" },

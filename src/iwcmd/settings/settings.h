@@ -61,6 +61,7 @@ struct config {
 	uint32_t rtr_nudge_ms;
 	uint32_t fpdu_size; /* enum fpdu_size */
 	bool crc_copy;
+	bool portmap;
 	uint32_t reach; /* enum reach */
 	uint32_t datagram_idle_ms;
 	uint32_t log_level; /* enum log_level */
