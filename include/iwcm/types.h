@@ -197,6 +197,13 @@ enum iwcm_memory {
 	IWCM_MEMORY_SECOND,
 };
 
+/* data.fpdu, as it applies to one connection. */
+enum iwcm_fpdus {
+	IWCM_FPDUS_LARGE,
+	IWCM_FPDUS_MSS,
+	IWCM_FPDUS_AUTO, /* as MSS, unless the data path finds that the peer is iwcm too */
+};
+
 enum iwcm_notify_event {
 	IWCM_NOTIFY_COMM_EST, /* the peer's first FPDU has arrived */
 	IWCM_NOTIFY_PATH_MIG, /* the route may have changed */
@@ -235,7 +242,7 @@ struct iwcm_agreement {
 	uint32_t receive_wait_ms;    /* a Send waits this long for a receive buffer */
 	uint32_t rtr_nudge_ms;       /* between prods while our Read RTR is unanswered; or 0 */
 	uint32_t timewait_ms;
-	uint8_t small_fpdus; /* 1: each FPDU is to fit one TCP segment */
+	uint8_t small_fpdus; /* enum iwcm_fpdus; unless 0, each FPDU is to fit one TCP segment */
 	uint8_t crc_copy;    /* 1: large Sends and Writes are copied before their CRC is taken */
 	uint16_t datagram_idle_s; /* a UD connection is closed after so long unused; or 0 */
 };

@@ -100,6 +100,11 @@ static inline ssize_t sys_sendmsg(int fd, const struct msghdr *message, int flag
 	return syscall(SYS_sendmsg, fd, message, flags);
 }
 
+static inline int sys_sendmmsg(int fd, struct mmsghdr *messages, unsigned int count, int flags)
+{
+	return (int)syscall(SYS_sendmmsg, fd, messages, count, flags);
+}
+
 static inline ssize_t sys_recv(int fd, void *bytes, size_t len, int flags)
 {
 	return syscall(SYS_recvfrom, fd, bytes, len, flags, NULL, NULL);

@@ -54,10 +54,10 @@ static bool make_message(struct qp *qp, const struct outgoing *out)
 	return responder_next_response(qp, out);
 }
 
-bool qp_next_packet(struct qp *qp, uint32_t max_payload, struct packet *packet,
+bool qp_next_packet(struct qp *qp, struct payload_limits limits, struct packet *packet,
                     struct payload *payload)
 {
-	const struct outgoing out = { max_payload, packet, payload };
+	const struct outgoing out = { limits, packet, payload };
 
 	payload_clear(payload);
 	if (qp_owes_control(qp))

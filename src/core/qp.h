@@ -219,11 +219,17 @@ int qp_post_all_or_none(struct qp *qp, struct ibv_send_wr *wr);
 
 /* packets.c: the connection's side. */
 
+/* The most that one packet may carry. Multiples of 8 keep words from being split. */
+struct payload_limits {
+	uint32_t send;
+	uint32_t placed; /* a Write or a Read Response */
+};
+
 /*
- * Makes the next packet, or returns false if there is none for now. max_payload is a multiple of 8,
- * so that no word is split. The payload is good until the next call that is not this one.
+ * Makes the next packet, or returns false if there is none for now. The payload is good until the
+ * next call that is not this one.
  */
-bool qp_next_packet(struct qp *qp, uint32_t max_payload, struct packet *packet,
+bool qp_next_packet(struct qp *qp, struct payload_limits limits, struct packet *packet,
                     struct payload *payload);
 
 /* The carrier has taken every packet so far. */

@@ -30,7 +30,7 @@ static bool make_data(struct qp *qp, struct wqe *wqe, const struct outgoing *out
 	const bool is_send = wqe->opcode == IBV_WC_SEND;
 
 	packet->type = is_send ? PACKET_SEND : PACKET_WRITE;
-	packet->len = MIN(wqe->len - wqe->done, out->max_payload);
+	packet->len = MIN(wqe->len - wqe->done, is_send ? out->limits.send : out->limits.placed);
 	packet->last = wqe->done + packet->len == wqe->len;
 	packet->offset = wqe->done;
 	packet->key = wqe->rkey;

@@ -250,7 +250,7 @@ static bool make_read_response(struct qp *qp, struct response *response, const s
 	struct packet *const packet = out->packet;
 	struct ibv_sge range = response->source;
 
-	range.length = MIN(range.length, out->max_payload);
+	range.length = MIN(range.length, out->limits.placed);
 	if (range.length > 0) {
 		uint8_t *memory = NULL;
 		const enum qp_error error = map_target(qp, &range, IBV_ACCESS_REMOTE_READ, &memory);

@@ -10,7 +10,7 @@
 
 /* A packet in the making. */
 struct outgoing {
-	uint32_t max_payload;
+	struct payload_limits limits;
 	struct packet *packet;
 	struct payload *payload;
 };

@@ -86,7 +86,8 @@ void qp_drop_sends(struct qp *qp)
 	do {
 		const uint64_t first = qp->requester.next;
 
-		while (requester_next(qp, &(struct outgoing){ longest, &packet, &payload }))
+		while (requester_next(
+			qp, &(struct outgoing){ { longest, longest }, &packet, &payload }))
 			continue;
 		if (qp->state != QP_ERROR)
 			qp->responder.dropped += (uint32_t)(qp->requester.next - first);

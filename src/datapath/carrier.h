@@ -29,8 +29,11 @@ struct carrier {
 };
 
 struct carrier_ops {
-	/* The limit for a batch, which its last frame may cross. 0 if the batch has to wait. */
-	size_t (*room)(struct carrier *carrier);
+	/*
+	 * Starts a batch, and brings max_frame up to date for it. Returns its limit, which its last
+	 * frame may cross; 0 if the batch has to wait.
+	 */
+	size_t (*room)(struct carrier *carrier, bool peer_is_ours);
 	/* It may keep pointers into the payload until the flush. Returns false if it is broken. */
 	bool (*put)(struct carrier *carrier, const struct frame *frame);
 	/* Sends what has been put. After AGAIN, it must give OK before anything more is put. */

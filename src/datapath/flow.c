@@ -49,7 +49,7 @@ static enum tx_state send_batches(struct conn *conn)
 		if (!provider_has_output(&conn->provider, conn->qp))
 			return TX_IDLE;
 
-		const size_t room = carrier->ops->room(carrier);
+		const size_t room = carrier->ops->room(carrier, conn->qp->peer_is_ours);
 		if (room == 0 || i == BATCHES_PER_CALL)
 			return room == 0 ? TX_BLOCKED : TX_BUSY;
 		status = put_batch(conn, room);

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libdatapath.la
 libdatapath_la_SOURCES = \
+	src/datapath/buffer.h \
 	src/datapath/carrier.h \
 	src/datapath/conn.c \
 	src/datapath/conn.h \
@@ -9,6 +10,8 @@ libdatapath_la_SOURCES = \
 	src/datapath/pages.h \
 	src/datapath/ring.c \
 	src/datapath/ring.h \
+	src/datapath/segments.c \
+	src/datapath/segments.h \
 	src/datapath/shared.c \
 	src/datapath/socket.c \
 	src/datapath/timers.c

@@ -63,7 +63,7 @@ static size_t free_for_batch(struct shared_carrier *self)
 }
 
 /* A reader that has closed cannot wake us, so then we do not wait for it, and fail to send. */
-static size_t room(struct carrier *carrier)
+static size_t room(struct carrier *carrier, bool peer_is_ours)
 {
 	struct shared_carrier *const self = shared_of(carrier);
 

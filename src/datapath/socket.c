@@ -6,7 +6,6 @@
 #include <errno.h>
 #include <iwcm/mpa.h>
 #include <linux/sockios.h>
-#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -16,23 +15,14 @@
 #include "common/descriptor.h"
 #include "common/syscalls.h"
 #include "common/util.h"
-#include "datapath/pages.h"
+#include "datapath/buffer.h"
+#include "datapath/segments.h"
 
 enum {
 	BATCH_LEN = 256 * 1024,
 	ALWAYS_COPY_UP_TO = 16 * 1024,
 	MAX_HOLES = 16,
-	FIRST_ROOM = 4 * 1024,
 	MAX_READ_AHEAD = 256 * 1024,
-	BATCHES_PER_MSS_CHECK = 64,
-};
-
-/* It grows with the traffic, so a quiet connection stays small and a busy one stops allocating. */
-struct buffer {
-	uint8_t *bytes;
-	size_t room;
-	size_t start;
-	size_t end;
 };
 
 /* A gap in the unsent bytes, for a payload that is sent from where it lies. */
@@ -47,10 +37,10 @@ struct socket_carrier {
 	struct mpa_stream in;
 	struct buffer unsent;
 	struct buffer received;
-	size_t wanted_room; /* of received, at the next fetch */
-	bool fits_mss;
+	size_t wanted_room;        /* of received, at the next fetch */
+	struct segments *segments; /* NULL while its FPDUs are large */
+	bool must_fit_mss;         /* even for one of our own */
 	bool copies_for_crc;
-	unsigned int split_batches;
 	size_t hole_count;
 	struct hole holes[MAX_HOLES];
 };
@@ -60,60 +50,44 @@ static struct socket_carrier *socket_of(struct carrier *carrier)
 	return CONTAINER_OF(carrier, struct socket_carrier, base);
 }
 
-/* Moves the contents to the front, and makes the buffer at least this large. */
-static bool buffer_prepare(struct buffer *buffer, size_t size)
-{
-	if (buffer->start > 0)
-		memmove(buffer->bytes, buffer->bytes + buffer->start, buffer->end - buffer->start);
-	buffer->end -= buffer->start;
-	buffer->start = 0;
-	if (size <= buffer->room)
-		return true;
-	size = roundup(size, (size_t)FIRST_ROOM);
-
-	uint8_t *const bytes = realloc(buffer->bytes, size);
-	if (!bytes)
-		return false;
-	buffer->bytes = bytes;
-	buffer->room = size;
-	return true;
-}
-
-static void measure_frames(struct socket_carrier *self)
-{
-	int mss = UINT16_MAX; /* stands for large FPDUs, or a socket that is not TCP */
-	socklen_t len = sizeof(mss);
-
-	if (self->fits_mss)
-		sys_getsockopt(self->base.fd, IPPROTO_TCP, TCP_MAXSEG, &mss, &len);
-
-	/* A full FPDU has no pad, since siw finds a bad CRC if a segment ends behind one. */
-	const size_t most = mpa_mulpdu((size_t)mss, self->out.markers);
-	self->base.max_frame = (uint32_t)(most - (most + sizeof(uint16_t)) % sizeof(uint32_t));
-}
-
 static enum carrier_status status_of_errno(void)
 {
 	return errno == EAGAIN || errno == EINTR ? CARRIER_AGAIN : CARRIER_BROKEN;
 }
 
-static size_t room(struct carrier *carrier)
+/* A full FPDU has no pad, since siw finds a bad CRC if a segment ends behind one. */
+static uint32_t max_frame_for(const struct socket_carrier *self, size_t mss)
 {
-	return BATCH_LEN;
+	const size_t most = mpa_mulpdu(mss, self->out.markers);
+
+	return (uint32_t)(most - (most + sizeof(uint16_t)) % sizeof(uint32_t));
+}
+
+/* The MSS grows with the peer's window and shrinks with the path's MTU, so each batch asks. */
+static SLOW_PATH void size_frames(struct socket_carrier *self, bool peer_is_ours)
+{
+	segments_begin(self->segments, self->base.fd);
+	if (self->segments->mss == 0 || (peer_is_ours && !self->must_fit_mss)) {
+		free(self->segments);
+		self->segments = NULL;
+	}
+	self->base.max_frame =
+		max_frame_for(self, self->segments ? self->segments->mss : UINT16_MAX);
+}
+
+static size_t room(struct carrier *carrier, bool peer_is_ours)
+{
+	if (socket_of(carrier)->segments)
+		size_frames(socket_of(carrier), peer_is_ours);
+	return socket_of(carrier)->segments ? SEGMENTS_BATCH_LEN : BATCH_LEN;
 }
 
 /* Bytes that changed between their CRC and the send would look like damage to the peer. */
 static bool can_send_in_place(const struct socket_carrier *self, const struct payload *payload)
 {
 	return payload->len > ALWAYS_COPY_UP_TO && self->hole_count + payload->count <= MAX_HOLES &&
-	       !self->out.markers &&
+	       !self->out.markers && !self->segments &&
 	       !(self->out.crc && (self->copies_for_crc || payload->is_response));
-}
-
-static void append(struct buffer *buffer, const void *bytes, size_t len)
-{
-	memcpy(buffer->bytes + buffer->end, bytes, len);
-	buffer->end += len;
 }
 
 /* The first piece is the frame's header. */
@@ -123,13 +97,13 @@ static void put_with_holes(struct socket_carrier *self, const struct iovec *piec
 	struct mpa_wrapping wrapping;
 
 	mpa_fpdu_wrap(&self->out, pieces, count, &wrapping);
-	append(unsent, wrapping.header, sizeof(wrapping.header));
-	append(unsent, pieces[0].iov_base, pieces[0].iov_len);
+	buffer_append(unsent, wrapping.header, sizeof(wrapping.header));
+	buffer_append(unsent, pieces[0].iov_base, pieces[0].iov_len);
 	for (size_t i = 1; i < count; i++) {
 		self->holes[self->hole_count++] = (struct hole){ unsent->end, pieces[i] };
 		unsent->end += pieces[i].iov_len;
 	}
-	append(unsent, wrapping.trailer, wrapping.trailer_len);
+	buffer_append(unsent, wrapping.trailer, wrapping.trailer_len);
 }
 
 static bool put(struct carrier *carrier, const struct frame *frame)
@@ -137,12 +111,11 @@ static bool put(struct carrier *carrier, const struct frame *frame)
 	struct socket_carrier *const self = socket_of(carrier);
 	const struct payload *const payload = &frame->payload;
 	struct buffer *const unsent = &self->unsent;
+	const size_t wire_len = mpa_fpdu_wire_len(&self->out, frame->header_len + payload->len);
 	struct iovec pieces[1 + MAX_SGE];
 
 	assert(unsent->start == 0);
-	if (!buffer_prepare(unsent,
-	                    unsent->end + mpa_fpdu_wire_len(&self->out,
-	                                                    frame->header_len + payload->len))) {
+	if (!buffer_prepare(unsent, unsent->end + wire_len)) {
 		self->hole_count = unsent->end = 0;
 		return false;
 	}
@@ -154,6 +127,8 @@ static bool put(struct carrier *carrier, const struct frame *frame)
 	else
 		unsent->end += mpa_fpdu_encode(&self->out, pieces, 1 + payload->count,
 		                               unsent->bytes + unsent->end);
+	if (self->segments)
+		segments_add(self->segments, wire_len);
 	return true;
 }
 
@@ -171,6 +146,18 @@ static ssize_t send_round_holes(const struct socket_carrier *self)
 	wire[count++] = (struct iovec){ self->unsent.bytes + at, self->unsent.end - at };
 	return sys_sendmsg(self->base.fd, &(struct msghdr){ .msg_iov = wire, .msg_iovlen = count },
 	                   MSG_DONTWAIT | MSG_NOSIGNAL);
+}
+
+static ssize_t send_unsent(const struct socket_carrier *self)
+{
+	const struct buffer *const unsent = &self->unsent;
+
+	if (self->segments)
+		return segments_send(self->segments, self->base.fd, unsent->bytes, unsent->start);
+	if (self->hole_count > 0)
+		return send_round_holes(self);
+	return sys_send(self->base.fd, unsent->bytes + unsent->start, unsent->end - unsent->start,
+	                MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 /* Copies what the socket has not taken, since the program's memory is ours only for this call. */
@@ -192,15 +179,11 @@ static enum carrier_status flush(struct carrier *carrier)
 {
 	struct socket_carrier *const self = socket_of(carrier);
 	struct buffer *const unsent = &self->unsent;
-	const size_t len = unsent->end - unsent->start;
 
-	if (len == 0)
+	if (unsent->start == unsent->end)
 		return CARRIER_OK;
 
-	const ssize_t sent = self->hole_count > 0
-	                             ? send_round_holes(self)
-	                             : sys_send(carrier->fd, unsent->bytes + unsent->start, len,
-	                                        MSG_DONTWAIT | MSG_NOSIGNAL);
+	const ssize_t sent = send_unsent(self);
 	/* If the kernel cannot read the memory, our copy raises the signal for that. */
 	const enum carrier_status status =
 		sent < 0 && errno != EFAULT ? status_of_errno() : CARRIER_AGAIN;
@@ -212,9 +195,6 @@ static enum carrier_status flush(struct carrier *carrier)
 	if (unsent->start < unsent->end)
 		return status;
 	unsent->start = unsent->end = 0;
-	/* The MSS grows with the peer's window. That only matters once messages get split. */
-	if (len > carrier->max_frame && ++self->split_batches % BATCHES_PER_MSS_CHECK == 0)
-		measure_frames(self);
 	return CARRIER_OK;
 }
 
@@ -293,14 +273,6 @@ static short await(struct carrier *carrier, short wanted, bool spinning)
 	return spinning ? 0 : wanted;
 }
 
-static void buffer_rest(struct buffer *buffer)
-{
-	buffer_prepare(buffer, 0);
-	if (buffer->room > FIRST_ROOM)
-		pages_give_back(buffer->bytes + buffer->end, buffer->room - buffer->end,
-		                MADV_DONTNEED);
-}
-
 static bool rest(struct carrier *carrier)
 {
 	buffer_rest(&socket_of(carrier)->unsent);
@@ -313,6 +285,7 @@ static void destroy(struct carrier *carrier)
 	struct socket_carrier *const self = socket_of(carrier);
 
 	descriptor_close(carrier->fd);
+	free(self->segments);
 	free(self->unsent.bytes);
 	free(self->received.bytes);
 	free(self);
@@ -334,19 +307,26 @@ struct carrier *carrier_over_socket(int fd, const struct iwcm_agreement *agreeme
 		.rest = rest,
 		.destroy = destroy,
 	};
+	/* A peer asks for markers in order to place each TCP segment by itself. */
+	const bool must_fit = agreement->small_fpdus == IWCM_FPDUS_MSS || agreement->send_markers;
+	const bool may_fit = must_fit || agreement->small_fpdus != IWCM_FPDUS_LARGE;
+	struct segments *const segments = may_fit ? malloc(sizeof(*segments)) : NULL;
 	struct socket_carrier *const self = lines_alloc(sizeof(*self));
 
-	if (!self)
+	if (!self || (may_fit && !segments)) {
+		free(self);
+		free(segments);
 		return NULL;
+	}
 	*self = (struct socket_carrier){
 		.base = { .ops = &ops, .fd = fd },
 		.out = { .crc = agreement->crc, .markers = agreement->send_markers },
 		.in = { .crc = agreement->crc, .markers = agreement->receive_markers },
-		.wanted_room = FIRST_ROOM,
+		.wanted_room = BUFFER_FIRST_ROOM,
 		.copies_for_crc = agreement->crc_copy,
-		/* A peer asks for markers in order to place each TCP segment by itself. */
-		.fits_mss = agreement->small_fpdus || agreement->send_markers,
+		.segments = segments,
+		.must_fit_mss = must_fit,
 	};
-	measure_frames(self);
+	self->base.max_frame = max_frame_for(self, UINT16_MAX);
 	return &self->base;
 }

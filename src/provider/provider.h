@@ -80,10 +80,12 @@ static inline bool provider_takes_nudge(struct provider *provider, const struct 
 	return true;
 }
 
-/* The most payload for a frame, such that no word is split between two. */
-static inline uint32_t provider_max_payload(uint32_t max_len, uint32_t header_len)
+/* The most payload for frames with such a header, such that no word is split between two. */
+static inline struct payload_limits provider_limits(uint32_t max_len, uint32_t header_len)
 {
-	return (max_len - header_len) & ~(uint32_t)(sizeof(uint64_t) - 1);
+	const uint32_t most = (max_len - header_len) & ~(uint32_t)(sizeof(uint64_t) - 1);
+
+	return (struct payload_limits){ most, most };
 }
 
 #endif

@@ -6,6 +6,14 @@
 #include "common/clock.h"
 #include "iwcmd/connections/mapper.h"
 
+/* A loopback partner is no card. */
+static enum iwcm_fpdus fpdus_of(const struct id *id)
+{
+	const enum iwcm_fpdus setting = id->connections->config->fpdu_size;
+
+	return setting == IWCM_FPDUS_AUTO && cm_is_loopback(&id->node) ? IWCM_FPDUS_LARGE : setting;
+}
+
 static struct iwcm_agreement describe_agreement(const struct id *id)
 {
 	const struct mpa_agreement *const agreement = &id->node.agreement;
@@ -25,7 +33,7 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 			cm_is_loopback(&id->node) ? 0 : id->connections->config->rtr_nudge_ms,
 		.timewait_ms = id->connections->config->cm.timewait_ms,
 		.memory = (uint8_t)id->memory,
-		.small_fpdus = id->connections->config->fpdu_size == FPDU_MSS,
+		.small_fpdus = (uint8_t)fpdus_of(id),
 		.crc_copy = id->connections->config->crc_copy,
 		.datagram_idle_s =
 			(uint16_t)MIN(howmany(id->connections->config->datagram_idle_ms, MS_PER_S),

@@ -53,8 +53,9 @@ static const struct kind transport = {
 	WORDS({ "shm", CM_LOOPBACK_SHM }, { "tcp", CM_LOOPBACK_TCP }), 0, NULL,
 };
 static const struct kind fpdu_size = {
-	"large or mss", parse_choice, print_choice,
-	WORDS({ "large", FPDU_LARGE }, { "mss", FPDU_MSS }), 0, NULL,
+	"auto, large or mss", parse_choice, print_choice,
+	WORDS({ "auto", IWCM_FPDUS_AUTO }, { "large", IWCM_FPDUS_LARGE },
+	      { "mss", IWCM_FPDUS_MSS }), 0, NULL,
 };
 static const struct kind reach = {
 	"network or host", parse_choice, print_choice,
@@ -85,7 +86,7 @@ static const struct setting settings[] = {
 	{ "data",     "first_send_wait", &kind_delay,    AT(first_send_wait_ms), "250ms" },
 	{ "data",     "receive_wait",    &kind_delay,    AT(receive_wait_ms),    "5s" },
 	{ "data",     "rtr_nudge",       &kind_delay,    AT(rtr_nudge_ms),       "200ms" },
-	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "large" },
+	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "auto" },
 	{ "data",     "crc_copy",        &kind_switch,   AT(crc_copy),           "no" },
 	{ "portmap",  "enable",          &kind_switch,   AT(portmap),            "yes" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },

@@ -16,11 +16,6 @@ enum {
 	MAX_OVERRIDES = 64,
 };
 
-enum fpdu_size {
-	FPDU_LARGE,
-	FPDU_MSS,
-};
-
 enum reach {
 	REACH_NETWORK,
 	REACH_HOST,
@@ -59,7 +54,7 @@ struct config {
 	uint32_t first_send_wait_ms;
 	uint32_t receive_wait_ms;
 	uint32_t rtr_nudge_ms;
-	uint32_t fpdu_size; /* enum fpdu_size */
+	uint32_t fpdu_size; /* enum iwcm_fpdus */
 	bool crc_copy;
 	bool portmap;
 	uint32_t reach; /* enum reach */

@@ -185,6 +185,15 @@ static void make_rtr(struct provider *provider, struct qp *qp, struct packet *pa
 	qp_count_read(qp, true);
 }
 
+/* For a stranger the frames are filled to the byte, so that they can line up with TCP's segments.
+ */
+static struct payload_limits limits_for(const struct qp *qp, uint32_t max_len)
+{
+	if (qp->peer_is_ours)
+		return provider_limits(max_len, DDP_UNTAGGED_LEN);
+	return (struct payload_limits){ max_len - DDP_UNTAGGED_LEN, max_len - DDP_TAGGED_LEN };
+}
+
 bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame)
 {
 	struct iwarp *const iwarp = CONTAINER_OF(provider, struct iwarp, base);
@@ -199,8 +208,7 @@ bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, s
 	} else if (provider_takes_nudge(provider, qp)) {
 		make_empty_message(IWCM_RTR_WRITE, &packet, frame);
 	} else if ((provider->holds_work && !qp->heard_peer && qp->state != QP_ERROR) ||
-	           !qp_next_packet(qp, provider_max_payload(max_len, DDP_UNTAGGED_LEN), &packet,
-	                           &frame->payload)) {
+	           !qp_next_packet(qp, limits_for(qp, max_len), &packet, &frame->payload)) {
 		return false;
 	}
 	encode(iwarp, &packet, frame);

@@ -117,8 +117,7 @@ static bool produce(struct provider *provider, struct qp *qp, uint32_t max_len, 
 		start_header(frame, NATIVE_HELLO);
 		return true;
 	}
-	if (!qp_next_packet(qp, provider_max_payload(max_len, ADDRESSED_LEN), &packet,
-	                    &frame->payload))
+	if (!qp_next_packet(qp, provider_limits(max_len, ADDRESSED_LEN), &packet, &frame->payload))
 		return false;
 	encode(&packet, start_header(frame, packet.type));
 	return true;
