@@ -115,6 +115,7 @@ enum iwcm_reason {
 	IWCM_REASON_OTHER_PERSONALITY,
 	IWCM_REASON_CROSSED,
 	IWCM_REASON_PORTMAP_REJECTED,
+	IWCM_REASON_LINK_DOWN,
 };
 
 /* What has come of the port mapper, by which a card's host tells where its listeners really are. */

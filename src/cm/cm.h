@@ -75,6 +75,7 @@ struct cm_input {
 	enum iwcm_reason reason; /* of what ends a connection, if known */
 	uint16_t terminate;      /* with a reason that is a Terminate */
 	bool from_peer;          /* the peer found the reason, and sent it in a TLS alert */
+	bool link_is_down;       /* so that is the reason for a time-out, or for no route */
 	bool abandoned;          /* DISCONNECT: the owner has stopped reading */
 	int error;               /* TCP_ERROR: an errno */
 	const struct iwcm_abi_params *params;   /* CONNECT, ACCEPT and REJECT */

@@ -138,6 +138,15 @@ static enum cause_source source_of(const struct cm_input *input)
 	                                                     : CAUSE_DAEMON_FOUND;
 }
 
+/* These would blame the peer for what it had no way to send. */
+static bool is_silence(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_TCP_TIMEOUT || reason == IWCM_REASON_NO_ROUTE ||
+	       reason == IWCM_REASON_REQUEST_TIMEOUT || reason == IWCM_REASON_REPLY_TIMEOUT ||
+	       reason == IWCM_REASON_RTR_TIMEOUT || reason == IWCM_REASON_CLOSE_TIMEOUT ||
+	       reason == IWCM_REASON_TLS_TIMEOUT;
+}
+
 /* Also sets the status, to what a peer on another host would see, whatever a partner has said. */
 static void record(struct cm_step *step, enum iwcm_reason reason)
 {
@@ -145,7 +154,8 @@ static void record(struct cm_step *step, enum iwcm_reason reason)
 
 	if (!cause_yields_to(&node->cause, reason, source_of(step->input)))
 		return;
-	set_reason(node, reason);
+	set_reason(node, step->input->link_is_down && is_silence(reason) ? IWCM_REASON_LINK_DOWN
+	                                                                 : reason);
 	node->cause.from_partner |= step->input->from_peer;
 	node->cause.terminate = step->input->terminate;
 	if (!cm_was_established(node) || !reason_is_orderly(reason))

@@ -124,6 +124,7 @@ static const struct {
 	REASON(CROSSED, "crossed", "both QPs dialled at once, and the other's connection is used"),
 	REASON(PORTMAP_REJECTED, "portmap_rejected",
 	       "nobody listens on that port, and the host's port mapper has no other for it"),
+	REASON(LINK_DOWN, "link_down", "our own network link went down"),
 #undef REASON
 };
 

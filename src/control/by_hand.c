@@ -100,6 +100,7 @@ static bool may_pass(const struct iwcm_cause *cause)
 	switch (cause->reason) {
 	case IWCM_REASON_NO_LISTENER:
 	case IWCM_REASON_NO_ROUTE:
+	case IWCM_REASON_LINK_DOWN:
 	case IWCM_REASON_TOO_MANY_HALF_OPEN:
 	case IWCM_REASON_DAEMON_LOST:
 	case IWCM_REASON_PEER_CLOSED:

@@ -5,6 +5,7 @@
 
 #include "common/descriptor.h"
 #include "control/link.h"
+#include "control/port_watch.h"
 #include "engine/engine.h"
 #include "engine/keys.h"
 #include "engine/reports.h"
@@ -17,6 +18,7 @@ static _Atomic pid_t owner;
 static void before_fork(void)
 {
 	link_before_fork();
+	port_watch_before_fork();
 	lock_take(&keys_lock);
 	engines_before_fork();
 	reports_before_fork();
@@ -31,6 +33,7 @@ static void after_fork(bool in_child)
 	reports_after_fork(in_child);
 	engines_after_fork(in_child);
 	lock_release(&keys_lock);
+	port_watch_after_fork(in_child);
 	link_after_fork(in_child);
 }
 

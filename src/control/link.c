@@ -8,6 +8,7 @@
 #include "common/lock.h"
 #include "common/syscalls.h"
 #include "control/alarm.h"
+#include "control/port_watch.h"
 #include "control/verbose.h"
 #include "engine/engine.h"
 #include "engine/reports.h"
@@ -154,6 +155,7 @@ int link_open(void)
 		return error;
 	state = LINK_WATCHED;
 	generation++;
+	port_watch_start(); /* for a forked child, which has inherited its open device */
 	return 0;
 }
 

@@ -19,6 +19,8 @@ DEVICE_FILES += \
 	src/control/peer_user.h \
 	src/control/personality.c \
 	src/control/personality.h \
+	src/control/port_watch.c \
+	src/control/port_watch.h \
 	src/control/qp_number.c \
 	src/control/qp_number.h \
 	src/control/request.c \

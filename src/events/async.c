@@ -22,16 +22,18 @@ struct async_event {
 	TAILQ_ENTRY(async_event) siblings;
 	LIST_ENTRY(async_event) in_subject;
 	enum ibv_event_type type;
-	struct subject *subject;
+	struct subject *subject; /* NULL for the port */
 };
 
 struct context {
 	atomic_uint references;
+	LIST_ENTRY(context) siblings; /* while it is open */
 	TAILQ_HEAD(, async_event) events;
 	struct verbs_context verbs;
 };
 
 static struct lock async_lock = LOCK_INITIALIZER; /* for all contexts */
+static LIST_HEAD(, context) open_contexts;
 static struct subject *subjects;
 static pthread_cond_t acknowledged = PTHREAD_COND_INITIALIZER;
 
@@ -49,10 +51,14 @@ struct verbs_context *context_new(void)
 	context->references = 1;
 	TAILQ_INIT(&context->events);
 	context->verbs.context.async_fd = notifier_open();
-	if (context->verbs.context.async_fd >= 0)
-		return &context->verbs;
-	free(context);
-	return NULL;
+	if (context->verbs.context.async_fd < 0) {
+		free(context);
+		return NULL;
+	}
+	lock_take(&async_lock);
+	LIST_INSERT_HEAD(&open_contexts, context, siblings);
+	lock_release(&async_lock);
+	return &context->verbs;
 }
 
 void context_hold(struct ibv_context *context)
@@ -65,16 +71,6 @@ void context_release(struct ibv_context *context)
 {
 	if (--context_of(context)->references == 0)
 		free(context_of(context));
-}
-
-int ibv_close_device(struct ibv_context *context)
-{
-	lock_take(&async_lock);
-	notifier_close(context->async_fd);
-	context->async_fd = -1;
-	lock_release(&async_lock);
-	context_release(context);
-	return 0;
 }
 
 static void update_notifier(struct ibv_context *context)
@@ -120,12 +116,48 @@ void async_raise(struct ibv_context *context, enum ibv_event_type type, void *ob
 	lock_release(&async_lock);
 }
 
+void async_raise_on_port(enum ibv_event_type type)
+{
+	struct context *context;
+
+	lock_take(&async_lock);
+	LIST_FOREACH(context, &open_contexts, siblings) {
+		struct async_event *const event = malloc(sizeof(*event));
+
+		if (!event)
+			break;
+		*event = (struct async_event){ .type = type };
+		TAILQ_INSERT_TAIL(&context->events, event, siblings);
+		update_notifier(&context->verbs.context);
+	}
+	lock_release(&async_lock);
+}
+
 static void drop(struct ibv_context *context, struct async_event *event)
 {
 	TAILQ_REMOVE(&context_of(context)->events, event, siblings);
-	LIST_REMOVE(event, in_subject);
+	if (event->subject)
+		LIST_REMOVE(event, in_subject);
 	free(event);
 	update_notifier(context);
+}
+
+int ibv_close_device(struct ibv_context *context)
+{
+	lock_take(&async_lock);
+	LIST_REMOVE(context_of(context), siblings);
+	for (struct async_event *next = TAILQ_FIRST(&context_of(context)->events); next;) {
+		struct async_event *const event = next;
+
+		next = TAILQ_NEXT(event, siblings);
+		if (!event->subject)
+			drop(context, event);
+	}
+	notifier_close(context->async_fd);
+	context->async_fd = -1;
+	lock_release(&async_lock);
+	context_release(context);
+	return 0;
 }
 
 static void forget_subject(struct ibv_context *context, struct subject *subject)
@@ -160,9 +192,13 @@ static bool take_event(struct ibv_context *context, struct ibv_async_event *out)
 	struct async_event *const event = TAILQ_FIRST(&context_of(context)->events);
 	const bool found = event;
 	if (found) {
-		*out = (struct ibv_async_event){ .element.qp = event->subject->object,
-			                         .event_type = event->type };
-		event->subject->unacknowledged++;
+		*out = (struct ibv_async_event){ .event_type = event->type };
+		if (event->subject) {
+			out->element.qp = event->subject->object;
+			event->subject->unacknowledged++;
+		} else {
+			out->element.port_num = DEVICE_PORT;
+		}
 		drop(context, event);
 	}
 	lock_release(&async_lock);

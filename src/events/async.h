@@ -6,6 +6,10 @@
 #include <infiniband/verbs.h>
 #include <stdbool.h>
 
+enum {
+	DEVICE_PORT = 1,
+};
+
 /* Returns one with its event queue and a reference, and otherwise zero; or NULL with errno. */
 struct verbs_context *context_new(void);
 
@@ -15,6 +19,9 @@ void context_release(struct ibv_context *context);
 
 /* object is the QP, CQ or SRQ that the type is about. Without memory the event is lost. */
 void async_raise(struct ibv_context *context, enum ibv_event_type type, void *object);
+
+/* The same for the port, on every open device. */
+void async_raise_on_port(enum ibv_event_type type);
 
 /* Drops an object's events, and waits until those that the program took are acknowledged. */
 void async_forget(struct ibv_context *context, const void *object);

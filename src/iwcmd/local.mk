@@ -61,6 +61,8 @@ DAEMON_FILES = \
 	src/iwcmd/os/closer.h \
 	src/iwcmd/os/endpoint.c \
 	src/iwcmd/os/endpoint.h \
+	src/iwcmd/os/interface.c \
+	src/iwcmd/os/interface.h \
 	src/iwcmd/os/log.c \
 	src/iwcmd/os/log.h \
 	src/iwcmd/os/service.c \

@@ -15,6 +15,7 @@
 #include "common/syscalls.h"
 #include "control/fork.h"
 #include "control/link.h"
+#include "control/port_watch.h"
 #include "preload/hook.h"
 #include "ucma/ucma.h"
 
@@ -162,17 +163,37 @@ HOOK(int, chroot, const char *path)
 	return NEXT(chroot)(path);
 }
 
+/* Some namespaces take only a process with one thread, and a new network needs a new watch. */
+static bool pause_port_watch(void)
+{
+	return fork_owns_memory() && port_watch_stop();
+}
+
+static int resume_port_watch(bool is_paused, int result)
+{
+	const int error = errno;
+
+	if (is_paused)
+		port_watch_start();
+	errno = error;
+	return result;
+}
+
 /* pivot_root(2) and mounts that hide the socket follow one of these two. */
 HOOK(int, unshare, int flags)
 {
 	if (flags & CLONE_NEWNS)
 		before_paths_change();
-	return NEXT(unshare)(flags);
+
+	const bool is_paused = (flags & ~(CLONE_FILES | CLONE_FS)) && pause_port_watch();
+	return resume_port_watch(is_paused, NEXT(unshare)(flags));
 }
 
 HOOK(int, setns, int fd, int kinds)
 {
 	if (kinds == 0 || (kinds & CLONE_NEWNS))
 		before_paths_change();
-	return NEXT(setns)(fd, kinds);
+
+	const bool is_paused = pause_port_watch();
+	return resume_port_watch(is_paused, NEXT(setns)(fd, kinds));
 }

@@ -13,7 +13,6 @@
 #include "common/syscalls.h"
 #include "control/personality.h"
 #include "ucma/ucma.h"
-#include "verbs/port.h"
 
 #define PORT_PATH DEVICE_PATH "/ports/1"
 
@@ -116,20 +115,20 @@ static void write_device(struct writer *writer)
 	enter(writer, DEVICE_PATH "/device/infiniband_verbs/" DEVICE_VERBS_NAME);
 }
 
-static void write_port(struct writer *writer)
+static void write_port(struct writer *writer, const struct ibv_port_attr *port)
 {
-	const struct ibv_port_attr port = port_attributes();
+	const bool is_active = port->state == IBV_PORT_ACTIVE;
 
 	enter(writer, PORT_PATH);
-	put(writer, "state", "%d: ACTIVE", port.state);
-	put(writer, "phys_state", "%d: LinkUp", port.phys_state);
+	put(writer, "state", "%d: %s", port->state, is_active ? "ACTIVE" : "DOWN");
+	put(writer, "phys_state", "%d: %s", port->phys_state, is_active ? "LinkUp" : "Disabled");
 	put(writer, "link_layer", "Ethernet");
 	put(writer, "rate", "40 Gb/sec (4X QDR)");
-	put(writer, "cap_mask", "0x%08x", port.port_cap_flags);
-	put(writer, "lid", "0x%x", port.lid);
-	put(writer, "lid_mask_count", "%d", port.lmc);
-	put(writer, "sm_lid", "0x%x", port.sm_lid);
-	put(writer, "sm_sl", "%d", port.sm_sl);
+	put(writer, "cap_mask", "0x%08x", port->port_cap_flags);
+	put(writer, "lid", "0x%x", port->lid);
+	put(writer, "lid_mask_count", "%d", port->lmc);
+	put(writer, "sm_lid", "0x%x", port->sm_lid);
+	put(writer, "sm_sl", "%d", port->sm_sl);
 	enter(writer, PORT_PATH "/pkeys");
 	put(writer, "0", "0x%04x", DEVICE_PKEY);
 }
@@ -183,14 +182,14 @@ static void write_nodes(struct writer *writer)
 		writer->has_failed = true;
 }
 
-bool sysfs_write(const char *root, const struct gid_table *gids)
+bool sysfs_write(const char *root, const struct gid_table *gids, const struct ibv_port_attr *port)
 {
 	struct writer writer = { .root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC) };
 
 	if (writer.root < 0)
 		return false;
 	write_device(&writer);
-	write_port(&writer);
+	write_port(&writer, port);
 	write_gids(&writer, gids);
 	write_interface(&writer, &gids->entries[0]);
 	write_verbs_class(&writer);

@@ -83,21 +83,23 @@ static void remove_old_trees(const char *home, time_t now)
 }
 
 /* The rename shows a tree whole or not at all. Of several that race, one wins. */
-static void make_tree(const char *home, const char *root, const struct gid_table *gids)
+static void make_tree(const char *home, const char *root, const struct gid_table *gids,
+                      const struct ibv_port_attr *port)
 {
 	char draft[PATH_MAX];
 
 	if (snprintf(draft, sizeof(draft), "%s/" TREE_PREFIX "XXXXXX", home) >= PATH_MAX ||
 	    !mkdtemp(draft))
 		return;
-	if (!sysfs_write(draft, gids) || rename(draft, root) != 0)
+	if (!sysfs_write(draft, gids, port) || rename(draft, root) != 0)
 		remove_tree(draft);
 }
 
 static bool find_in(const char *home, char root[PATH_MAX])
 {
 	const struct gid_table *const gids = gid_table();
-	const uint64_t digest = crc64_ecma_refl_base(0, (const uint8_t *)gids->entries,
+	const struct ibv_port_attr port = port_attributes();
+	const uint64_t digest = crc64_ecma_refl_base(port.state, (const uint8_t *)gids->entries,
 	                                             gids->count * sizeof(gids->entries[0]));
 	const time_t now = time(NULL);
 	struct stat status;
@@ -109,7 +111,7 @@ static bool find_in(const char *home, char root[PATH_MAX])
 	if (lstat(root, &status) == 0)
 		return true;
 	remove_old_trees(home, now);
-	make_tree(home, root, gids);
+	make_tree(home, root, gids, &port);
 	return lstat(root, &status) == 0;
 }
 

@@ -11,6 +11,7 @@
 #include "control/fork.h"
 #include "control/gids.h"
 #include "control/personality.h"
+#include "control/port_watch.h"
 #include "control/verbose.h"
 #include "events/async.h"
 #include "verbs/cq.h"
@@ -173,5 +174,6 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 		.abi_compat = __VERBS_ABI_IS_EXTENDED, // NOLINT(performance-no-int-to-ptr)
 	};
 	memory_equip_context(verbs);
+	port_watch_start();
 	return &verbs->context;
 }

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/util.h"
+#include "events/async.h"
 
 #define DEVICE_NAME "iwcm0"
 #define DEVICE_VERBS_NAME "uverbs0"
@@ -19,7 +20,6 @@
 #define DEVICE_GUID UINT64_C(0x026977fffe636d00) /* locally administered; "iw", "cm" */
 
 enum {
-	DEVICE_PORT = 1,
 	DEVICE_PKEY = 0xffff,
 	DEVICE_MAX_WR = 16384,
 	DEVICE_MAX_SRQ_WR = 1 << 20,

@@ -5,6 +5,7 @@
 
 #include "control/gids.h"
 #include "control/personality.h"
+#include "control/port_watch.h"
 #include "verbs/device.h"
 
 #undef ibv_query_port
@@ -12,6 +13,7 @@
 enum {
 	WIDTH_4X = 2,
 	SPEED_10_GBPS = 4,
+	PHYS_STATE_DISABLED = 3,
 	PHYS_STATE_LINK_UP = 5,
 	PKEY_TABLE_LEN = 1,
 };
@@ -27,8 +29,10 @@ int ibv_query_gid_type(struct ibv_context *context, uint8_t port_num, unsigned i
 
 struct ibv_port_attr port_attributes(void)
 {
+	const bool is_active = port_is_active();
+
 	return (struct ibv_port_attr){
-		.state = IBV_PORT_ACTIVE,
+		.state = is_active ? IBV_PORT_ACTIVE : IBV_PORT_DOWN,
 		.max_mtu = IBV_MTU_4096,
 		.active_mtu = IBV_MTU_4096,
 		.gid_tbl_len = GID_TABLE_LEN,
@@ -38,7 +42,7 @@ struct ibv_port_attr port_attributes(void)
 		.max_vl_num = 1,
 		.active_width = WIDTH_4X,
 		.active_speed = SPEED_10_GBPS,
-		.phys_state = PHYS_STATE_LINK_UP,
+		.phys_state = is_active ? PHYS_STATE_LINK_UP : PHYS_STATE_DISABLED,
 		.link_layer = IBV_LINK_LAYER_ETHERNET,
 	};
 }

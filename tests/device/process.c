@@ -179,7 +179,7 @@ static size_t thread_count(void)
 	return (size_t)scandir("/proc/self/task", &entries, NULL, NULL) - 2;
 }
 
-START_TEST(there_is_no_thread_before_the_first_qp_and_it_takes_no_signal)
+START_TEST(only_the_port_has_a_thread_before_the_first_qp_and_none_takes_a_signal)
 {
 	sigset_t one;
 
@@ -188,9 +188,9 @@ START_TEST(there_is_no_thread_before_the_first_qp_and_it_takes_no_signal)
 
 	struct ibv_pd *const pd = open_domain();
 	rdma_create_event_channel();
-	ck_assert_uint_eq(thread_count(), 1);
-	equip_by_hand(&client, pd, NULL);
 	ck_assert_uint_eq(thread_count(), 2);
+	equip_by_hand(&client, pd, NULL);
+	ck_assert_uint_eq(thread_count(), 3);
 	sigemptyset(&one);
 	sigaddset(&one, SIGUSR1);
 	pthread_sigmask(SIG_BLOCK, &one, NULL);
@@ -224,7 +224,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_child_that_shares_our_memory_closes_only_its_descriptor);
 	tcase_add_test(tests, a_program_that_is_run_inherits_nothing);
 	tcase_add_loop_test(tests, closing_and_reusing_every_descriptor_harms_neither_side, 0, 4);
-	tcase_add_test(tests, there_is_no_thread_before_the_first_qp_and_it_takes_no_signal);
+	tcase_add_test(tests,
+	               only_the_port_has_a_thread_before_the_first_qp_and_none_takes_a_signal);
 	tcase_add_test(tests, a_child_can_tear_down_what_it_inherited_under_traffic);
 	tcase_add_test(tests, a_thread_that_unshares_closes_only_its_own_descriptors);
 	add_table_test(tests, a_handle_on_libibverbs_leads_to_us, library_names);

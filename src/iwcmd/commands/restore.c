@@ -8,6 +8,7 @@
 #include "common/addr.h"
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/watch.h"
+#include "iwcmd/os/interface.h"
 
 enum {
 	MAX_ERRNO = 4095,
@@ -76,6 +77,7 @@ static int restore_connection(struct call *call)
 	id->remote = addr_of_peer(id->fd);
 	id->peer_qp_num = body->info.peer_qp_num;
 	id->service = body->info.service;
+	id->interface = interface_traced(id->fd, &id->local);
 	id->named_port = body->info.named_port;
 	id->noted_portmap = id->node.portmap = body->info.portmap;
 

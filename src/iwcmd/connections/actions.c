@@ -13,6 +13,7 @@
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/connections/relaying.h"
+#include "iwcmd/os/interface.h"
 #include "iwcmd/os/tcp.h"
 
 /* A child has no link until it is announced, so its events go to its listener's. */
@@ -70,6 +71,7 @@ static int dial(struct id *id)
 		return listener && error == ENETUNREACH ? qp_port_make_pair(id) : error;
 	id_drop_received(id);
 	id->local = addr_of_socket(id->fd);
+	interface_start_tracing(id->fd, &id->local);
 
 	const union iwcm_addr peer = addr_of_peer_in(id->fd, id->local.sa.sa_family);
 	if (addr_len(&peer) != 0)
@@ -78,6 +80,13 @@ static int dial(struct id *id)
 	const struct cm_tuple tuple = id_tuple(id, &id->local, &id->remote);
 	cm_partner_dialled(&id->node, &tuple);
 	return 0;
+}
+
+static void prepare_hand_off(struct id *id)
+{
+	id->interface = interface_traced(id->fd, &id->local);
+	if (!cm_is_loopback(&id->node))
+		tcp_keep_alive(id->fd, id->connections->config->keepalive_ms);
 }
 
 static int act_on_socket(struct id *id, const struct cm_actions *actions)
@@ -97,9 +106,8 @@ static int act_on_socket(struct id *id, const struct cm_actions *actions)
 		memory_share(id, id_of(id->node.partner));
 	if (actions->todo & CM_DO_SEND)
 		error = tcp_send(id_stream(id), actions->send, actions->send_len);
-	if ((actions->todo & CM_DO_HAND_OFF) && id->node.role != IWCM_ROLE_BY_HAND &&
-	    !cm_is_loopback(&id->node))
-		tcp_keep_alive(id->fd, id->connections->config->keepalive_ms);
+	if ((actions->todo & CM_DO_HAND_OFF) && id->node.role != IWCM_ROLE_BY_HAND)
+		prepare_hand_off(id);
 	if (actions->todo & CM_DO_SEND_FIN)
 		shutdown(id_stream(id), SHUT_WR);
 	if (actions->todo & CM_DO_CLOSE)

@@ -14,6 +14,7 @@
 #include "iwcmd/connections/mapper.h"
 #include "iwcmd/connections/memory.h"
 #include "iwcmd/connections/relaying.h"
+#include "iwcmd/os/interface.h"
 #include "iwcmd/tls/relay.h"
 
 int id_stream(const struct id *id)
@@ -183,6 +184,13 @@ static bool is_reset(const struct cm_input *input)
 	       (input->kind == CM_IN_TCP_ERROR && input->reason == IWCM_REASON_NONE);
 }
 
+static bool may_be_link_loss(const struct id *id, const struct cm_input *input)
+{
+	return id->fd >= 0 && !cm_is_loopback(&id->node) &&
+	       (input->kind == CM_IN_TIMEOUT || input->reason == IWCM_REASON_TCP_TIMEOUT ||
+	        (input->kind == CM_IN_TCP_ERROR && input->error != ECONNREFUSED));
+}
+
 int id_dispatch(struct id *id, const struct cm_input *input)
 {
 	struct cm_input explained = *input;
@@ -190,6 +198,8 @@ int id_dispatch(struct id *id, const struct cm_input *input)
 	/* A socket that has timed out looks like one that was reset, to us and to the data path. */
 	if (is_reset(input) && id->fd >= 0 && tcp_has_timed_out(id->fd))
 		explained.reason = IWCM_REASON_TCP_TIMEOUT;
+	explained.link_is_down = may_be_link_loss(id, &explained) &&
+	                         interface_is_down(id->fd, &id->local, id->interface);
 	id->connections->stepped = true;
 	return cm_dispatch(&id->node, &explained, clock_now_ns());
 }

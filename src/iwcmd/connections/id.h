@@ -29,7 +29,8 @@ struct id {
 	int fd;
 	union iwcm_addr local;
 	union iwcm_addr remote;
-	uint16_t bound_port; /* of an active socket, as its owner gave it to us */
+	unsigned int interface; /* see interface_traced() */
+	uint16_t bound_port;    /* of an active socket, as its owner gave it to us */
 	enum cm_interest watching;
 	uint32_t ready; /* the epoll events that wait to be served */
 	struct task serving;

@@ -8,7 +8,7 @@
 #include "common/addr.h"
 #include "common/introduction.h"
 #include "iwcmd/clients/lease.h"
-#include "iwcmd/os/tcp.h"
+#include "iwcmd/os/interface.h"
 
 static uint32_t first_qp_at(const union iwcm_addr *address)
 {
@@ -32,7 +32,7 @@ void qp_port_read_request(struct id *id, const uint8_t *data, size_t len)
 bool qp_port_leaves_host(const struct id *id)
 {
 	return !id->node.over_pair && !addr_same_host(&id->local, &id->remote) &&
-	       !tcp_has_address(id->fd, &id->remote);
+	       !interface_has_address(id->fd, &id->remote);
 }
 
 bool qp_port_is_out_of_reach(const struct id *id)
@@ -67,7 +67,7 @@ struct id *qp_port_dialled(const struct id *id)
 			? qp_port_listener(id->connections, first_qp_at(&id->remote))
 			: NULL;
 
-	return listener && tcp_has_address(listener->fd, &id->remote) ? listener : NULL;
+	return listener && interface_has_address(listener->fd, &id->remote) ? listener : NULL;
 }
 
 /* Before Linux 5.14, a socket does not tell its network namespace. */

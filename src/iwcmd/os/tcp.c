@@ -4,7 +4,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/tcp.h>
-#include <net/if.h>
 #include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -26,8 +25,7 @@ enum {
 	KEEPALIVE_PROBES = 5,
 	MIN_KEEPALIVE_MS = 2000, /* for one probe and its answer */
 	MAX_KEEPALIVE_S = 32767, /* the most that TCP_KEEPIDLE takes */
-	MAX_ADDRESSES = 256,
-	TICK_MS = 10, /* how coarse the times in TCP_INFO may be */
+	TICK_MS = 10,            /* how coarse the times in TCP_INFO may be */
 };
 
 bool tcp_is_socket(int fd)
@@ -64,23 +62,6 @@ int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
 		return errno;
 	tcp_unblock(fd); /* the connect goes on */
 	return 0;
-}
-
-bool tcp_has_address(int fd, const union iwcm_addr *address)
-{
-	struct ifreq interfaces[MAX_ADDRESSES];
-	struct ifconf list = { .ifc_len = sizeof(interfaces), .ifc_req = interfaces };
-	union iwcm_addr own;
-
-	if (addr_is_loopback(address))
-		return true;
-	if (ioctl(fd, SIOCGIFCONF, &list) != 0)
-		return false;
-	for (size_t i = 0; i < (size_t)list.ifc_len / sizeof(interfaces[0]); i++) {
-		if (addr_copy(&own, &interfaces[i].ifr_addr) && addr_same_host(&own, address))
-			return true;
-	}
-	return false;
 }
 
 int tcp_send(int fd, const uint8_t *bytes, size_t len)

@@ -28,9 +28,6 @@ void tcp_unblock(int fd);
 int tcp_connect(int fd, const union iwcm_addr *local, uint16_t bound_port,
                 const union iwcm_addr *remote);
 
-/* Whether an address is loopback, or an IPv4 address of the socket's network namespace. */
-bool tcp_has_address(int fd, const union iwcm_addr *address);
-
 /* Sends all of a start-up frame, in one segment. */
 int tcp_send(int fd, const uint8_t *bytes, size_t len);
 
