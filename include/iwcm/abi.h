@@ -49,6 +49,7 @@ enum iwcm_abi_op {
 	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
 	IWCM_ABI_RESTORE,    /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
 	IWCM_ABI_COUNT,      /* iwcm_traffic: what a device has moved since it last said */
+	IWCM_ABI_LIST_PATHS, /* iwcm_abi_number; the reply is that id's iwcm_path */
 };
 
 enum iwcm_abi_header_flags {
@@ -61,6 +62,7 @@ enum iwcm_abi_header_flags {
 	 * CONNECT. The daemon speaks the port mapper's protocol on it.
 	 */
 	IWCM_ABI_HAS_PORTMAP = 1 << 2,
+	IWCM_ABI_USE_MULTIPATH = 1 << 3, /* sockets that may leave the host are to be MPTCP's */
 };
 
 /* Starts every command and every reply. */

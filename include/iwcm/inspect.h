@@ -24,6 +24,10 @@ ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_
 /* Also finds the daemon's last 1024 closed ids. ENOENT for any other. */
 int iwcm_show_id(struct iwcm_channel *channel, uint64_t number, struct iwcm_id_detail *detail);
 
+/* Returns how many paths a live id has or had. That is 0 unless info.multipath is set. */
+ssize_t iwcm_list_paths(struct iwcm_channel *channel, uint64_t number,
+                        struct iwcm_path paths[IWCM_MAX_PATHS]);
+
 /*
  * Ends an id for its owner, by IWCM_CLOSE_GRACEFUL or IWCM_CLOSE_RESET. EINVAL if its state does
  * not allow that: a listener and an unanswered request can only be reset.

@@ -33,6 +33,8 @@ typedef uint64_t iwcm_id; /* never 0 */
 enum iwcm_open_flags {
 	/* If no socket is named and no daemon answers, start the user's own. */
 	IWCM_OPEN_START_DAEMON = 1 << 0,
+	/* Deliver IWCM_EVENT_PATH_MIG, which changes nothing about its id. */
+	IWCM_OPEN_PATH_EVENTS = 1 << 1,
 };
 
 enum iwcm_option {
@@ -166,7 +168,8 @@ int iwcm_connect_qp(struct iwcm_channel *channel, iwcm_id id, uint32_t qp_num, u
 
 /*
  * Tells the daemon what the data path saw. COMM_EST on an established id gives EISCONN. PATH_MIG
- * needs an established id, and a daemon of ABI version 2. Anything else gives EINVAL.
+ * needs an established id, and a daemon of ABI version 2. On a multipath connection it has the
+ * daemon look at the paths now. Anything else gives EINVAL.
  */
 int iwcm_notify(struct iwcm_channel *channel, iwcm_id id, enum iwcm_notify_event event);
 

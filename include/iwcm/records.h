@@ -12,6 +12,7 @@ enum {
 	IWCM_SETUP_BUCKETS = 16,
 	IWCM_TLS_NAME_LEN = 256,
 	IWCM_TLS_TEXT_LEN = 64,
+	IWCM_MAX_PATHS = 8,
 	IWCM_MAX_FAULTS = 32, /* for each user */
 };
 
@@ -23,6 +24,21 @@ struct iwcm_tcp_stats {
 	uint32_t mss;
 	uint32_t path_mtu;
 	uint32_t retransmits;
+};
+
+enum iwcm_path_state {
+	IWCM_PATH_WORKING,
+	IWCM_PATH_FAILING, /* it does not answer, and no other has been heard since */
+	IWCM_PATH_LOST,    /* and the connection has gone on without it */
+};
+
+/* One subflow of an MPTCP connection. */
+struct iwcm_path {
+	union iwcm_addr local;
+	union iwcm_addr remote;
+	struct iwcm_tcp_stats tcp;
+	uint8_t state; /* enum iwcm_path_state */
+	uint8_t reserved[15];
 };
 
 /* The states that an id has entered, oldest first. */

@@ -51,7 +51,8 @@ enum iwcm_event_type {
 	IWCM_EVENT_CONNECT_ERROR,
 	IWCM_EVENT_DISCONNECTED,
 	IWCM_EVENT_TIMEWAIT_EXIT,
-	IWCM_EVENT_MONITOR, /* only after iwcm_monitor() */
+	IWCM_EVENT_MONITOR,  /* only after iwcm_monitor() */
+	IWCM_EVENT_PATH_MIG, /* a multipath connection has lost a path; see IWCM_OPEN_PATH_EVENTS */
 };
 
 /* Why a connection failed or ended. iwcm_reason_text() puts each in words. */
@@ -282,7 +283,8 @@ struct iwcm_id_info {
 	uint8_t standing;     /* enum iwcm_standing */
 	uint16_t named_port;  /* that the owner asked for, if remote has a mapped one; else 0 */
 	uint8_t portmap;      /* enum iwcm_portmap */
-	uint8_t reserved0[3];
+	uint8_t multipath;    /* 1: both ends have taken up MPTCP */
+	uint8_t reserved0[2];
 	uint32_t reserved[7];
 };
 

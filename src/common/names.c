@@ -40,6 +40,7 @@ static const char *const events[] = {
 	[IWCM_EVENT_DISCONNECTED] = "DISCONNECTED",
 	[IWCM_EVENT_TIMEWAIT_EXIT] = "TIMEWAIT_EXIT",
 	[IWCM_EVENT_MONITOR] = "MONITOR",
+	[IWCM_EVENT_PATH_MIG] = "PATH_MIG",
 };
 
 static const struct {

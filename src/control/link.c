@@ -9,6 +9,7 @@
 #include "common/syscalls.h"
 #include "control/alarm.h"
 #include "control/port_watch.h"
+#include "control/qp_number.h"
 #include "control/verbose.h"
 #include "engine/engine.h"
 #include "engine/reports.h"
@@ -71,6 +72,16 @@ unsigned int link_generation(void)
 	return generation;
 }
 
+/* It is the QP's affair alone, however that was connected. A UD QP has no path of its own. */
+static void raise_path_migration(const struct iwcm_id_info *info)
+{
+	struct numbered_endpoint *const found = qp_number_find(info->qp_num);
+	struct qp *const qp = found ? &found->endpoint.qp : NULL;
+
+	if (qp && qp->config.service != SERVICE_UD)
+		qp->config.raise(qp, IBV_EVENT_PATH_MIG);
+}
+
 static void take_events(void)
 {
 	struct iwcm_event event;
@@ -84,7 +95,10 @@ static void take_events(void)
 
 		struct link_user *const user = event.context;
 		event.fd = descriptor_keep(event.fd);
-		user->on_event(user, &event);
+		if (event.type == IWCM_EVENT_PATH_MIG)
+			raise_path_migration(&event.info);
+		else
+			user->on_event(user, &event);
 	}
 }
 
@@ -123,7 +137,7 @@ static int reach_daemon(void)
 {
 	if (state != LINK_NONE)
 		return 0;
-	channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON);
+	channel = iwcm_open(NULL, IWCM_OPEN_START_DAEMON | IWCM_OPEN_PATH_EVENTS);
 	if (channel) {
 		state = LINK_PREPARED;
 		traffic_report.deliver = count_traffic;

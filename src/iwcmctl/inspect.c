@@ -84,10 +84,14 @@ enum exit_status command_show(const struct options *options)
 {
 	const uint64_t number = id_operand(options);
 	struct iwcm_channel *const channel = open_channel(options, false);
+	struct iwcm_path paths[IWCM_MAX_PATHS];
 	struct iwcm_id_detail detail;
 
 	show(channel, number, &detail);
-	output_for(options)->detail(&detail);
+
+	/* The paths go with the id, which may have closed. */
+	const ssize_t count = detail.info.multipath ? iwcm_list_paths(channel, number, paths) : 0;
+	output_for(options)->detail(&detail, paths, (size_t)MAX(count, 0));
 	iwcm_close(channel);
 	return EXIT_OK;
 }

@@ -89,6 +89,15 @@ const char *portmap_name(enum iwcm_portmap portmap)
 	return NAME_IN(names, portmap);
 }
 
+const char *path_state_name(enum iwcm_path_state state)
+{
+	static const char *const names[] = { [IWCM_PATH_WORKING] = "working",
+		                             [IWCM_PATH_FAILING] = "failing",
+		                             [IWCM_PATH_LOST] = "lost" };
+
+	return NAME_IN(names, state);
+}
+
 const char *fault_name(enum iwcm_fault_kind kind)
 {
 	static const char *const names[] = { [IWCM_FAULT_REJECT] = "reject",

@@ -18,7 +18,8 @@ struct output {
 	void (*list)(const struct iwcm_id_info *ids, size_t count);
 	/* One line, flushed. With NULL, the line that says that monitoring has begun. */
 	void (*note)(const struct iwcm_event *event);
-	void (*detail)(const struct iwcm_id_detail *detail);
+	void (*detail)(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
+	               size_t path_count);
 	void (*stats)(const struct iwcm_stats *stats);
 	void (*faults)(const struct iwcm_fault *faults, size_t count);
 	/* One line, flushed. why may be empty. */
@@ -43,6 +44,7 @@ const char *service_name(const struct iwcm_id_info *id);
 const char *qp_type_name(const struct iwcm_id_info *id);
 const char *outcome_name(enum iwcm_outcome outcome);
 const char *portmap_name(enum iwcm_portmap portmap);
+const char *path_state_name(enum iwcm_path_state state);
 const char *fault_name(enum iwcm_fault_kind kind);
 const char *verdict_name(enum verdict verdict);
 

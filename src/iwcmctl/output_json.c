@@ -40,7 +40,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss ss? so}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss ss? so sb}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
 		"role", role_name(id),
@@ -67,7 +67,8 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"tls", id->tls,
 		"service", service_name(id),
 		"portmap", id->portmap ? portmap_name(id->portmap) : NULL,
-		"named_port", optional_number(id->named_port));
+		"named_port", optional_number(id->named_port),
+		"multipath", id->multipath);
 	/* clang-format on */
 }
 
@@ -185,7 +186,20 @@ static json_t *tls_fields(const struct iwcm_tls_info *tls)
 	/* clang-format on */
 }
 
-static void print_detail(const struct iwcm_id_detail *detail)
+static json_t *paths_array(const struct iwcm_path *paths, size_t count)
+{
+	json_t *const array = json_array();
+
+	for (const struct iwcm_path *path = paths; path < paths + count; path++)
+		append(array,
+		       json_pack("{so so ss so}", "local", optional_address(&path->local), "remote",
+		                 optional_address(&path->remote), "state",
+		                 path_state_name(path->state), "tcp", tcp_object(&path->tcp)));
+	return array;
+}
+
+static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
+                         size_t path_count)
 {
 	const struct iwcm_history *const history = &detail->history;
 	json_t *const object = id_object(&detail->info);
@@ -195,8 +209,8 @@ static void print_detail(const struct iwcm_id_detail *detail)
 		append(transitions,
 		       json_pack("{ss sI}", "state", iwcm_state_name(history->states[i]), "at_us",
 		                 (json_int_t)(history->at_ns[i] / NS_PER_US)));
-	merge(object,
-	      json_pack("{so so}", "tcp", tcp_object(&detail->tcp), "transitions", transitions));
+	merge(object, json_pack("{so so so}", "tcp", tcp_object(&detail->tcp), "transitions",
+	                        transitions, "paths", paths_array(paths, path_count)));
 	merge(object, tls_fields(&detail->tls));
 	print_line(object);
 }

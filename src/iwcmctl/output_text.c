@@ -193,7 +193,18 @@ static void print_tls(const struct iwcm_tls_info *tls)
 	print_tls_line("TLS error", tls->error, sizeof(tls->error));
 }
 
-static void print_detail(const struct iwcm_id_detail *detail)
+static void print_paths(const struct iwcm_path *paths, size_t count)
+{
+	for (const struct iwcm_path *path = paths; path < paths + count; path++)
+		printf("path       %s -- %s, %s, sent %" PRIu64 ", received %" PRIu64
+		       ", RTT %u us\n",
+		       addr_format(&path->local).text, addr_format(&path->remote).text,
+		       path_state_name(path->state), path->tcp.bytes_sent, path->tcp.bytes_received,
+		       path->tcp.rtt_us);
+}
+
+static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
+                         size_t path_count)
 {
 	const struct iwcm_id_info *const id = &detail->info;
 	const struct iwcm_tcp_stats *const tcp = &detail->tcp;
@@ -225,12 +236,13 @@ static void print_detail(const struct iwcm_id_detail *detail)
 	}
 	print_tls(&detail->tls);
 	if (transport_name(id))
-		printf("transport  %s\n", transport_name(id));
+		printf("transport  %s%s\n", transport_name(id), id->multipath ? ", multipath" : "");
 	if (tcp->mss)
 		printf("TCP        sent %" PRIu64 ", received %" PRIu64
 		       ", RTT %u us, MSS %u, path MTU %u, retransmits %u\n",
 		       tcp->bytes_sent, tcp->bytes_received, tcp->rtt_us, tcp->mss, tcp->path_mtu,
 		       tcp->retransmits);
+	print_paths(paths, path_count);
 	if (id->path_migrations)
 		printf("PATH_MIG   %u\n", id->path_migrations);
 	if (id->fault)

@@ -45,6 +45,8 @@ DAEMON_FILES = \
 	src/iwcmd/connections/mapper.h \
 	src/iwcmd/connections/memory.c \
 	src/iwcmd/connections/memory.h \
+	src/iwcmd/connections/multipath.c \
+	src/iwcmd/connections/multipath.h \
 	src/iwcmd/connections/qp_port.c \
 	src/iwcmd/connections/qp_port.h \
 	src/iwcmd/connections/record.c \
@@ -65,6 +67,8 @@ DAEMON_FILES = \
 	src/iwcmd/os/interface.h \
 	src/iwcmd/os/log.c \
 	src/iwcmd/os/log.h \
+	src/iwcmd/os/mptcp.c \
+	src/iwcmd/os/mptcp.h \
 	src/iwcmd/os/service.c \
 	src/iwcmd/os/service.h \
 	src/iwcmd/os/stall.c \

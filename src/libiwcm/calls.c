@@ -194,7 +194,7 @@ static int connect_id(struct iwcm_channel *channel, struct client_id *id,
 
 	int error = encode_params(&body.params, param, IWCM_MAX_PRIVATE_DATA);
 	if (!error)
-		error = id_socket_prepare_connect(id, address->sa_family);
+		error = id_socket_prepare_connect(channel, id, &body.remote);
 	if (error)
 		return error;
 	fds[0] = id->fd;

@@ -58,8 +58,10 @@ static void publish(struct iwcm_channel *channel, struct client_id *id,
 	memcpy(event->private_data, from->private_data, event->private_data_len);
 	if (!id || from->handle == 0)
 		return; /* a monitor's note, or a report to a listener */
-	id->phase = phase_after(event->type);
 	id->info = from->info;
+	if (event->type == IWCM_EVENT_PATH_MIG)
+		return;
+	id->phase = phase_after(event->type);
 	id->private_data_limit = from->private_data_limit;
 	if (fd >= 0) {
 		id->born_ns = clock_now_ns() - from->info.age_ns;
@@ -84,6 +86,8 @@ static struct client_id *id_for_event(struct iwcm_channel *channel,
 	struct client_id *id = channel_find_id(channel, event->listen_handle ? event->listen_handle
 	                                                                     : event->handle);
 
+	if (event->type == IWCM_EVENT_PATH_MIG && !channel->wants_path_events)
+		return NULL;
 	if (event->type != IWCM_EVENT_CONNECT_REQUEST)
 		return id && id->phase != PHASE_ENDED ? id : NULL;
 	if (channel->link.state != UPLINK_UP)

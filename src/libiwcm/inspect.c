@@ -87,6 +87,16 @@ int iwcm_show_id(struct iwcm_channel *channel, uint64_t number, struct iwcm_id_d
 	return 0;
 }
 
+ssize_t iwcm_list_paths(struct iwcm_channel *channel, uint64_t number,
+                        struct iwcm_path paths[IWCM_MAX_PATHS])
+{
+	const struct iwcm_abi_number body = { number };
+	const ssize_t len = ask(channel, IWCM_ABI_LIST_PATHS, &body, sizeof(body), paths,
+	                        IWCM_MAX_PATHS * sizeof(*paths));
+
+	return len < 0 ? -1 : len / (ssize_t)sizeof(*paths);
+}
+
 int iwcm_end_id(struct iwcm_channel *channel, uint64_t number, enum iwcm_close_mode mode)
 {
 	const struct iwcm_abi_end body = { .number = number, .mode = mode };

@@ -26,6 +26,6 @@ libclient_la_SOURCES = \
 lib_LTLIBRARIES += libiwcm.la
 libiwcm_la_SOURCES =
 libiwcm_la_LIBADD = libclient.la libcommon.la
-libiwcm_la_LDFLAGS = -version-info 0:0:0 -Wl,--version-script=$(srcdir)/src/libiwcm/libiwcm.map
+libiwcm_la_LDFLAGS = -version-info 1:0:1 -Wl,--version-script=$(srcdir)/src/libiwcm/libiwcm.map
 EXTRA_libiwcm_la_DEPENDENCIES = src/libiwcm/libiwcm.map
 EXTRA_DIST += src/libiwcm/libiwcm.map

@@ -144,6 +144,7 @@ struct iwcm_channel *iwcm_open(const char *socket_path, unsigned int flags)
 	}
 	lock_init(&channel->lock);
 	channel->pid = getpid();
+	channel->wants_path_events = flags & IWCM_OPEN_PATH_EVENTS;
 	STAILQ_INIT(&channel->held);
 	lock_take(&channel->lock);
 

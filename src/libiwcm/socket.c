@@ -25,6 +25,8 @@ int id_socket_apply_tos(const struct client_id *id)
 	const int error = set_int(id->fd, IPPROTO_IP, IP_TOS, tos);
 	if (error || addr_of_socket(id->fd).sa.sa_family != AF_INET6)
 		return error;
+	if (socket_option(id->fd, SO_PROTOCOL) == IPPROTO_MPTCP)
+		return 0; /* which has no traffic class */
 	return set_int(id->fd, IPPROTO_IPV6, IPV6_TCLASS, tos);
 }
 
@@ -35,9 +37,17 @@ void id_socket_close(struct client_id *id)
 	id->fd = -1;
 }
 
-static int make_socket(struct client_id *id, sa_family_t family)
+/* address is either end's. A kernel without MPTCP gets plain TCP, as a peer without it does. */
+static int make_socket(const struct iwcm_channel *channel, struct client_id *id,
+                       const union iwcm_addr *address)
 {
-	id->fd = sys_socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP);
+	const int type = SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC;
+	const sa_family_t family = address->sa.sa_family;
+
+	if ((channel->link.features & IWCM_ABI_USE_MULTIPATH) && !addr_is_loopback(address))
+		id->fd = sys_socket(family, type, IPPROTO_MPTCP);
+	if (id->fd < 0)
+		id->fd = sys_socket(family, type, IPPROTO_TCP);
 	if (id->fd < 0)
 		return -errno;
 
@@ -78,7 +88,7 @@ int id_socket_bind(const struct iwcm_channel *channel, struct client_id *id,
                    const union iwcm_addr *address)
 {
 	const bool shared = id->options[IWCM_OPTION_REUSEADDR] == 1;
-	int error = make_socket(id, address->sa.sa_family);
+	int error = make_socket(channel, id, address);
 
 	if (error)
 		return error;
@@ -101,10 +111,11 @@ int id_socket_listen(const struct client_id *id)
 	return sys_listen(id->fd, SOMAXCONN) == 0 ? 0 : -errno;
 }
 
-int id_socket_prepare_connect(struct client_id *id, sa_family_t family)
+int id_socket_prepare_connect(const struct iwcm_channel *channel, struct client_id *id,
+                              const union iwcm_addr *peer)
 {
 	if (id->fd < 0)
-		return make_socket(id, family);
+		return make_socket(channel, id, peer);
 	id->info.local = addr_of_socket(id->fd);
 	return addr_port(&id->info.local) == 0 ? 0
 	                                       : set_int(id->fd, SOL_SOCKET, SO_REUSEADDR, true);

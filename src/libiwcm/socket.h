@@ -11,7 +11,8 @@
 /* Both make id->fd with the id's options; the second only if the id is not bound. */
 int id_socket_bind(const struct iwcm_channel *channel, struct client_id *id,
                    const union iwcm_addr *address);
-int id_socket_prepare_connect(struct client_id *id, sa_family_t family);
+int id_socket_prepare_connect(const struct iwcm_channel *channel, struct client_id *id,
+                              const union iwcm_addr *peer);
 
 int id_socket_listen(const struct client_id *id);
 

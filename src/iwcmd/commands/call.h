@@ -34,6 +34,7 @@ struct call {
 		struct iwcm_abi_number number;
 		struct iwcm_id_info ids[IWCM_ABI_PAGE_IDS];
 		struct iwcm_id_detail detail;
+		struct iwcm_path paths[IWCM_MAX_PATHS];
 		struct iwcm_stats stats;
 		struct iwcm_fault faults[IWCM_MAX_FAULTS];
 	} reply;
@@ -80,6 +81,6 @@ call_handler call_resume, call_restore;
 
 /* inspect.c: all the ids that a client may see. */
 call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,
-	call_list_faults, call_clear_fault, call_count;
+	call_list_faults, call_clear_fault, call_count, call_list_paths;
 
 #endif

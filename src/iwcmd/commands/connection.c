@@ -11,6 +11,7 @@
 #include "iwcmd/connections/fault.h"
 #include "iwcmd/connections/lookup.h"
 #include "iwcmd/connections/mapper.h"
+#include "iwcmd/connections/multipath.h"
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/os/tcp.h"
@@ -60,7 +61,8 @@ int call_make_id(struct call *call, int fd)
 
 int call_adopt_socket(struct call *call)
 {
-	const int error = call->fd < 0 ? EMFILE : tcp_adopt(call->fd);
+	bool is_mptcp = false;
+	int error = call->fd < 0 ? EMFILE : tcp_adopt(call->fd, &is_mptcp);
 
 	if (error)
 		return -error;
@@ -69,7 +71,10 @@ int call_adopt_socket(struct call *call)
 	if (!user_may_keep(call->link->user, fd))
 		return -EMFILE;
 	call->fd = -1;
-	return call_make_id(call, fd);
+	error = call_make_id(call, fd);
+	if (!error)
+		call->id->offers_mptcp = is_mptcp;
+	return error;
 }
 
 /* An id does without the port mapper rather than take one of the last descriptors. */
@@ -232,7 +237,10 @@ int call_notify(struct call *call)
 	if (call->body.notify.event != IWCM_NOTIFY_PATH_MIG ||
 	    call->id->node.state != IWCM_STATE_TSA)
 		return -EINVAL;
-	record_path_migration(call->id);
+	if (call->id->multipath)
+		multipath_review(call->id);
+	else
+		record_path_migration(call->id);
 	return 0;
 }
 

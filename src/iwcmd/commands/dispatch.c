@@ -39,7 +39,9 @@ static int hello(struct call *call)
 	call->reply_fd = fd;
 	call->link->version = version;
 	if (call->header.flags & IWCM_ABI_WANT_FEATURES)
-		call->header.flags |= IWCM_ABI_HAS_PORTMAP;
+		call->header.flags |=
+			IWCM_ABI_HAS_PORTMAP |
+			(call->connections->config->multipath ? IWCM_ABI_USE_MULTIPATH : 0);
 	return 0;
 }
 
@@ -70,6 +72,7 @@ static const struct command {
 	[IWCM_ABI_RESUME] = { call_resume, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_RESTORE] = { call_restore, sizeof(struct iwcm_abi_restore), false },
 	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_traffic), false },
+	[IWCM_ABI_LIST_PATHS] = { call_list_paths, sizeof(struct iwcm_abi_number), false },
 };
 
 /* Puts a command of an older version into today's form. */

@@ -5,6 +5,7 @@
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/describe.h"
 #include "iwcmd/connections/fault.h"
+#include "iwcmd/connections/multipath.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/connections/watch.h"
 
@@ -72,12 +73,24 @@ int call_show(struct call *call)
 {
 	struct id *const id = visible_id(call, call->body.number.number);
 
+	if (id && id->multipath)
+		multipath_review(id);
 	if (id)
 		watch_refresh(id);
 	if (!record_detail(call->connections, call->body.number.number, &call->reply.detail) ||
 	    !link_may_see(call->link, call->reply.detail.info.uid))
 		return -ENOENT;
 	call->reply_len = sizeof(call->reply.detail);
+	return 0;
+}
+
+int call_list_paths(struct call *call)
+{
+	struct id *const id = visible_id(call, call->body.number.number);
+
+	if (!id)
+		return -ENOENT;
+	call->reply_len = sizeof(call->reply.paths[0]) * multipath_list(id, call->reply.paths);
 	return 0;
 }
 

@@ -7,6 +7,7 @@
 
 #include "common/addr.h"
 #include "iwcmd/commands/call.h"
+#include "iwcmd/connections/multipath.h"
 #include "iwcmd/connections/watch.h"
 #include "iwcmd/os/interface.h"
 
@@ -78,6 +79,7 @@ static int restore_connection(struct call *call)
 	id->peer_qp_num = body->info.peer_qp_num;
 	id->service = body->info.service;
 	id->interface = interface_traced(id->fd, &id->local);
+	id->path_migrations = body->info.path_migrations;
 	id->named_port = body->info.named_port;
 	id->noted_portmap = id->node.portmap = body->info.portmap;
 
@@ -94,6 +96,8 @@ static int restore_connection(struct call *call)
 		rejoin_by_hand(id);
 	else if (cm_is_loopback(&id->node))
 		rejoin(id);
+	if (body->info.multipath)
+		multipath_start(id);
 	watch_refresh(id);
 	return 0;
 }

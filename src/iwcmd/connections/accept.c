@@ -119,6 +119,7 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	}
 	child->remote = *remote;
 	child->netns = listener->netns;
+	child->offers_mptcp = listener->offers_mptcp;
 	begin_half_open(child, listener);
 	cm_init_child(&child->node, &listener->node);
 	child->service = listener->service;

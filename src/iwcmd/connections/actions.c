@@ -10,6 +10,7 @@
 #include "iwcmd/connections/describe.h"
 #include "iwcmd/connections/lookup.h"
 #include "iwcmd/connections/memory.h"
+#include "iwcmd/connections/multipath.h"
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/record.h"
 #include "iwcmd/connections/relaying.h"
@@ -85,7 +86,8 @@ static int dial(struct id *id)
 static void prepare_hand_off(struct id *id)
 {
 	id->interface = interface_traced(id->fd, &id->local);
-	if (!cm_is_loopback(&id->node))
+	multipath_start(id);
+	if (!id->multipath && !cm_is_loopback(&id->node))
 		tcp_keep_alive(id->fd, id->connections->config->keepalive_ms);
 }
 

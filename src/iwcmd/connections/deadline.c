@@ -2,6 +2,7 @@
 #include "iwcmd/connections/deadline.h"
 
 #include "common/clock.h"
+#include "iwcmd/os/mptcp.h"
 #include "iwcmd/os/timer.h"
 #include "iwcmd/tls/relay.h"
 
@@ -21,6 +22,8 @@ enum {
 /* With shared memory TCP carries only doorbells, so those that arrive count too. */
 static uint64_t bytes_moved(const struct id *id)
 {
+	if (id->multipath)
+		return mptcp_bytes_moved(id->fd);
 	if (id->memory != IWCM_MEMORY_NONE)
 		return tcp_stats(id->fd).bytes_received + tcp_bytes_moved(id->fd);
 	return id->relay ? relay_bytes_moved(id->relay) : tcp_bytes_moved(id->fd);

@@ -63,6 +63,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->service = (uint8_t)id->service;
 	info->standing = (uint8_t)id->standing;
 	info->portmap = (uint8_t)(id->mapper ? mapper_status(id->mapper) : node->portmap);
+	info->multipath = id->multipath != NULL;
 	info->named_port = id->named_port;
 	info->device = node->qp.device;
 	info->fault = (uint8_t)node->fault;

@@ -13,6 +13,7 @@
 #include "iwcmd/connections/lookup.h"
 #include "iwcmd/connections/mapper.h"
 #include "iwcmd/connections/memory.h"
+#include "iwcmd/connections/multipath.h"
 #include "iwcmd/connections/relaying.h"
 #include "iwcmd/os/interface.h"
 #include "iwcmd/tls/relay.h"
@@ -20,6 +21,13 @@
 int id_stream(const struct id *id)
 {
 	return id->relay ? relay_plain_fd(id->relay) : id->fd;
+}
+
+struct iwcm_tcp_stats id_tcp_stats(const struct id *id)
+{
+	if (id->multipath)
+		return multipath_totals(id->multipath);
+	return id->fd < 0 ? id->last_tcp : tcp_stats(id->fd);
 }
 
 int id_watch(struct id *id, enum cm_interest interest)
@@ -127,6 +135,7 @@ void id_free(struct id *id)
 	HASH_DELETE(by_number, id->connections->ids, id);
 	TAILQ_REMOVE(&user->ids, id, of_user);
 	id->connections->stats.ids[id->counted_as]--;
+	multipath_free(id);
 	free(id->tls);
 	free(id);
 	user->held[QUOTA_IDS]--;

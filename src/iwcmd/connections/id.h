@@ -62,6 +62,8 @@ struct id {
 	int pair_fd; /* the other end of its socket pair, until that is given to the listener; or -1
 	              */
 	uint64_t netns; /* its socket's SO_NETNS_COOKIE */
+	bool offers_mptcp;
+	struct multipath *multipath; /* from the hand-off, if the peer has taken that up; or NULL */
 	uint32_t path_migrations;
 	enum iwcm_state counted_as; /* the state that the stats count it under */
 	struct iwcm_history history;
@@ -120,6 +122,9 @@ void id_note_partner(struct id *id);
 
 /* The socket on which MPA is spoken, and which the owner gets. */
 int id_stream(const struct id *id);
+
+/* The kernel's counters, of all paths together. Once the socket is closed, the last ones. */
+struct iwcm_tcp_stats id_tcp_stats(const struct id *id);
 
 /* The key under which the two ends of the id's connection find each other. */
 struct cm_tuple id_tuple(const struct id *id, const union iwcm_addr *initiator,

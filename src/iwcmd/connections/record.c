@@ -134,7 +134,7 @@ void record_path_migration(struct id *id)
 	id->path_migrations++;
 	id->connections->stats.path_migrations++;
 	tell_monitors(id, &(struct cm_actions){ .from = id->node.state }, IWCM_NOTE_PATH_MIG,
-	              tcp_stats(id->fd).path_mtu);
+	              id_tcp_stats(id).path_mtu);
 }
 
 static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
@@ -149,8 +149,7 @@ static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
 
 static void describe_in_detail(const struct id *id, struct iwcm_id_detail *detail)
 {
-	*detail = (struct iwcm_id_detail){ .tcp = id->fd < 0 ? id->last_tcp : tcp_stats(id->fd),
-		                           .history = id->history };
+	*detail = (struct iwcm_id_detail){ .tcp = id_tcp_stats(id), .history = id->history };
 	id_describe(id, &detail->info);
 	if (id->tls)
 		detail->tls = *id->tls;

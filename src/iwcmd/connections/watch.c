@@ -34,8 +34,10 @@ static void finish_connect(struct id *id, uint32_t events)
 
 static struct tcp_progress progress_of(const struct id *id)
 {
-	return id->relay ? relay_progress(id->relay, id->node.role)
-	                 : tcp_progress(id->fd, id->node.role);
+	if (id->relay)
+		return relay_progress(id->relay, id->node.role);
+	/* TCP_INFO would tell only of the first path. */
+	return id->multipath ? tcp_progress_by_poll(id->fd) : tcp_progress(id->fd, id->node.role);
 }
 
 /* Tells the node each step of the close so far. A pending error stays for the owner to read. */

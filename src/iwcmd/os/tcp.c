@@ -28,10 +28,14 @@ enum {
 	TICK_MS = 10,            /* how coarse the times in TCP_INFO may be */
 };
 
+static bool is_tcp(int protocol)
+{
+	return protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP;
+}
+
 bool tcp_is_socket(int fd)
 {
-	return socket_option(fd, SO_TYPE) == SOCK_STREAM &&
-	       socket_option(fd, SO_PROTOCOL) == IPPROTO_TCP;
+	return socket_option(fd, SO_TYPE) == SOCK_STREAM && is_tcp(socket_option(fd, SO_PROTOCOL));
 }
 
 void tcp_unblock(int fd)
@@ -39,13 +43,14 @@ void tcp_unblock(int fd)
 	fcntl(fd, F_SETFL, O_NONBLOCK);
 }
 
-int tcp_adopt(int fd)
+int tcp_adopt(int fd, bool *is_mptcp)
 {
+	const int protocol = socket_option(fd, SO_PROTOCOL);
 	const int on = 1;
 
+	*is_mptcp = protocol == IPPROTO_MPTCP;
 	/* A raw socket can have IPPROTO_TCP too, but does not take TCP_NODELAY. */
-	if (socket_option(fd, SO_PROTOCOL) != IPPROTO_TCP ||
-	    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
+	if (!is_tcp(protocol) || setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &on, sizeof(on)) != 0)
 		return ENOTSOCK;
 	return fcntl(fd, F_SETFL, O_NONBLOCK) == 0 ? 0 : errno;
 }
@@ -107,7 +112,7 @@ static struct tcp_info read_info(int fd)
 	return info;
 }
 
-static struct iwcm_tcp_stats stats_of(const struct tcp_info *info)
+struct iwcm_tcp_stats tcp_stats_of(const struct tcp_info *info)
 {
 	if (info->tcpi_segs_in == 0 || info->tcpi_rtt == 0)
 		return (struct iwcm_tcp_stats){ 0 };
@@ -155,11 +160,7 @@ bool tcp_has_timed_out(int fd)
 	return MAX(stuck_ms, silent_ms) + TICK_MS >= timeout_ms;
 }
 
-/*
- * For an emulator that has no TCP_INFO, or fills in only a part. This cannot see our own FIN alone,
- * and takes a reset whose error the owner has read for an orderly close.
- */
-static struct tcp_progress progress_by_poll(int fd)
+struct tcp_progress tcp_progress_by_poll(int fd)
 {
 	struct pollfd polled = { .fd = fd, .events = POLLRDHUP };
 
@@ -176,8 +177,8 @@ struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 {
 	const struct tcp_info info = read_info(fd);
 
-	if (info.tcpi_snd_mss == 0) /* which Linux itself never reports */
-		return progress_by_poll(fd);
+	if (info.tcpi_snd_mss == 0) /* only an emulator reports that */
+		return tcp_progress_by_poll(fd);
 	switch (info.tcpi_state) {
 	case STATE_FIN_WAIT1:
 		return (struct tcp_progress){ .fin_sent = true };
@@ -194,7 +195,7 @@ struct tcp_progress tcp_progress(int fd, enum iwcm_role role)
 	case STATE_CLOSE:
 		return (struct tcp_progress){ .closed = true,
 			                      .fin_acked = fin_was_acked(&info, role),
-			                      .last = stats_of(&info) };
+			                      .last = tcp_stats_of(&info) };
 	default:
 		return (struct tcp_progress){ 0 };
 	}
@@ -214,5 +215,5 @@ struct iwcm_tcp_stats tcp_stats(int fd)
 {
 	const struct tcp_info info = read_info(fd);
 
-	return stats_of(&info);
+	return tcp_stats_of(&info);
 }

@@ -16,10 +16,11 @@ struct tcp_progress {
 	struct iwcm_tcp_stats last; /* the final counters, if closed */
 };
 
+/* An MPTCP socket counts as TCP here, but mptcp.h has what differs once it has several paths. */
 bool tcp_is_socket(int fd);
 
 /* Checks that fd is a TCP socket, and sets it up for MPA. Its accepted sockets inherit that. */
-int tcp_adopt(int fd);
+int tcp_adopt(int fd, bool *is_mptcp);
 
 /* Makes the socket non-blocking again. Call it after EINTR, which shows that it no longer is. */
 void tcp_unblock(int fd);
@@ -47,11 +48,20 @@ int tcp_take_error(int fd);
 struct tcp_progress tcp_progress(int fd, enum iwcm_role role);
 
 /*
+ * The same without TCP_INFO. This cannot see our own FIN alone, and takes a reset whose error the
+ * owner has read for an orderly close.
+ */
+struct tcp_progress tcp_progress_by_poll(int fd);
+
+/*
  * A count that grows while a close is getting somewhere: the bytes that the peer has acknowledged
  * and, once it can send no more, those that the owner has read.
  */
 uint64_t tcp_bytes_moved(int fd);
 
 struct iwcm_tcp_stats tcp_stats(int fd);
+
+struct tcp_info;
+struct iwcm_tcp_stats tcp_stats_of(const struct tcp_info *info);
 
 #endif

@@ -89,6 +89,7 @@ static const struct setting settings[] = {
 	{ "data",     "fpdu",            &fpdu_size,     AT(fpdu_size),          "auto" },
 	{ "data",     "crc_copy",        &kind_switch,   AT(crc_copy),           "no" },
 	{ "portmap",  "enable",          &kind_switch,   AT(portmap),            "yes" },
+	{ "tcp",      "multipath",       &kind_switch,   AT(multipath),          "no" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
 	{ "device",   "reach",           &reach,         AT(reach),              "network" },
 	{ "device",   "datagram_idle",   &kind_delay,    AT(datagram_idle_ms),   "30s" },

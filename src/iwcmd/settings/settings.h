@@ -57,6 +57,7 @@ struct config {
 	uint32_t fpdu_size; /* enum iwcm_fpdus */
 	bool crc_copy;
 	bool portmap;
+	bool multipath;
 	uint32_t reach; /* enum reach */
 	uint32_t datagram_idle_ms;
 	uint32_t log_level; /* enum log_level */
