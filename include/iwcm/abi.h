@@ -50,6 +50,8 @@ enum iwcm_abi_op {
 	IWCM_ABI_RESTORE,    /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
 	IWCM_ABI_COUNT,      /* iwcm_traffic: what a device has moved since it last said */
 	IWCM_ABI_LIST_PATHS, /* iwcm_abi_number; the reply is that id's iwcm_path */
+	IWCM_ABI_LIST_IDLE,  /* iwcm_abi_idle: have the id listed until its LISTEN, CONNECT or
+	                        DESTROY */
 };
 
 enum iwcm_abi_header_flags {
@@ -109,6 +111,12 @@ struct iwcm_abi_params {
 struct iwcm_abi_connect {
 	union iwcm_addr remote;
 	struct iwcm_abi_params params;
+};
+
+struct iwcm_abi_idle {
+	uint64_t netns;
+	union iwcm_addr local;
+	union iwcm_addr remote; /* AF_UNSPEC unless it is resolved */
 };
 
 struct iwcm_abi_connect_qp {

@@ -148,6 +148,7 @@ enum iwcm_role {
 	IWCM_ROLE_ACTIVE,
 	IWCM_ROLE_PASSIVE,
 	IWCM_ROLE_BY_HAND, /* one of two QPs that the daemon has joined by a socket pair */
+	IWCM_ROLE_IDLE,    /* it is bound or resolved, and has yet to listen or connect */
 };
 
 /* What a connection is for. With all but the first, its private data starts with the device's. */

@@ -273,6 +273,9 @@ void cm_init_listener(struct cm_node *node, struct cm *cm, uint32_t backlog);
 void cm_init_active(struct cm_node *node, struct cm *cm);
 void cm_init_child(struct cm_node *node, struct cm_node *listener);
 
+/* The same for one that is only listed, and gets no input. */
+void cm_init_idle(struct cm_node *node, struct cm *cm);
+
 /* The same for a connection that an earlier daemon made. It waits for RESTORE. */
 void cm_init_restored(struct cm_node *node, struct cm *cm, enum iwcm_role role);
 

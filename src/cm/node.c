@@ -31,6 +31,11 @@ void cm_init_active(struct cm_node *node, struct cm *cm)
 	init(node, cm, IWCM_ROLE_ACTIVE);
 }
 
+void cm_init_idle(struct cm_node *node, struct cm *cm)
+{
+	init(node, cm, IWCM_ROLE_IDLE);
+}
+
 void cm_init_by_hand(struct cm_node *node, struct cm *cm, uint32_t qp_num)
 {
 	init(node, cm, IWCM_ROLE_BY_HAND);

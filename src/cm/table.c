@@ -188,6 +188,8 @@ static cm_transition *const by_hand[CM_STATE_COUNT][CM_INPUT_COUNT] = {
 cm_transition *cm_transition_for(enum iwcm_role role, enum iwcm_state state,
                                  enum cm_input_kind kind)
 {
+	if (role == IWCM_ROLE_IDLE)
+		return NULL;
 	return (role == IWCM_ROLE_BY_HAND ? by_hand : table)[state][kind];
 }
 

@@ -92,8 +92,11 @@ static const struct {
 	       "the certificate is missing, or was refused for its name or otherwise"),
 	REASON(TLS_TIMEOUT, "tls_timeout", "the TLS handshake did not finish in time"),
 	REASON(TLS_FAILED, "tls_failed", "TLS failed"),
-	REASON(TOO_MANY_LINKS, "too_many_links", "the user has reached the daemon's limits.links"),
-	REASON(TOO_MANY_IDS, "too_many_ids", "the user has reached the daemon's limits.ids"),
+	REASON(TOO_MANY_LINKS, "too_many_links",
+	       "the user has reached the daemon's limits.links, or all users its "
+	       "limits.total_links"),
+	REASON(TOO_MANY_IDS, "too_many_ids",
+	       "the user has reached the daemon's limits.ids, or all users its limits.total_ids"),
 	REASON(TOO_MANY_UNREAD, "too_many_unread",
 	       "the user's programs leave more events unread than the daemon's limits.unread"),
 	REASON(TOO_MANY_LEASES, "too_many_leases",

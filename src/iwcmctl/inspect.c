@@ -107,6 +107,8 @@ enum exit_status command_disconnect(const struct options *options)
 	struct iwcm_id_detail detail;
 
 	show(channel, number, &detail);
+	if (error && detail.info.role == IWCM_ROLE_IDLE)
+		errx(EXIT_FAILED, "id %" PRIu64 " neither listens nor connects yet", number);
 	if (error)
 		errx(EXIT_FAILED, "id %" PRIu64 " is in %s, and %s", number,
 		     iwcm_state_name(detail.info.state),

@@ -57,7 +57,8 @@ const char *role_name(const struct iwcm_id_info *id)
 	static const char *const names[] = { [IWCM_ROLE_LISTENER] = "listener",
 		                             [IWCM_ROLE_ACTIVE] = "active",
 		                             [IWCM_ROLE_PASSIVE] = "passive",
-		                             [IWCM_ROLE_BY_HAND] = "by_hand" };
+		                             [IWCM_ROLE_BY_HAND] = "by_hand",
+		                             [IWCM_ROLE_IDLE] = "idle" };
 
 	return NAME_IN(names, is_by_hand(id) ? IWCM_ROLE_BY_HAND : id->role);
 }

@@ -24,8 +24,9 @@ static void print_ends(const struct iwcm_id_info *info)
 		return;
 	}
 	fputs(addr_format(&info->local).text, stdout);
-	if (info->role != IWCM_ROLE_LISTENER)
-		printf(" %s %s", info->role == IWCM_ROLE_ACTIVE ? "->" : "<-",
+	if (info->role != IWCM_ROLE_LISTENER &&
+	    (info->role != IWCM_ROLE_IDLE || addr_len(&info->remote)))
+		printf(" %s %s", info->role == IWCM_ROLE_PASSIVE ? "<-" : "->",
 		       addr_format(&info->remote).text);
 	if (info->peer_qp_num != 0 && info->qp_num != 0)
 		printf(", QP %u -- QP %u", info->qp_num, info->peer_qp_num);

@@ -21,6 +21,7 @@ DAEMON_FILES = \
 	src/iwcmd/commands/connection.c \
 	src/iwcmd/commands/dispatch.c \
 	src/iwcmd/commands/dispatch.h \
+	src/iwcmd/commands/idle.c \
 	src/iwcmd/commands/inspect.c \
 	src/iwcmd/commands/restore.c \
 	src/iwcmd/connections/accept.c \

@@ -9,6 +9,7 @@
 #include "common/addr.h"
 #include "common/clock.h"
 #include "libiwcm/handoff.h"
+#include "libiwcm/idle.h"
 #include "libiwcm/outage.h"
 #include "libiwcm/socket.h"
 
@@ -48,7 +49,7 @@ int iwcm_destroy_id(struct iwcm_channel *channel, iwcm_id id)
 
 	if (!found)
 		return channel_leave(channel, -ENOENT);
-	if (found->phase != PHASE_IDLE && found->phase != PHASE_ENDED &&
+	if ((found->phase != PHASE_IDLE || found->is_listed) && found->phase != PHASE_ENDED &&
 	    channel_tell(channel, &(struct command){ .op = IWCM_ABI_DESTROY, .handle = id },
 	                 NULL) != 0)
 		handoff_close(found, IWCM_CLOSE_GRACEFUL);
@@ -75,7 +76,7 @@ int iwcm_set_option(struct iwcm_channel *channel, iwcm_id id, enum iwcm_option o
 	return channel_leave(channel, found ? set_option(found, option, value) : -ENOENT);
 }
 
-static int bind_id(const struct iwcm_channel *channel, struct client_id *id,
+static int bind_id(struct iwcm_channel *channel, struct client_id *id,
                    const struct sockaddr *address, union iwcm_addr *bound)
 {
 	union iwcm_addr local;
@@ -86,9 +87,15 @@ static int bind_id(const struct iwcm_channel *channel, struct client_id *id,
 		return -EAFNOSUPPORT;
 
 	const int error = id_socket_bind(channel, id, &local);
-	if (!error && bound)
-		*bound = addr_of_socket(id->fd);
-	return error;
+	if (error)
+		return error;
+	id->info.local = addr_of_socket(id->fd);
+	if (bound)
+		*bound = id->info.local;
+	/* Without a port it is about to connect. */
+	if (addr_port(&id->info.local) != 0 && id->options[IWCM_OPTION_QP_PORT] != 1)
+		idle_list(channel, id);
+	return 0;
 }
 
 int iwcm_bind(struct iwcm_channel *channel, iwcm_id id, const struct sockaddr *address,
@@ -115,7 +122,7 @@ static int listen_id(struct iwcm_channel *channel, struct client_id *id, int bac
 	int error = id_socket_listen(id);
 	if (error)
 		return error;
-	id->info.local = addr_of_socket(id->fd);
+	id->info.local = addr_of_socket(id->fd); /* a late port is chosen by now */
 	fds[1] = mapper_socket_to_answer(channel, id);
 	error = channel_call(channel, &command, &(struct reply){ 0 });
 	mapper_socket_close(fds[1]);

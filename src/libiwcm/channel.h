@@ -39,7 +39,8 @@ struct client_id {
 	iwcm_id handle;
 	void *context;
 	enum phase phase;
-	int fd; /* from bind until the daemon has it; a listener keeps its copy */
+	int fd;         /* from bind until the daemon has it; a listener keeps its copy */
+	bool is_listed; /* though it is IDLE: see idle.h */
 	int options[OPTION_COUNT];
 	uint16_t private_data_limit; /* of the answer to its request */
 	struct iwcm_id_info info;    /* from its latest event */

@@ -8,6 +8,8 @@ libclient_la_SOURCES = \
 	src/libiwcm/events.h \
 	src/libiwcm/handoff.c \
 	src/libiwcm/handoff.h \
+	src/libiwcm/idle.c \
+	src/libiwcm/idle.h \
 	src/libiwcm/inspect.c \
 	src/libiwcm/locate.c \
 	src/libiwcm/locate.h \

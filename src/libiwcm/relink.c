@@ -7,6 +7,7 @@
 #include "common/addr.h"
 #include "common/clock.h"
 #include "common/syscalls.h"
+#include "libiwcm/idle.h"
 #include "libiwcm/locate.h"
 #include "libiwcm/outage.h"
 #include "libiwcm/socket.h"
@@ -70,6 +71,8 @@ static bool restore_all(struct iwcm_channel *channel)
 	if (channel->is_monitor)
 		uplink_call(&channel->link, &(struct command){ .op = IWCM_ABI_MONITOR }, NULL);
 	for (struct client_id *id = channel->ids; id; id = id->hh.next) {
+		if (id->phase == PHASE_IDLE && id->is_listed)
+			idle_list(channel, id);
 		if (id->phase == PHASE_IDLE || id->phase == PHASE_ENDED)
 			continue;
 

@@ -11,6 +11,7 @@
 #include "control/gids.h"
 #include "control/personality.h"
 #include "control/route.h"
+#include "libiwcm/idle.h"
 #include "ucma/commands.h"
 #include "ucma/infiniband.h"
 #include "ucma/link.h"
@@ -26,6 +27,7 @@ static int bind_to(struct ucma_id *id, const union iwcm_addr *address)
 	if (!error)
 		error = ucma_result(
 			iwcm_bind(link_channel(), id->link.handle, &address->sa, &id->local));
+	id->is_bound = !error;
 	if (!error)
 		id->state = UCMA_BOUND;
 	return error;
@@ -102,6 +104,9 @@ int ucma_resolve_address(struct ucma_call *call)
 		id->remote = remote;
 		id->state = UCMA_HAS_ADDR;
 	}
+	/* Without a daemon it is the connect that fails. */
+	if (!error && ucma_link_add(id) == 0)
+		idle_note_route(link_channel(), id->link.handle, &id->local, &id->remote);
 	return 0;
 }
 

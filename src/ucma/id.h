@@ -71,6 +71,7 @@ struct ucma_id {
 	bool passive;
 	union iwcm_addr local;
 	union iwcm_addr remote;
+	bool is_bound;
 	bool is_probe;                          /* it was bound to any port of loopback */
 	int ack_timeout;                        /* or -1 */
 	int options[IWCM_OPTION_REUSEADDR + 1]; /* by enum iwcm_option; each may be -1 */

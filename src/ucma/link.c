@@ -416,7 +416,7 @@ static void on_link_lost(struct link_user *user)
 	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
 
 	drop_held(id);
-	if (id->state == UCMA_BOUND || id->state == UCMA_HAS_ADDR || id->state == UCMA_HAS_ROUTE)
+	if (id->is_bound && id->state <= UCMA_HAS_ROUTE)
 		id->state = UCMA_FAILED;
 }
 

@@ -22,7 +22,7 @@ struct clients {
 	struct user *users; /* by uid */
 	LIST_HEAD(, link) links;
 	LIST_HEAD(, link) monitors;
-	uint64_t link_count;
+	uint32_t held[QUOTA_COUNT]; /* by all users, through user_take() */
 	uint64_t last_link_number;
 
 	struct lease *leases; /* by their first QP number */

@@ -66,8 +66,7 @@ static int add_link(struct user *user, pid_t pid, int fd, event_callback_fn on_d
 	STAILQ_INIT(&link->outbox.queue);
 	LIST_INSERT_HEAD(&clients->links, link, siblings);
 	LIST_INSERT_HEAD(&user->links, link, of_user);
-	user->held[QUOTA_LINKS]++;
-	clients->link_count++;
+	user_take(user, QUOTA_LINKS);
 	return 0;
 }
 
@@ -177,14 +176,13 @@ void link_free(struct link *link)
 	LIST_REMOVE(link, siblings);
 	LIST_REMOVE(link, of_user);
 	free(link);
-	user->clients->link_count--;
-	user->held[QUOTA_LINKS]--;
+	user_give_back(user, QUOTA_LINKS);
 	user_release(user);
 }
 
 bool link_sees_all(const struct link *link)
 {
-	return link->owner.uid == 0 || link->owner.uid == link->clients->daemon_uid;
+	return user_is_operator(link->user);
 }
 
 bool link_may_see(const struct link *link, uid_t uid)

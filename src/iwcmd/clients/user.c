@@ -12,6 +12,7 @@
 enum {
 	RESERVED_PART = 32,   /* the last 32nd of our descriptors is a reserve */
 	SHARE_OF_RESERVE = 8, /* for users who hold less than an 8th of that */
+	OPERATORS_PART = 4,   /* and its last quarter for operators alone */
 };
 
 #define SLICE_NS ((int64_t)NS_PER_MS)
@@ -136,9 +137,38 @@ void users_free(struct clients *clients)
 		user_free(user);
 }
 
+void user_take(struct user *user, enum quota quota)
+{
+	user->held[quota]++;
+	user->clients->held[quota]++;
+}
+
+void user_give_back(struct user *user, enum quota quota)
+{
+	assert(user->held[quota] > 0 && user->clients->held[quota] > 0);
+	user->held[quota]--;
+	user->clients->held[quota]--;
+}
+
+bool user_is_operator(const struct user *user)
+{
+	return user->uid == 0 || user->uid == user->clients->daemon_uid;
+}
+
+static bool daemon_is_at_limit(const struct user *user, enum quota quota)
+{
+	const struct clients *const clients = user->clients;
+
+	if (quota == QUOTA_LINKS)
+		return clients->held[quota] >= clients->config->total_links &&
+		       !user_is_operator(user);
+	return quota == QUOTA_IDS && clients->held[quota] >= clients->config->total_ids;
+}
+
 bool user_is_at_limit(const struct user *user, enum quota quota)
 {
-	return user->held[quota] >= user->clients->config->user_limits[quota];
+	return user->held[quota] >= user->clients->config->user_limits[quota] ||
+	       daemon_is_at_limit(user, quota);
 }
 
 /* A new descriptor has the lowest free number, so that tells how full the table is. */
@@ -148,6 +178,8 @@ bool user_may_keep(const struct user *user, int fd)
 	const uint64_t reserve = limit / RESERVED_PART;
 	const uint32_t held = user->held[QUOTA_LINKS] + user->held[QUOTA_IDS] + user->queued_fds;
 
+	if (fd >= (int64_t)(limit - reserve / OPERATORS_PART) && !user_is_operator(user))
+		return false;
 	return fd < (int64_t)(limit - reserve) || held < reserve / SHARE_OF_RESERVE;
 }
 

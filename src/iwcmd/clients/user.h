@@ -62,11 +62,20 @@ void user_release(struct user *user);
 
 void users_free(struct clients *clients);
 
+/* Count one more, or one less, for the user and for the whole daemon. */
+void user_take(struct user *user, enum quota quota);
+void user_give_back(struct user *user, enum quota quota);
+
+/* Whether it is root, or runs the daemon. */
+bool user_is_operator(const struct user *user);
+
+/* Its own, or that of all users together. An operator can link in spite of the latter. */
 bool user_is_at_limit(const struct user *user, enum quota quota);
 
 /*
  * Whether we may hold on to a new descriptor for the user. The daemon's last ones are kept for
- * users who hold little, since its own limit may be lower than theirs.
+ * users who hold little, since its own limit may be lower than theirs, and the very last for its
+ * operators.
  */
 bool user_may_keep(const struct user *user, int fd);
 

@@ -14,6 +14,7 @@ struct call {
 		struct iwcm_abi_versions versions;
 		struct iwcm_abi_listen listen;
 		struct iwcm_abi_connect connect;
+		struct iwcm_abi_idle idle;
 		struct iwcm_abi_connect_qp connect_qp;
 		struct iwcm_abi_params params;
 		struct iwcm_abi_notify notify;
@@ -49,7 +50,7 @@ typedef int call_handler(struct call *call);
 call_handler call_listen, call_connect, call_answer, call_notify, call_disconnect, call_destroy;
 void destroy_id(struct id *id, enum iwcm_reason reason);
 
-/* Whether the handle is one that the client may choose, and is free. */
+/* Whether the handle is one that the client may choose, and is free or only idle. */
 bool call_has_new_handle(const struct call *call);
 
 /* Makes call->id, with a socket or -1. Takes that over in any case. -EDQUOT past a limit. */
@@ -75,6 +76,10 @@ bool is_awaited_by_pair(const struct id *id);
 
 /* Has a restored id and its peer, if that is back too, list each other. */
 void rejoin_by_hand(struct id *id);
+
+/* idle.c. The second frees the id that the handle names, if that is idle. */
+call_handler call_list_idle;
+void call_drop_idle_id(const struct call *call);
 
 /* restore.c: what a client hands back after a restart. */
 call_handler call_resume, call_restore;

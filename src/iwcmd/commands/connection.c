@@ -20,8 +20,9 @@
 bool call_has_new_handle(const struct call *call)
 {
 	const uint64_t handle = call->header.handle;
+	const struct id *const id = id_by_handle(call->link, handle);
 
-	return handle != 0 && handle % 2 == 0 && !id_by_handle(call->link, handle);
+	return handle != 0 && handle % 2 == 0 && (!id || id_is_idle(id));
 }
 
 static enum iwcm_reason limit_reached(const struct call *call)
@@ -42,8 +43,15 @@ static enum iwcm_reason limit_reached(const struct call *call)
 int call_make_id(struct call *call, int fd)
 {
 	struct link *const link = call->link;
+	struct id *const idle = id_by_handle(link, call->header.handle);
 
 	call->limit = limit_reached(call);
+	if (idle && !call->limit) {
+		call->id = idle;
+		id_wake(idle, link_owner(link), fd);
+		return 0;
+	}
+	call_drop_idle_id(call);
 	call->id = call->limit ? NULL : id_new(call->connections, link->user, link_owner(link), fd);
 	if (call->id && id_attach(call->id, call->link, call->header.handle)) {
 		call->id->netns = socket_netns(fd);
@@ -148,6 +156,7 @@ int call_report_connect(const struct call *call, enum iwcm_role role, int error)
 
 	if (!error || (!call->limit && (call->header.flags & IWCM_ABI_WANT_REPLY)))
 		return error;
+	call_drop_idle_id(call);
 	outbox_send_refusal(call->link, &event);
 	return 0;
 }
@@ -273,7 +282,10 @@ int call_disconnect(struct call *call)
 void destroy_id(struct id *id, enum iwcm_reason reason)
 {
 	id_detach(id);
-	id_dispatch(id, &(struct cm_input){ .kind = CM_IN_DESTROY, .reason = reason });
+	if (id_is_idle(id))
+		id_free(id);
+	else
+		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_DESTROY, .reason = reason });
 }
 
 int call_destroy(struct call *call)

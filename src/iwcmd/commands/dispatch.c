@@ -73,6 +73,7 @@ static const struct command {
 	[IWCM_ABI_RESTORE] = { call_restore, sizeof(struct iwcm_abi_restore), false },
 	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_traffic), false },
 	[IWCM_ABI_LIST_PATHS] = { call_list_paths, sizeof(struct iwcm_abi_number), false },
+	[IWCM_ABI_LIST_IDLE] = { call_list_idle, sizeof(struct iwcm_abi_idle), false },
 };
 
 /* Puts a command of an older version into today's form. */
@@ -95,7 +96,7 @@ static int run(struct call *call)
 		return -EPROTO;
 	if (commands[op].needs_id) {
 		call->id = id_by_handle(call->link, call->header.handle);
-		if (!call->id)
+		if (!call->id || (id_is_idle(call->id) && op != IWCM_ABI_DESTROY))
 			return -ENOENT;
 	}
 	return commands[op].run(call);

@@ -91,6 +91,31 @@ void id_close_socket(struct id *id)
 	id->fd = -1;
 }
 
+static void begin(struct id *id, const struct owner *owner, int fd)
+{
+	id->born_ns = clock_now_ns();
+	id->owner = *owner;
+	id->fd = fd;
+	id->local = addr_of_socket(fd);
+	id->bound_port = addr_port(&id->local);
+}
+
+void id_count_under(struct id *id, enum quota quota)
+{
+	user_give_back(id->user, id->quota);
+	id->quota = quota;
+	user_take(id->user, quota);
+}
+
+void id_wake(struct id *id, const struct owner *owner, int fd)
+{
+	assert(id_is_idle(id));
+	begin(id, owner, fd);
+	id->remote = (union iwcm_addr){ .in6.sin6_family = AF_UNSPEC };
+	id->netns = socket_netns(fd);
+	id_count_under(id, QUOTA_IDS);
+}
+
 struct id *id_new(struct connections *connections, struct user *user, const struct owner *owner,
                   int fd)
 {
@@ -101,18 +126,15 @@ struct id *id_new(struct connections *connections, struct user *user, const stru
 	id->connections = connections;
 	id->user = user;
 	id->number = ++connections->last_number;
-	id->born_ns = clock_now_ns();
-	id->owner = *owner;
-	id->fd = fd;
+	id->quota = QUOTA_IDS;
 	id->memory_fd = id->pair_fd = -1;
-	id->local = addr_of_socket(fd);
-	id->bound_port = addr_port(&id->local);
+	begin(id, owner, fd);
 	id->counted_as = IWCM_STATE_INITED;
 	if (deadline_open(id)) {
 		HASH_ADD(by_number, connections->ids, number, sizeof(id->number), id);
 		if (HASH_ADDED(id->by_number)) {
 			TAILQ_INSERT_TAIL(&user->ids, id, of_user);
-			user->held[QUOTA_IDS]++;
+			user_take(user, id->quota);
 			connections->stats.ids[id->counted_as]++;
 			return id;
 		}
@@ -126,7 +148,7 @@ void id_free(struct id *id)
 {
 	struct user *const user = id->user;
 
-	assert(user->held[QUOTA_IDS] > 0 && id->connections->stats.ids[id->counted_as] > 0);
+	assert(id->connections->stats.ids[id->counted_as] > 0);
 	id_close_socket(id);
 	id_detach(id);
 	user_cancel(user, &id->serving);
@@ -137,8 +159,8 @@ void id_free(struct id *id)
 	id->connections->stats.ids[id->counted_as]--;
 	multipath_free(id);
 	free(id->tls);
+	user_give_back(user, id->quota);
 	free(id);
-	user->held[QUOTA_IDS]--;
 	user_release(user);
 }
 

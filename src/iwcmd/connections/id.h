@@ -11,6 +11,7 @@ struct id {
 	struct cm_node node;
 	struct connections *connections;
 	struct user *user;
+	enum quota quota; /* that it counts under */
 	TAILQ_ENTRY(id) of_user;
 	uint64_t number;
 	uint64_t partner_number; /* kept after the partner has gone, for listings */
@@ -88,6 +89,16 @@ static inline struct id *id_of(const struct cm_node *node)
 struct id *id_new(struct connections *connections, struct user *user, const struct owner *owner,
                   int fd);
 void id_free(struct id *id);
+
+static inline bool id_is_idle(const struct id *id)
+{
+	return id->quota == QUOTA_IDLE_IDS;
+}
+
+void id_count_under(struct id *id, enum quota quota);
+
+/* Makes of an idle id what id_new() would return, but with its netns, number and handle. */
+void id_wake(struct id *id, const struct owner *owner, int fd);
 
 /* Gives the id a handle on a link of its user. Returns false if memory ran out. */
 bool id_attach(struct id *id, struct link *link, uint64_t handle);

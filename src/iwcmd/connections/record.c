@@ -217,7 +217,7 @@ void record_stats(const struct connections *connections, struct iwcm_stats *stat
 {
 	*stats = connections->stats;
 	stats->uptime_ns = clock_now_ns() - connections->started_ns;
-	stats->links = connections->clients->link_count;
+	stats->links = connections->clients->held[QUOTA_LINKS];
 	for (size_t i = 0; i < IWCM_REASON_SLOTS; i++)
 		stats->reasons[i] += connections->clients->refusals[i];
 	for (size_t i = 0; i < IWCM_SETUP_BUCKETS; i++)

@@ -39,6 +39,7 @@ enum quota {
 	QUOTA_UNREAD,
 	QUOTA_LEASES,
 	QUOTA_MONITORS,
+	QUOTA_IDLE_IDS,
 	QUOTA_COUNT,
 };
 
@@ -47,6 +48,8 @@ struct config {
 	struct cm_settings cm;
 	struct tls_settings tls;
 	uint32_t user_limits[QUOTA_COUNT];
+	uint32_t total_links;
+	uint32_t total_ids;
 	uint32_t half_open_limit;
 	uint32_t abi;
 	uint32_t idle_ms;
