@@ -117,6 +117,7 @@ enum iwcm_reason {
 	IWCM_REASON_CROSSED,
 	IWCM_REASON_PORTMAP_REJECTED,
 	IWCM_REASON_LINK_DOWN,
+	IWCM_REASON_TLS_REVOKED,
 };
 
 /* What has come of the port mapper, by which a card's host tells where its listeners really are. */

@@ -102,6 +102,8 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 		return EKEYREJECTED;
 	case IWCM_REASON_TLS_EXPIRED:
 		return EKEYEXPIRED;
+	case IWCM_REASON_TLS_REVOKED:
+		return EKEYREVOKED;
 	case IWCM_REASON_PRIVATE_DATA_TOO_LONG:
 		return EMSGSIZE;
 	case IWCM_REASON_PEER_RELEASE:

@@ -127,6 +127,7 @@ static const char *whose(const struct iwcm_cause *cause)
 	case IWCM_REASON_TLS_WRONG_AUTHORITY:
 	case IWCM_REASON_TLS_WRONG_NAME:
 	case IWCM_REASON_TLS_EXPIRED:
+	case IWCM_REASON_TLS_REVOKED:
 	case IWCM_REASON_TLS_BAD_CERTIFICATE:
 		return cause->from_partner ? "the peer refused us: " : "we refused the peer: ";
 	default:

@@ -129,6 +129,7 @@ static const struct {
 	REASON(PORTMAP_REJECTED, "portmap_rejected",
 	       "nobody listens on that port, and the host's port mapper has no other for it"),
 	REASON(LINK_DOWN, "link_down", "our own network link went down"),
+	REASON(TLS_REVOKED, "tls_revoked", "the certificate has been revoked"),
 #undef REASON
 };
 

@@ -52,8 +52,8 @@ static int start(struct id *id)
 	free(id->tls);
 	id->tls = calloc(1, sizeof(*id->tls));
 
-	struct tls *const tls = id->tls ? tls_new(id->connections->tls, id->fd, initiator,
-	                                          &settings->names, &id->remote, id->tls)
+	struct tls *const tls = id->tls ? tls_new(id->connections->tls, id->fd, initiator, settings,
+	                                          &id->remote, id->tls)
 	                                : NULL;
 	if (!tls)
 		return ENOMEM;

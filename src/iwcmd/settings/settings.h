@@ -28,6 +28,8 @@ struct tls_settings {
 	char certificate[VALUE_PATH_SIZE];
 	char key[VALUE_PATH_SIZE];
 	char authority[VALUE_PATH_SIZE];
+	char crl[VALUE_PATH_SIZE];
+	uint32_t key_update_ms;
 	struct list names; /* empty: the peer's address */
 	struct list users;
 };

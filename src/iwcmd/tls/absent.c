@@ -14,8 +14,9 @@ void tls_context_free(struct tls_context *context)
 {
 }
 
-struct tls *tls_new(struct tls_context *context, int fd, bool initiator, const struct list *names,
-                    const union iwcm_addr *peer, struct iwcm_tls_info *info)
+struct tls *tls_new(struct tls_context *context, int fd, bool initiator,
+                    const struct tls_settings *settings, const union iwcm_addr *peer,
+                    struct iwcm_tls_info *info)
 {
 	abort();
 }

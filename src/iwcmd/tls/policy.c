@@ -19,7 +19,7 @@ bool tls_policy_load(const struct tls_settings *settings, struct tls_context **c
 	const bool has_ports =
 		settings->ports.all || settings->ports.count > 0 || settings->by_hand;
 	const bool has_more = *settings->certificate || *settings->key || *settings->authority ||
-	                      !settings->peers.all || settings->names.count > 0 ||
+	                      *settings->crl || !settings->peers.all || settings->names.count > 0 ||
 	                      settings->users.all || settings->users.count > 0;
 
 	*context = NULL;

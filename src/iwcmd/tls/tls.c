@@ -9,12 +9,21 @@
 #include <string.h>
 
 #include "common/addr.h"
+#include "common/clock.h"
 #include "common/util.h"
+
+enum {
+	RECORDS_PER_KEY = 1 << 22, /* RFC 8446 section 5.5 allows AES-GCM 2^24.5 */
+};
 
 struct tls {
 	SSL *ssl;
 	struct iwcm_tls_info *info;
 	struct tls_failure failure;
+	bool is_write_pending; /* so it must be made again before anything else */
+	uint32_t key_update_ms;
+	uint32_t records_left; /* for our present key, which also ends at key_due_ns */
+	uint64_t key_due_ns;
 };
 
 static const char *error_text(unsigned long error)
@@ -57,6 +66,16 @@ static void warn_if_out_of_date(const X509 *certificate, const char *path)
 		          path);
 }
 
+/* From then on a peer is refused unless there is a current list for each authority above it. */
+static int load_crl(SSL_CTX *ctx, const char *path)
+{
+	X509_STORE *const store = SSL_CTX_get_cert_store(ctx);
+	X509_LOOKUP *const lookup = X509_STORE_add_lookup(store, X509_LOOKUP_file());
+
+	return lookup && X509_load_crl_file(lookup, path, X509_FILETYPE_PEM) > 0 &&
+	       X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
+}
+
 static bool load_files(SSL_CTX *ctx, const struct tls_settings *settings)
 {
 	SSL_CTX_set_default_passwd_cb(ctx, no_passphrase);
@@ -66,7 +85,9 @@ static bool load_files(SSL_CTX *ctx, const struct tls_settings *settings)
 	                          SSL_CTX_check_private_key(ctx) == 1,
 	                  "key", settings->key, "the certificate's key, with no passphrase") &&
 	       check_file(SSL_CTX_load_verify_file(ctx, settings->authority), "authority",
-	                  settings->authority, "certificates");
+	                  settings->authority, "certificates") &&
+	       (!*settings->crl ||
+	        check_file(load_crl(ctx, settings->crl), "crl", settings->crl, "revocation lists"));
 }
 
 struct tls_context *tls_context_new(const struct tls_settings *settings)
@@ -168,16 +189,26 @@ static bool expect_peer(SSL *ssl, const struct list *names, const union iwcm_add
 	       X509_VERIFY_PARAM_set1_ip(param, address.s6_addr + sizeof(address) - len, len) == 1;
 }
 
-struct tls *tls_new(struct tls_context *context, int fd, bool initiator, const struct list *names,
-                    const union iwcm_addr *peer, struct iwcm_tls_info *info)
+static void start_key(struct tls *tls)
+{
+	tls->records_left = RECORDS_PER_KEY;
+	tls->key_due_ns = clock_after_ms(tls->key_update_ms);
+}
+
+struct tls *tls_new(struct tls_context *context, int fd, bool initiator,
+                    const struct tls_settings *settings, const union iwcm_addr *peer,
+                    struct iwcm_tls_info *info)
 {
 	struct tls *const tls = malloc(sizeof(*tls));
 
 	if (!tls)
 		return NULL;
-	*tls = (struct tls){ .ssl = SSL_new((SSL_CTX *)context), .info = info };
+	*tls = (struct tls){ .ssl = SSL_new((SSL_CTX *)context),
+		             .info = info,
+		             .key_update_ms = settings->key_update_ms };
+	start_key(tls);
 	if (!tls->ssl || SSL_set_fd(tls->ssl, fd) != 1 || SSL_set_app_data(tls->ssl, info) != 1 ||
-	    !expect_peer(tls->ssl, names, peer)) {
+	    !expect_peer(tls->ssl, &settings->names, peer)) {
 		tls_free(tls);
 		return NULL;
 	}
@@ -213,6 +244,8 @@ static enum iwcm_reason reason_of_verdict(long verdict)
 	case X509_V_ERR_CERT_HAS_EXPIRED:
 	case X509_V_ERR_CERT_NOT_YET_VALID:
 		return IWCM_REASON_TLS_EXPIRED;
+	case X509_V_ERR_CERT_REVOKED:
+		return IWCM_REASON_TLS_REVOKED;
 	default:
 		return IWCM_REASON_TLS_BAD_CERTIFICATE;
 	}
@@ -225,6 +258,8 @@ static struct tls_failure failure_of_error(const SSL *ssl, unsigned long error)
 		return (struct tls_failure){ IWCM_REASON_TLS_WRONG_AUTHORITY, true };
 	case SSL_R_SSLV3_ALERT_CERTIFICATE_EXPIRED:
 		return (struct tls_failure){ IWCM_REASON_TLS_EXPIRED, true };
+	case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
+		return (struct tls_failure){ IWCM_REASON_TLS_REVOKED, true };
 	case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE: /* TLS has no alert for a wrong name */
 	case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
 	case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
@@ -307,7 +342,17 @@ enum tls_status tls_read(struct tls *tls, void *into, size_t room, size_t *len)
 enum tls_status tls_write(struct tls *tls, const void *bytes, size_t len)
 {
 	ERR_clear_error();
-	return status_of(tls, SSL_write(tls->ssl, bytes, (int)len));
+	if (!tls->is_write_pending &&
+	    (--tls->records_left == 0 || clock_now_ns() >= tls->key_due_ns)) {
+		/* Each end renews its own key, so the peer is not asked to. */
+		if (SSL_key_update(tls->ssl, SSL_KEY_UPDATE_NOT_REQUESTED) != 1)
+			return status_of(tls, -1);
+		start_key(tls);
+	}
+
+	const enum tls_status status = status_of(tls, SSL_write(tls->ssl, bytes, (int)len));
+	tls->is_write_pending = status == TLS_AGAIN;
+	return status;
 }
 
 enum tls_status tls_finish(struct tls *tls)

@@ -31,17 +31,18 @@ struct tls_context *tls_context_new(const struct tls_settings *settings);
 void tls_context_free(struct tls_context *context);
 
 /*
- * The peer's certificate must have one of the names or, if there are none, the peer's address.
+ * The peer's certificate must have one of tls.names or, if there are none, the peer's address.
  * *info is filled in as things become known. It and fd stay the caller's, and must last.
  */
-struct tls *tls_new(struct tls_context *context, int fd, bool initiator, const struct list *names,
-                    const union iwcm_addr *peer, struct iwcm_tls_info *info);
+struct tls *tls_new(struct tls_context *context, int fd, bool initiator,
+                    const struct tls_settings *settings, const union iwcm_addr *peer,
+                    struct iwcm_tls_info *info);
 void tls_free(struct tls *tls);
 
 enum tls_status tls_handshake(struct tls *tls);
 enum tls_status tls_read(struct tls *tls, void *into, size_t room, size_t *len);
 
-/* Takes all of it or, with TLS_AGAIN, must be offered the same again. */
+/* Takes all of it or, with TLS_AGAIN, must be offered the same again. Updates our key when due. */
 enum tls_status tls_write(struct tls *tls, const void *bytes, size_t len);
 
 /* Sends close_notify. Reading goes on. */
