@@ -29,6 +29,7 @@ struct reading {
 	char place[PATH_MAX]; /* "path:line" */
 	FILE *file;
 	int line;
+	const char *buffer; /* inih's, for lines */
 	char *section;
 	bool in_bad_section; /* which has been reported, so its keys need not be */
 	bool failed;
@@ -219,8 +220,11 @@ static char *read_line(char *out, int room, void *context)
 	struct reading *const reading = context;
 	bool in_comment = false;
 	int len = 0;
-	int c = read_char(reading->file);
 
+	/* From r59, inih asks with another buffer for the rest of a line that fills its own. */
+	reading->buffer = reading->buffer ? reading->buffer : out;
+
+	int c = out == reading->buffer ? read_char(reading->file) : EOF;
 	if (c == EOF)
 		return NULL;
 	snprintf(reading->place, sizeof(reading->place), "%s:%d", reading->path, ++reading->line);
