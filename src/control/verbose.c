@@ -16,44 +16,59 @@ struct gid_text {
 	char text[sizeof(" at GID ") + INET6_ADDRSTRLEN];
 };
 
+bool verbose_is_on(void)
+{
+	return getenv("IWCM_VERBOSE");
+}
+
 /* dprintf() takes no stdio lock, which the application might hold while it waits for ours. */
 
 void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: connection with %s: %s\n", addr_format(peer).text,
 		        cause_format(cause).text);
 }
 
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: no longer listening on %s: %s\n",
 		        addr_format(local).text, cause_format(cause).text);
 }
 
+void verbose_port_taken(const union iwcm_addr *local)
+{
+	if (verbose_is_on())
+		dprintf(STDERR_FILENO,
+		        "iwcm: %s is in use. On this device an rdma_cm port is a TCP port, so "
+		        "unlike on "
+		        "a RoCE card, TCP and rdma_cm cannot both listen on one\n",
+		        addr_format(local).text);
+}
+
 void verbose_no_daemon(void)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: %s\n", iwcm_open_error());
 }
 
 void verbose_unsupported(const char *feature)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: the device has no %s\n", feature);
 }
 
 void verbose_bad_address(const char *why)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: bad address for a QP or an address handle: %s\n",
 		        why);
 }
 
 void verbose_limit(const char *what, int error, enum iwcm_reason limit)
 {
-	if (error == EDQUOT && getenv("IWCM_VERBOSE"))
+	if (error == EDQUOT && verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: %s: %s\n", what,
 		        cause_format_errno(error, limit).text);
 }
@@ -89,7 +104,7 @@ static const char *hint_for(const struct iwcm_cause *cause)
 void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                           const struct iwcm_cause *cause)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: QP %u, connected by hand to QP %u%s: %s%s\n", qp_num,
 		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
 		        hint_for(cause));
@@ -98,7 +113,7 @@ void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in
 void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                                const struct iwcm_cause *cause)
 {
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: QP %u drops datagrams for QP %u%s: %s%s\n", qp_num,
 		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
 		        hint_for(cause));
@@ -109,7 +124,7 @@ void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *p
 {
 	const struct in6_addr gid = addr_as_v6(peer);
 
-	if (getenv("IWCM_VERBOSE"))
+	if (verbose_is_on())
 		dprintf(STDERR_FILENO, "iwcm: refused QP %u%s, which names QP %u and PSN %u: %s\n",
 		        theirs->qp_num, format_gid(&gid).text, theirs->peer_qp_num,
 		        theirs->send_psn,

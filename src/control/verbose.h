@@ -5,7 +5,10 @@
 
 #include "common/introduction.h"
 
-/* With IWCM_VERBOSE. gid may be NULL. */
+/* Whether IWCM_VERBOSE is set. Without it the rest do nothing. */
+bool verbose_is_on(void);
+
+/* gid may be NULL. */
 void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                           const struct iwcm_cause *cause);
 void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
@@ -14,6 +17,7 @@ void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *p
                      enum iwcm_reason reason);
 void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause);
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
+void verbose_port_taken(const union iwcm_addr *local);
 void verbose_no_daemon(void);
 void verbose_unsupported(const char *feature);
 void verbose_bad_address(const char *why);

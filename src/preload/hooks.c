@@ -87,6 +87,15 @@ HOOK(int, socket, int domain, int type, int protocol)
 	               : NEXT(socket)(domain, type, protocol);
 }
 
+HOOK(int, bind, int fd, const struct sockaddr *address, socklen_t len)
+{
+	const int result = NEXT(bind)(fd, address, len);
+
+	if (result != 0 && errno == EADDRINUSE && fork_owns_memory())
+		ucma_explain_taken_port(address);
+	return result;
+}
+
 HOOK(int, close, int fd)
 {
 	return give_up(fd) ? NEXT(close)(fd) : fail(EBADF);

@@ -11,6 +11,7 @@
 #include "control/gids.h"
 #include "control/personality.h"
 #include "control/route.h"
+#include "control/verbose.h"
 #include "libiwcm/idle.h"
 #include "ucma/commands.h"
 #include "ucma/infiniband.h"
@@ -28,6 +29,8 @@ static int bind_to(struct ucma_id *id, const union iwcm_addr *address)
 		error = ucma_result(
 			iwcm_bind(link_channel(), id->link.handle, &address->sa, &id->local));
 	id->is_bound = !error;
+	if (error == -EADDRINUSE)
+		verbose_port_taken(address);
 	if (!error)
 		id->state = UCMA_BOUND;
 	return error;

@@ -6,6 +6,7 @@
 #include "control/qp_number.h"
 #include "control/verbose.h"
 #include "ucma/commands.h"
+#include "ucma/imports.h"
 #include "ucma/infiniband.h"
 #include "ucma/link.h"
 
@@ -21,6 +22,8 @@ int ucma_listen(struct ucma_call *call)
 		return -EINVAL;
 	/* rdma_cm's backlog counts events not yet fetched, not requests not yet answered. */
 	error = ucma_result(iwcm_listen(link_channel(), id->link.handle, 0));
+	if (error == -EADDRINUSE)
+		verbose_port_taken(&id->local);
 	verbose_limit("cannot listen", -error, IWCM_REASON_TOO_MANY_IDS);
 	if (!error)
 		id->state = UCMA_LISTENING;
@@ -110,6 +113,8 @@ int ucma_connect(struct ucma_call *call)
 {
 	const int error = call->id->state == UCMA_HAS_ROUTE ? ucma_link_add(call->id) : -EINVAL;
 
+	call->id->wants_response =
+		call->id->service != IWCM_SERVICE_IWARP || program_may_establish();
 	return error ? error : connect_or_accept(call->id, &call->in.connect.conn_param);
 }
 

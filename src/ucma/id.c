@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "common/addr.h"
 #include "common/descriptor.h"
 #include "common/util.h"
 #include "events/notifier.h"
@@ -48,6 +49,15 @@ struct ucma_id *ucma_id_find(uint32_t number)
 
 	HASH_FIND(hh, ucma_ids, &number, sizeof(number), id);
 	return id;
+}
+
+bool ucma_port_is_bound(uint16_t port)
+{
+	for (const struct ucma_id *id = ucma_ids; id; id = id->hh.next) {
+		if (id->is_bound && addr_port(&id->local) == port)
+			return true;
+	}
+	return false;
 }
 
 struct ucma_id *ucma_id_new(struct ucma_channel *channel)

@@ -75,8 +75,9 @@ struct ucma_id {
 	bool is_probe;                          /* it was bound to any port of loopback */
 	int ack_timeout;                        /* or -1 */
 	int options[IWCM_OPTION_REUSEADDR + 1]; /* by enum iwcm_option; each may be -1 */
-	bool response_due;                      /* librdmacm has yet to answer CONNECT_RESPONSE */
-	bool answered;                          /* a request that we have accepted or rejected */
+	bool wants_response; /* an initiator gets CONNECT_RESPONSE in place of ESTABLISHED */
+	bool response_due;   /* an initiator may yet call rdma_establish() */
+	bool answered;       /* a request that we have accepted or rejected */
 
 	struct link_user link;
 	bool peer_extensions; /* of a request */
@@ -110,6 +111,7 @@ void ucma_channel_free(struct ucma_channel *channel); /* it must have no ids lef
 
 struct ucma_id *ucma_id_new(struct ucma_channel *channel);
 struct ucma_id *ucma_id_find(uint32_t number);
+bool ucma_port_is_bound(uint16_t port);
 void ucma_id_free(struct ucma_id *id); /* it must have no events left */
 
 /* Moves an id to another channel with its events, and with the ids of those that are requests. */

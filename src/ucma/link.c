@@ -92,7 +92,7 @@ static void raise_established(struct ucma_id *id, const struct iwcm_event *event
 {
 	id->state = UCMA_CONNECTED;
 	id->response_due = !id->passive;
-	raise_with_data(id, id->passive ? UCMA_ESTABLISHED : UCMA_CONNECT_RESPONSE, event);
+	raise_with_data(id, id->wants_response ? UCMA_CONNECT_RESPONSE : UCMA_ESTABLISHED, event);
 }
 
 /* Whether all that the peer will ever send has been delivered. */

@@ -4,6 +4,8 @@ DEVICE_FILES += \
 	src/ucma/connection.c \
 	src/ucma/id.c \
 	src/ucma/id.h \
+	src/ucma/imports.c \
+	src/ucma/imports.h \
 	src/ucma/infiniband.c \
 	src/ucma/infiniband.h \
 	src/ucma/link.c \

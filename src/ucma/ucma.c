@@ -6,6 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/addr.h"
 #include "common/clock.h"
 #include "common/syscalls.h"
 #include "control/fork.h"
@@ -69,7 +70,8 @@ static int get_event(struct ucma_call *call)
 	call->channel->reader = pthread_self();
 	if (event->body.event == UCMA_DISCONNECTED || event->body.event == UCMA_TIMEWAIT_EXIT)
 		call->channel->reader_expected_ns = clock_after_ms(READER_GRACE_MS);
-	if (event->body.event == UCMA_CONNECT_RESPONSE)
+	if (event->body.event == UCMA_CONNECT_RESPONSE ||
+	    (event->body.event == UCMA_ESTABLISHED && event->owner->response_due))
 		ucma_publish_source_port(event->owner);
 	event->owner->events_reported++;
 	call->out.event = event->body;
@@ -273,4 +275,17 @@ void ucma_release(int fd)
 		ucma_channel_free(channel);
 	}
 	link_leave();
+}
+
+void ucma_explain_taken_port(const struct sockaddr *address)
+{
+	union iwcm_addr local;
+
+	if (!verbose_is_on() || !addr_copy(&local, address))
+		return;
+	link_enter();
+	if (ucma_port_is_bound(addr_port(&local)))
+		verbose_port_taken(&local);
+	link_leave();
+	errno = EADDRINUSE;
 }
