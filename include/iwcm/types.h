@@ -191,7 +191,9 @@ enum iwcm_conn_flags {
 	IWCM_CONN_NATIVE = 1 << 8,        /* the device's own messages */
 	/* For the device: it dials a QP's port, to which the settings for by-hand QPs apply. */
 	IWCM_CONN_BY_HAND = 1 << 9,
-	IWCM_CONN_ALL_FLAGS = (1 << 10) - 1,
+	/* Send the RTR that the Reply names even if it was not offered, and do not fail. */
+	IWCM_CONN_ANY_RTR = 1 << 10,
+	IWCM_CONN_ALL_FLAGS = (1 << 11) - 1,
 };
 
 /* Whether the data goes through shared memory, and which of its two ends this is. */

@@ -296,6 +296,8 @@ enum iwcm_state cm_take_reply(struct cm_step *step)
 		                 reason_of_reject(node->private_data, node->private_data_len));
 		return linger(step, IWCM_STATE_MPAREJ_RCVD);
 	}
+	if ((node->flags & IWCM_CONN_ANY_RTR) && !(node->offer.rtr_set & reply->rtr_set))
+		node->offer.rtr_set = IWCM_RTR_ALL;
 
 	const enum mpa_status status = mpa_take_reply(&node->offer, reply, &node->agreement);
 	if (status == MPA_BAD_REVISION)

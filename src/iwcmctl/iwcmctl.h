@@ -26,6 +26,8 @@ struct options {
 	bool reject;
 	bool reset;
 	bool prometheus;
+	bool probe;
+	bool has_depths;
 	struct iwcm_conn_param offer; /* all but the private data */
 	uint32_t states;              /* a bit for each enum iwcm_state to list; 0 for all */
 	uint32_t pid;                 /* 0: any */

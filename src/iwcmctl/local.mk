@@ -18,6 +18,8 @@ iwcmctl_SOURCES = \
 	src/iwcmctl/parse.h \
 	src/iwcmctl/peers.c \
 	src/iwcmctl/peers.h \
+	src/iwcmctl/probe.c \
+	src/iwcmctl/probe.h \
 	src/iwcmctl/run.c \
 	src/iwcmctl/selftest.c
 iwcmctl_LDADD = $(DATA_PATH) $(JANSSON_LIBS)

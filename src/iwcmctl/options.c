@@ -60,6 +60,7 @@ TAKE(verbose, o->verbose = true)
 TAKE(as, o->personality = text)
 TAKE(reject, o->reject = true)
 TAKE(reset, o->reset = true)
+TAKE(probe, o->probe = true)
 TAKE(prometheus, o->prometheus = true)
 TAKE(text, o->private_data_len = parse_private_text(text, private_data_once(o)))
 TAKE(hex, o->private_data_len = parse_private_hex(text, private_data_once(o)))
@@ -72,8 +73,10 @@ TAKE(no_crc, set_flag(o, IWCM_CONN_NO_CRC, IWCM_CONN_CRC))
 TAKE(markers, set_flag(o, IWCM_CONN_MARKERS, IWCM_CONN_NO_MARKERS))
 TAKE(no_markers, set_flag(o, IWCM_CONN_NO_MARKERS, IWCM_CONN_MARKERS))
 TAKE(rtr, o->offer.rtr_set = parse_rtr_set(text); o->offer.flags |= IWCM_CONN_EXACT_RTR)
-TAKE(ird, o->offer.max_ird = o->offer.ird = (uint16_t)parse_number("--ird", text, 0, IWCM_MAX_DEPTH))
-TAKE(ord, o->offer.ord = (uint16_t)parse_number("--ord", text, 0, IWCM_MAX_DEPTH))
+TAKE(ird, o->has_depths = true;
+     o->offer.max_ird = o->offer.ird = (uint16_t)parse_number("--ird", text, 0, IWCM_MAX_DEPTH))
+TAKE(ord, o->has_depths = true;
+     o->offer.ord = (uint16_t)parse_number("--ord", text, 0, IWCM_MAX_DEPTH))
 TAKE(state, o->states |= parse_states(text))
 TAKE(pid, o->pid = (uint32_t)parse_number("--pid", text, 1, INT32_MAX))
 TAKE(port, o->port = (uint16_t)parse_number("--port", text, 1, UINT16_MAX))
@@ -99,6 +102,7 @@ static const struct known_option {
 	{ 0, "private-data", "TEXT", BOTH_ENDS | OPTIONS_FAULT, take_text, "private data, as text" },
 	{ 0, "private-hex", "HEX", BOTH_ENDS | OPTIONS_FAULT, take_hex, "private data, in hex" },
 	{ 0, "hold", "SECONDS", BOTH_ENDS, take_hold, "close a connection after this long" },
+	{ 0, "probe", NULL, OPTIONS_CONNECT, take_probe, "find what the peer speaks, in 7 connections" },
 	{ 0, "timeout", "SECONDS", OPTIONS_CONNECT, take_timeout, "give up after this long" },
 	{ 0, "revision", "1|2", OPTIONS_CONNECT, take_revision, "the MPA revision" },
 	{ 0, "crc", NULL, BOTH_ENDS, take_crc, "ask for CRC" },

@@ -3,7 +3,7 @@
 #ifndef IWCMCTL_OUTPUT_H
 #define IWCMCTL_OUTPUT_H
 
-#include "iwcmctl/iwcmctl.h"
+#include "iwcmctl/probe.h"
 
 enum verdict {
 	VERDICT_PASSED,
@@ -20,6 +20,7 @@ struct output {
 	void (*note)(const struct iwcm_event *event);
 	void (*detail)(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
 	               size_t path_count);
+	void (*probe)(const struct probe *probe);
 	void (*stats)(const struct iwcm_stats *stats);
 	void (*faults)(const struct iwcm_fault *faults, size_t count);
 	/* One line, flushed. why may be empty. */

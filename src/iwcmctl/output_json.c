@@ -215,6 +215,55 @@ static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_
 	print_line(object);
 }
 
+static json_t *finding_value(enum finding finding)
+{
+	return finding == FINDING_UNKNOWN ? json_null() : json_boolean(finding == FINDING_YES);
+}
+
+static json_t *settings_object(const struct probe *probe)
+{
+	if (probe->revision == 0)
+		return json_null();
+	return json_pack("{si sb sb ss}", "revision", probe->revision, "crc", probe->crc, "markers",
+	                 false, "rtr", rtr_name(probe->rtr));
+}
+
+static void print_probe(const struct probe *probe)
+{
+	static const char *const keys[TRIAL_COUNT] = {
+		[TRIAL_READ_RTR] = "rtr_read",     [TRIAL_WRITE_RTR] = "rtr_write",
+		[TRIAL_SEND_RTR] = "rtr_send",     [TRIAL_NO_RTR] = "rtr_none",
+		[TRIAL_REVISION_1] = "revision_1", [TRIAL_NO_CRC] = "without_crc",
+		[TRIAL_MARKERS] = "sends_markers",
+	};
+	const struct iwcm_id_info *const info = &probe->first.info;
+	json_t *const failures = json_object();
+	/* clang-format off */
+	json_t *const object = json_pack("{ss so si sb so sb so so so so so}",
+		"event", "PROBE",
+		"remote", optional_address(&info->remote),
+		"connections", probe->connections,
+		"mapped", info->portmap == IWCM_PORTMAP_MAPPED,
+		"named_port", optional_number(info->named_port),
+		"tls", info->tls,
+		"revision_2", finding_value(probe->revision_2),
+		"wants_markers", probe->revision ? json_boolean(info->agreement.send_markers) : json_null(),
+		"peer_ird", optional_depth(probe->first.peer_ird),
+		"peer_ord", optional_depth(probe->first.peer_ord),
+		"settings", settings_object(probe));
+	/* clang-format on */
+
+	for (enum trial_kind kind = 0; kind < TRIAL_COUNT; kind++) {
+		const enum iwcm_reason reason = probe->failures[kind].reason;
+
+		merge(object, json_pack("{so}", keys[kind], finding_value(probe->findings[kind])));
+		merge(failures,
+		      json_pack("{ss?}", keys[kind], reason ? iwcm_reason_name(reason) : NULL));
+	}
+	merge(object, json_pack("{so}", "reasons", failures));
+	print_line(object);
+}
+
 static void add_count(json_t *object, const char *name, uint64_t count)
 {
 	merge(object, json_pack("{sI}", name, (json_int_t)count));
@@ -291,6 +340,7 @@ const struct output output_json = {
 	.list = print_list,
 	.note = print_note,
 	.detail = print_detail,
+	.probe = print_probe,
 	.stats = print_stats,
 	.faults = print_faults,
 	.verdict = print_verdict,

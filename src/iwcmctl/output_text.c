@@ -253,6 +253,67 @@ static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_
 	print_history(&detail->history);
 }
 
+static void print_finding(const char *label, enum finding finding, const struct iwcm_cause *why)
+{
+	static const char *const words[] = {
+		[FINDING_UNKNOWN] = "unknown", [FINDING_YES] = "yes", [FINDING_NO] = "no"
+	};
+
+	printf("%-18s %s", label, words[finding]);
+	if (why && why->reason != IWCM_REASON_NONE)
+		printf(": %s", cause_format(why).text);
+	putchar('\n');
+}
+
+static void print_depth(const char *label, uint16_t depth)
+{
+	if (depth == IWCM_DEPTH_UNSTATED)
+		printf("%-18s not stated\n", label);
+	else
+		printf("%-18s %u\n", label, depth);
+}
+
+static void print_advice(const struct probe *probe)
+{
+	if (probe->revision == 0) {
+		puts("\nNo connection was made. If its program wants private data, give that.");
+		return;
+	}
+	if (probe->findings[TRIAL_MARKERS] == FINDING_UNKNOWN)
+		puts("\nThe peer stopped answering before the probe was done.");
+	printf("\nSettings for iwcmd.conf that suit it:\n[mpa]\nrevision = %u\ncrc = %s\n"
+	       "markers = no\nrtr = %s\n",
+	       probe->revision, probe->crc ? "yes" : "no", rtr_name(probe->rtr));
+}
+
+static void print_probe(const struct probe *probe)
+{
+	static const char *const labels[TRIAL_COUNT] = {
+		[TRIAL_READ_RTR] = "Read RTR",         [TRIAL_WRITE_RTR] = "Write RTR",
+		[TRIAL_SEND_RTR] = "Send RTR",         [TRIAL_NO_RTR] = "without an RTR",
+		[TRIAL_REVISION_1] = "MPA revision 1", [TRIAL_NO_CRC] = "without CRC",
+		[TRIAL_MARKERS] = "sends markers",
+	};
+	const struct iwcm_id_info *const info = &probe->first.info;
+	const bool is_mapped = info->portmap == IWCM_PORTMAP_MAPPED;
+
+	printf("%-18s %s, in %u connections%s\n%-18s %s", "peer", addr_format(&info->remote).text,
+	       probe->connections, info->tls ? " over TLS" : "", "mapped",
+	       is_mapped ? "yes" : "no");
+	print_portmap(": ", info);
+	putchar('\n');
+	print_finding("MPA revision 2", probe->revision_2, NULL);
+	for (enum trial_kind kind = 0; kind < TRIAL_COUNT; kind++)
+		print_finding(labels[kind], probe->findings[kind], &probe->failures[kind]);
+	if (probe->revision != 0) {
+		print_finding("wants markers",
+		              info->agreement.send_markers ? FINDING_YES : FINDING_NO, NULL);
+		print_depth("its IRD", probe->first.peer_ird);
+		print_depth("its ORD", probe->first.peer_ord);
+	}
+	print_advice(probe);
+}
+
 static void print_count(const char *name, uint64_t count)
 {
 	if (count > 0)
@@ -327,6 +388,7 @@ const struct output output_text = {
 	.list = print_list,
 	.note = print_note,
 	.detail = print_detail,
+	.probe = print_probe,
 	.stats = print_stats,
 	.faults = print_faults,
 	.verdict = print_verdict,

@@ -166,6 +166,22 @@ void peers_next_event(struct peers *peers, struct iwcm_event *event)
 		peer->close_ns = clock_now_ns() + peers->hold_ns;
 	if (event->type == IWCM_EVENT_DISCONNECTED && event->reason != IWCM_REASON_DAEMON_LOST)
 		add_own_findings(peers, peer, event);
-	if (!peers->has_more_addresses || !found_nobody(event))
+	if (!peers->is_quiet && (!peers->has_more_addresses || !found_nobody(event)))
 		output_for(peers->options)->event(iwcm_event_name(event->type), event);
+}
+
+void peers_run_connection(struct peers *peers, const union iwcm_addr *address,
+                          const struct iwcm_conn_param *param, struct iwcm_event *first,
+                          struct iwcm_event *last)
+{
+	iwcm_id id;
+
+	if (iwcm_create_id(peers->channel, &id, NULL) != 0 ||
+	    iwcm_connect(peers->channel, id, &address->sa, param) != 0)
+		fail_call("cannot connect");
+	peers_next_event(peers, first);
+	*last = *first;
+	while (last->type == IWCM_EVENT_ESTABLISHED)
+		peers_next_event(peers, last);
+	peers_destroy(peers, last);
 }

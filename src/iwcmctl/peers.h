@@ -15,6 +15,7 @@ struct peers {
 	const struct options *options;
 	uint64_t hold_ns;        /* from ESTABLISHED until we close; or NEVER */
 	bool has_more_addresses; /* a failure to connect is then not printed */
+	bool is_quiet;           /* nothing is */
 	LIST_HEAD(, peer) all;
 	size_t count;
 };
@@ -27,6 +28,11 @@ struct iwcm_conn_param peers_conn_param(const struct options *options);
  * Exits if the daemon is lost, and nothing is left to wait for.
  */
 void peers_next_event(struct peers *peers, struct iwcm_event *event);
+
+/* Makes one connection and sees it to its end. The two events are the same if it fails. */
+void peers_run_connection(struct peers *peers, const union iwcm_addr *address,
+                          const struct iwcm_conn_param *param, struct iwcm_event *first,
+                          struct iwcm_event *last);
 
 bool found_nobody(const struct iwcm_event *event);
 

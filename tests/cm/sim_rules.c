@@ -91,6 +91,8 @@ void check_actions(struct id *id, const struct cm_actions *actions)
 		(actions->event == IWCM_EVENT_ESTABLISHED && id->phase != PHASE_AWAITING_RTR);
 
 	expect(gets_socket == !!(actions->todo & CM_DO_HAND_OFF));
+	if (actions->todo & CM_DO_ASK_MAPPER)
+		expect(node->may_ask_mapper && !node->relayed && id->phase == PHASE_CONNECTING);
 	if (actions->todo & CM_DO_SHARE) {
 		expect(node->partner && (node->partner->flags & node->flags & CM_RING_FORMATS));
 		expect(!node->relayed && !node->partner->relayed);

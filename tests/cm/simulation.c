@@ -70,6 +70,7 @@ static void start_connect(void)
 	id->qp_num = params.qp_num;
 	cm_init_active(&id->node, &world.cms[id->local.host]);
 	id->node.qp.client = id->client;
+	id->node.may_ask_mapper = one_in(2);
 
 	const int refusal = qp_is_taken(id, params.qp_num) ? -EADDRINUSE : 0;
 	expect(feed(id, (struct cm_input){ .kind = CM_IN_CONNECT,
@@ -199,10 +200,27 @@ static void kill_client(uint32_t host, uint32_t client)
 	}
 }
 
+/* A mapper may also never answer, which the connect's own deadline has to cover. */
+static void play_mapper(struct id *id)
+{
+	const enum iwcm_portmap outcome =
+		IWCM_PORTMAP_MAPPED + roll(IWCM_PORTMAP_SILENT - IWCM_PORTMAP_MAPPED + 1);
+
+	if (id->node.portmap != IWCM_PORTMAP_ASKED) {
+		feed(id, (struct cm_input){ .kind = CM_IN_PEER_SILENT });
+		return;
+	}
+	if (outcome == IWCM_PORTMAP_MAPPED)
+		id->remote.port = roll(PORTS);
+	expect(feed(id, (struct cm_input){ .kind = CM_IN_MAPPING, .portmap = outcome }) == 0);
+}
+
 static void act_on_id(struct id *id)
 {
 	if (id->awaits_restore)
 		restore(id);
+	else if (id->node.may_ask_mapper && id->phase == PHASE_CONNECTING && one_in(5))
+		play_mapper(id);
 	else if (one_in(30))
 		interfere(id);
 	else if (has_owner(id) && one_in(16))
