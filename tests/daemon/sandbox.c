@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <linux/sockios.h>
 #include <netinet/tcp.h>
+#include <pthread.h>
 #include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -140,10 +141,21 @@ START_TEST(without_netns_cookies_only_one_user_s_ids_are_partners)
 	stop_own_daemon();
 }
 
-START_TEST(without_a_signal_timer_the_daemon_warns_and_serves)
+static void *start_without_timers(void *unused)
 {
 	take_away(SYS_timer_create, ALWAYS, ENOSYS);
 	start_own_daemon();
+	return NULL;
+}
+
+/* Check picks its clock by that call, and would time the test by two. So another thread loses it.
+ */
+START_TEST(without_a_signal_timer_the_daemon_warns_and_serves)
+{
+	pthread_t thread;
+
+	ck_assert_int_eq(pthread_create(&thread, NULL, start_without_timers, NULL), 0);
+	pthread_join(thread, NULL);
 	connect_pair(&active, &passive);
 	stop_own_daemon();
 	assert_says(iwcmd, "timer_create: Function not implemented");
