@@ -68,6 +68,19 @@ static void choose_provider(struct conn *conn, const struct iwcm_agreement *agre
 		iwarp_init(&conn->iwarp, agreement->rtr, initiator);
 }
 
+/* A Write or Send RTR gets no answer to wait for, so one nudge has to do, and work goes on. */
+static void start_nudging(struct conn *conn, const struct iwcm_agreement *agreement)
+{
+	const bool is_read = agreement->rtr == IWCM_RTR_READ;
+
+	if (!is_read && agreement->rtr_nudge_ms == 0)
+		return;
+	conn->provider.holds_work = is_read;
+	conn->rtr_nudge_ms = agreement->rtr_nudge_ms;
+	conn->rtr_nudges_left = (is_read ? MAX_RTR_NUDGES : 1) + 1; /* the last gets its time too */
+	conn_start_rtr_timer(conn);
+}
+
 static void start_timers(struct conn *conn, const struct iwcm_agreement *agreement)
 {
 	conn->receive_wait_ns =
@@ -87,13 +100,9 @@ static void start_timers(struct conn *conn, const struct iwcm_agreement *agreeme
 			conn_set_timer(conn, TIMER_HOLD,
 			               clock_after_ms(agreement->first_send_wait_ms));
 	}
-	if (agreement->role == IWCM_ROLE_ACTIVE && agreement->rtr == IWCM_RTR_READ &&
-	    conn->qp->rules == RULES_IWARP && !conn->qp->peer_is_ours) {
-		conn->provider.holds_work = true;
-		conn->rtr_nudge_ms = agreement->rtr_nudge_ms;
-		conn->rtr_nudges_left = MAX_RTR_NUDGES + 1; /* the last one gets its time too */
-		conn_start_rtr_timer(conn);
-	}
+	if (agreement->role == IWCM_ROLE_ACTIVE && agreement->rtr != IWCM_RTR_NONE &&
+	    conn->qp->rules == RULES_IWARP && !conn->qp->peer_is_ours)
+		start_nudging(conn, agreement);
 }
 
 int conn_start(struct conn *conn, const struct conn_handoff *handoff)
@@ -235,15 +244,16 @@ struct conn_status conn_status(const struct conn *conn)
 	/* A close before the RTR is no failure to connect, so the daemon hears of it only later. */
 	const bool too_early = !ended && (!conn->carrier || conn_awaits_rtr(conn));
 
-	return (struct conn_status){ .wants_peer = !conn->carrier &&
-		                                   provider_has_output(&conn->provider, conn->qp),
-		                     .awaits_answer = conn_awaits_rtr_answer(conn),
-		                     .heard_peer = conn->qp->heard_peer,
-		                     .peer_left = conn->rx == RX_CLOSED,
-		                     .ended = ended,
-		                     .peer_silent = conn->close_check.has_given_up,
-		                     .gone = ended && !conn->carrier,
-		                     .cause = too_early ? (struct iwcm_cause){ 0 } : conn->cause };
+	return (struct conn_status){
+		.wants_peer = !conn->carrier && provider_has_output(&conn->provider, conn->qp),
+		.awaits_answer = conn->provider.rtr == IWCM_RTR_READ && conn_doubts_rtr(conn),
+		.heard_peer = conn->qp->heard_peer,
+		.peer_left = conn->rx == RX_CLOSED,
+		.ended = ended,
+		.peer_silent = conn->close_check.has_given_up,
+		.gone = ended && !conn->carrier,
+		.cause = too_early ? (struct iwcm_cause){ 0 } : conn->cause
+	};
 }
 
 void conn_report(const struct conn_status *status, struct conn_status *reported,

@@ -71,7 +71,7 @@ static bool is_time_for_fin(const struct conn *conn)
 		return true;
 	return conn->qp->state >= QP_CLOSING && !conn_awaits_rtr(conn) &&
 	       (conn->tx == TX_IDLE || conn->tx == TX_HELD) && !qp_has_sends(conn->qp) &&
-	       !provider_has_output(&conn->provider, conn->qp) && !conn_awaits_rtr_answer(conn);
+	       !provider_has_output(&conn->provider, conn->qp) && !conn_doubts_rtr(conn);
 }
 
 static void send_frames(struct conn *conn)

@@ -34,11 +34,13 @@ static inline bool conn_awaits_rtr(const struct conn *conn)
 	return conn->tx == TX_HELD && conn->provider.rtr != IWCM_RTR_NONE;
 }
 
-/* An initiator that still hopes for the answer to its Read RTR. */
-static inline bool conn_awaits_rtr_answer(const struct conn *conn)
+/* An initiator whose peer may have overlooked its RTR. Any sign of the peer shows that it has not.
+ */
+static inline bool conn_doubts_rtr(const struct conn *conn)
 {
-	return conn->provider.rtr_state == RTR_UNANSWERED && conn->rtr_nudges_left > 0 &&
-	       !conn_has_ended(conn);
+	return conn->rtr_nudges_left > 0 && !conn_has_ended(conn) &&
+	       (conn->provider.rtr == IWCM_RTR_READ ? conn->provider.rtr_state == RTR_UNANSWERED
+	                                            : !conn->qp->heard_peer);
 }
 
 #endif

@@ -72,7 +72,7 @@ static void update_close_timer(struct conn *conn)
 {
 	if (conn->qp->state != QP_CLOSING || conn->timers[TIMER_CLOSE] != NEVER ||
 	    conn->rx == RX_CLOSED || conn->tx == TX_UNSTARTED || conn->tx == TX_HELD ||
-	    conn_awaits_rtr_answer(conn))
+	    conn_doubts_rtr(conn))
 		return;
 	note_close_headway(conn, 0);
 	conn_set_timer(conn, TIMER_CLOSE, clock_after_ms(CLOSE_CHECK_MS));
@@ -130,7 +130,7 @@ static void on_hold(struct conn *conn)
  */
 static void nudge_for_rtr(struct conn *conn)
 {
-	if (!conn_awaits_rtr_answer(conn) || --conn->rtr_nudges_left == 0) {
+	if (!conn_doubts_rtr(conn) || --conn->rtr_nudges_left == 0) {
 		conn->provider.holds_work = false;
 		return;
 	}
