@@ -44,7 +44,7 @@ struct pairing {
 	uint32_t receive_psn;
 	uint32_t pause_ms;
 	uint64_t give_up_ns;
-	bool is_explained; /* the daemon has said why the connection ended */
+	atomic_bool is_explained; /* the daemon has said why it ended. Engines read this */
 	bool is_impatient; /* UC: the peer has had its time, so work waits for one dial at most */
 };
 
