@@ -59,14 +59,14 @@ static bool revise(struct edition *next, const struct host_address *found, int c
 	return may_replace || table->count != before->table.count;
 }
 
-/* Returns whether next was published. */
-static bool publish(struct edition *next)
+/* Returns whether next was published, which takes at least so many addresses. */
+static bool publish(struct edition *next, int least)
 {
 	struct host_address found[GID_MAX_ENTRIES];
 	const int count = addresses_read(found, GID_MAX_ENTRIES, &next->netns);
 
 	next->before = current;
-	while (count >= 0 && revise(next, found, count)) {
+	while (count >= least && revise(next, found, count)) {
 		const struct edition *expected = next->before;
 
 		if (atomic_compare_exchange_strong(&current, &expected, next))
@@ -76,17 +76,27 @@ static bool publish(struct edition *next)
 	return false;
 }
 
-void gids_refresh(void)
+static void refresh(int least)
 {
 	const struct cancel_mode mode = cancel_forbid();
 
 	tsan_hide();
 
 	struct edition *const next = malloc(sizeof(*next));
-	if (next && !publish(next))
+	if (next && !publish(next, least))
 		free(next);
 	tsan_unhide();
 	cancel_allow(mode);
+}
+
+void gids_refresh(void)
+{
+	refresh(0);
+}
+
+void gids_refresh_if_any(void)
+{
+	refresh(1);
 }
 
 void gids_prepare(void)

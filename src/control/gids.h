@@ -28,6 +28,9 @@ struct gid_table {
  */
 void gids_refresh(void);
 
+/* The same, but a namespace that has no address yet leaves no trace. */
+void gids_refresh_if_any(void);
+
 /* The same, unless they have been read before. */
 void gids_prepare(void);
 

@@ -31,7 +31,7 @@ static atomic_int netlink_fd = -1; /* while it runs */
 static atomic_bool is_stopping;
 static _Atomic pid_t thread_id;
 static _Atomic enum carrier_state carrier;
-static atomic_uint known_gids;
+static const struct gid_table *_Atomic known_gids;
 
 bool port_is_active(void)
 {
@@ -56,7 +56,7 @@ static bool has_carrier(void)
 static void review(void)
 {
 	const enum carrier_state before = carrier;
-	const unsigned int gids = gid_table()->count;
+	const struct gid_table *const gids = gid_table();
 
 	if (has_carrier())
 		carrier = CARRIER_PRESENT;
@@ -64,7 +64,7 @@ static void review(void)
 		carrier = CARRIER_LOST;
 	if (before != CARRIER_NEVER_SEEN && before != carrier)
 		async_raise_on_port(port_is_active() ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
-	if (atomic_exchange(&known_gids, gids) != gids)
+	if (memcmp(atomic_exchange(&known_gids, gids), gids, sizeof(*gids)) != 0)
 		async_raise_on_port(IBV_EVENT_GID_CHANGE);
 }
 
@@ -81,7 +81,7 @@ static void watch(void)
 	while (!is_stopping && take_message(0)) {
 		while (take_message(MSG_DONTWAIT))
 			continue;
-		gids_refresh();
+		gids_refresh_if_any();
 		review();
 	}
 }
@@ -112,7 +112,7 @@ void port_watch_start(void)
 	lock_take(&lock);
 	if (netlink_fd < 0 && (netlink_fd = subscribe()) >= 0) {
 		is_stopping = false;
-		known_gids = gid_table()->count;
+		known_gids = gid_table();
 		review();
 		if (spawn_thread("iwcm-port", watch) != 0)
 			unsubscribe();

@@ -5,6 +5,7 @@ CHECK_TESTS += \
 	tests/daemon/floods.test \
 	tests/daemon/manager.test \
 	tests/daemon/partners.test \
+	tests/daemon/portmap.test \
 	tests/daemon/refusals.test \
 	tests/daemon/restart.test \
 	tests/daemon/sandbox.test \
@@ -22,6 +23,7 @@ tests_daemon_blocking_test_SOURCES = tests/daemon/blocking.c
 tests_daemon_floods_test_SOURCES = tests/daemon/floods.c
 tests_daemon_manager_test_SOURCES = tests/daemon/manager.c
 tests_daemon_partners_test_SOURCES = tests/daemon/partners.c
+tests_daemon_portmap_test_SOURCES = tests/daemon/portmap.c
 tests_daemon_refusals_test_SOURCES = tests/daemon/refusals.c
 tests_daemon_restart_test_SOURCES = tests/daemon/restart.c
 tests_daemon_sandbox_test_SOURCES = tests/daemon/sandbox.c

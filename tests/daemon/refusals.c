@@ -140,6 +140,34 @@ START_TEST(one_users_limits_are_not_anothers)
 	time_a_connection();
 }
 
+START_TEST(all_users_together_are_limited_but_an_operator_can_look)
+{
+	struct iwcm_abi_header refusal;
+
+	begin(ARGS("limits.total_links=3", "limits.total_ids=3"));
+	rogue_make_ids(rogue_link().commands, 2);
+	await_id_count(3);
+	ck_assert_int_eq(recv(rogue_dial(), &refusal, sizeof(refusal), 0), sizeof(refusal));
+	ck_assert_int_eq(refusal.status, -EDQUOT);
+	dial(NULL);
+	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TOO_MANY_IDS, EDQUOT);
+	assert_refused(ARGS("iwcmctl", "listen", "127.0.0.1:0"), "limits.total_ids");
+}
+
+START_TEST(idle_ids_take_no_room_from_connections)
+{
+	begin(ARGS("limits.ids=3", "limits.idle_ids=3"));
+	for (int i = 0; i < 5; i++) {
+		const union iwcm_addr any = loopback(AF_INET);
+		iwcm_id id;
+
+		require(iwcm_create_id(client, &id, NULL) == 0 &&
+		        iwcm_bind(client, id, &any.sa, NULL) == 0);
+	}
+	connect_pair(&active, &passive);
+	await_id_count(3 + 3);
+}
+
 /* The client's hand-off stays unread. */
 static void connect_unread(void)
 {
@@ -343,6 +371,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_peer_whose_request_is_there_does_not_give_way);
 	tcase_add_test(tests, leases_and_monitors_are_limited);
 	tcase_add_test(tests, one_users_limits_are_not_anothers);
+	tcase_add_test(tests, all_users_together_are_limited_but_an_operator_can_look);
+	tcase_add_test(tests, idle_ids_take_no_room_from_connections);
 	tcase_add_test(tests, unread_descriptors_are_limited);
 	add_table_test(tests, a_link_counts_while_its_descriptors_are_in_flight, hoarders);
 	tcase_add_test(tests, a_client_that_reads_no_replies_loses_its_link);

@@ -18,8 +18,8 @@ static int check_config(struct process *process, const char *text)
 }
 
 static const char *const spellings[] = {
-	"\xef\xbb\xbf  [ mpa ]\ncrc=0\nrtr=read,write,\n[timeouts]#\nreply=1s\nreply=7 "
-	"SEC\n[log]\n",
+	("\xef\xbb\xbf  [ mpa ]\ncrc=0\nrtr=read,write,\n[timeouts]#\nreply=1s\nreply=7 "
+	 "SEC\n[log]\n"),
 	"[mpa]\ncrc = no\n\frtr = read, write\n\v[timeouts]\nreply = 7s\n",
 	"# old\r[mpa]\rcrc = no\rrtr = read, write\r[timeouts]\rreply = 7s\r",
 	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
@@ -38,6 +38,15 @@ START_TEST(a_file_as_people_type_it_reads_the_same)
 	ck_assert_str_eq(second.line, first.line);
 	ck_assert_int_eq(check_config(&second, first.line), 0);
 	ck_assert_str_eq(second.line, first.line);
+}
+
+START_TEST(the_longest_line_is_read_and_so_is_the_next)
+{
+	char text[512];
+
+	snprintf(text, sizeof(text), "[mpa]\ncrc =%*s\nmarkers = yes\n", 199 - 5 + _i, "no");
+	ck_assert_int_eq(check_config(&first, text) != 0, _i);
+	assert_says(first, _i ? "conf:2: the line is too long" : "crc = no\nmarkers = yes\n");
 }
 
 static const struct {
@@ -160,6 +169,7 @@ START_TEST(a_file_that_has_gone_does_not_bring_the_defaults_back)
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
+	tcase_add_loop_test(tests, the_longest_line_is_read_and_so_is_the_next, 0, 2);
 	add_table_test(tests, a_file_as_people_type_it_reads_the_same, spellings);
 	add_table_test(tests, a_bad_file_is_refused_with_its_line, bad_files);
 	tcase_add_test(tests, the_sample_file_holds_the_defaults);

@@ -179,6 +179,20 @@ START_TEST(one_user_cannot_take_the_last_descriptors)
 	stop_with_few_descriptors();
 }
 
+/* Each holds too little to be kept from the reserve. */
+START_TEST(nor_can_many_take_those_of_the_operators)
+{
+	start_with_few_descriptors();
+	take_listeners();
+	for (uid_t uid = 60000; uid < 60000 + FEW_DESCRIPTORS / 32; uid++) {
+		require(seteuid(uid) == 0);
+		iwcm_open(NULL, 0);
+		require(seteuid(0) == 0);
+	}
+	assert_newcomer_is_served();
+	stop_with_few_descriptors();
+}
+
 START_TEST(strangers_cannot_lock_a_user_out)
 {
 	start_with_few_descriptors();
@@ -275,6 +289,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_test(tests, without_descriptors_connects_fail_and_newcomers_wait);
 	add_table_test(tests, one_user_cannot_take_the_last_descriptors, takers);
+	tcase_add_test(tests, nor_can_many_take_those_of_the_operators);
 	tcase_add_test(tests, strangers_cannot_lock_a_user_out);
 	tcase_add_test(tests, one_user_cannot_have_all_descriptors_in_flight);
 	tcase_add_test(tests, without_memory_single_connections_fail);

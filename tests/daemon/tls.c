@@ -190,6 +190,52 @@ START_TEST(a_responder_is_refused_with_the_reason)
 	expect_refusal(client, server, _i);
 }
 
+static void start_with_list(const char *list, const char *peer)
+{
+	char more[256];
+
+	snprintf(more, sizeof(more), "crl = %s/%s", certificates, list);
+	start_one_host("left", more);
+	configure(peer, "");
+	start_far_daemon(DEFAULTS);
+}
+
+START_TEST(a_revoked_certificate_is_refused)
+{
+	start_with_list("authority.crl", "revoked");
+	dial(NULL);
+	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_REVOKED, EKEYREVOKED);
+	ck_assert(expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_REVOKED, EKEYREVOKED)
+	                  .info.cause.from_partner);
+}
+
+START_TEST(another_of_that_authority_is_not)
+{
+	start_with_list("authority.crl", "right");
+	connect_pair(&active, &passive);
+}
+
+START_TEST(but_one_whose_authority_has_no_list_is)
+{
+	start_with_list("rival.crl", "right");
+	dial(NULL);
+	passive = expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_BAD_CERTIFICATE,
+	                     EKEYREJECTED);
+	ck_assert_ptr_nonnull(strstr(tls_of(server, &passive).error, "CRL"));
+}
+
+START_TEST(a_file_without_a_list_is_an_error)
+{
+	char more[256];
+
+	snprintf(more, sizeof(more), "crl = %s/authority.pem", certificates);
+	configure("left", more);
+	ck_assert_int_ne(process_run(&program,
+	                             ARGS("iwcmd", "--check-config", "-c", rig_path("iwcmd.conf"))),
+	                 0);
+	assert_says(program, "authority.pem: expected revocation lists, in PEM");
+}
+
 START_TEST(our_own_expired_certificate_is_pointed_out)
 {
 	configure("expired", "");
@@ -450,6 +496,10 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, partners_over_tls_have_nothing_but_the_relay);
 	add_table_test(tests, an_initiator_is_refused_with_the_reason, refusals);
 	add_table_test(tests, a_responder_is_refused_with_the_reason, refusals);
+	tcase_add_test(tests, a_revoked_certificate_is_refused);
+	tcase_add_test(tests, another_of_that_authority_is_not);
+	tcase_add_test(tests, but_one_whose_authority_has_no_list_is);
+	tcase_add_test(tests, a_file_without_a_list_is_an_error);
 	tcase_add_test(tests, our_own_expired_certificate_is_pointed_out);
 	tcase_add_test(tests, a_plain_initiator_is_refused);
 	tcase_add_test(tests, a_plain_responder_gets_no_plain_request);

@@ -27,9 +27,10 @@ start_host() {
 	await on "$1" iwcmctl list >/dev/null 2>&1
 }
 
+# start_tls_host NAME [IWCMD-OPTION]...
 start_tls_host() {
 	start_host "$1" -o tls.ports=$port -o tls.authority="$scratch/authority.pem" \
-		-o tls.certificate="$scratch/$1.pem" -o tls.key="$scratch/$1.key"
+		-o tls.certificate="$scratch/$1.pem" -o tls.key="$scratch/$1.key" "${@:2}"
 }
 
 # between_hosts SERVER CLIENT: as pair, with a daemon each. The client's output is kept.
@@ -78,10 +79,11 @@ plain_rping_shows() {
 	grep -qa 'rdma-ping' "$capture"
 }
 
+# write_bandwidth [IWCMD-OPTION]...
 write_bandwidth() {
 	prepare
-	start_tls_host left
-	start_tls_host right
+	start_tls_host left "$@"
+	start_tls_host right "$@"
 	between_hosts "ib_write_bw -R -F -n 2000" "ib_write_bw -R -F -n 2000 127.0.0.1"
 	has_result 65536 2000 "$scratch/results"
 }
@@ -102,6 +104,23 @@ openssl_as_initiator() {
 	s_client -cert "$scratch/right.pem" -key "$scratch/right.key"
 	printf 'MPA ID Rep Frame\x60\x01\x00\x05sorry' | cmp - "$scratch/answer"
 	grep 'private data "hello"' "$scratch/events"
+}
+
+# The Request comes when the key has had its time, so the Reject is sent under a new one.
+openssl_sees_a_key_update() {
+	prepare
+	start_tls_host left -o tls.key_update=1ms
+	IWCM_SOCKET=$scratch/left.socket start iwcmctl listen 127.0.0.1:$port --reject --private-data sorry >/dev/null
+	await is_listening
+	: >"$scratch/answer"
+	{
+		await grep -q Finished "$scratch/answer" >/dev/null
+		sleep 0.01
+		printf 'MPA ID Req Frame\x40\x01\x00\x00'
+	} | exits_with '0|1' timeout 20 stdbuf -oL openssl s_client -quiet -msg -connect 127.0.0.1:$port \
+		-cert "$scratch/right.pem" -key "$scratch/right.key" >"$scratch/answer"
+	grep -a '^<<< .*KeyUpdate' "$scratch/answer"
+	grep -qa sorry "$scratch/answer"
 }
 
 # openssl_is_refused REASON OPTION...
@@ -133,6 +152,8 @@ openssl_as_responder() {
 check "rping between two daemons, with no MPA key in the capture" rping_is_hidden
 check "without TLS the same capture has the key" plain_rping_shows
 check "ib_write_bw -R between two daemons" write_bandwidth
+check "the same with new keys each millisecond" write_bandwidth -o tls.key_update=1ms
+check "openssl s_client sees a key update" openssl_sees_a_key_update
 check "openssl s_client as initiator" openssl_as_initiator
 check "openssl s_client without a certificate" openssl_is_refused tls_bad_certificate
 check "openssl s_client with TLS 1.2" openssl_is_refused tls_failed -tls1_2 \

@@ -1,9 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Which of a host's addresses are GIDs, and in what order. Each host is a new network namespace. */
 #include <arpa/inet.h>
-#include <fcntl.h>
 #include <net/if.h>
-#include <sched.h>
+#include <poll.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
@@ -11,48 +10,20 @@
 
 #include "common/addr.h"
 #include "support/device.h"
+#include "support/network.h"
 
 enum {
 	MAX_GIDS = 256,
 };
 
-static bool write_own(const char *path, const char *text)
-{
-	const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && dprintf(fd, "%s", text) > 0 && close(fd) == 0;
-}
-
-static bool become_root(void)
-{
-	char users[32];
-
-	snprintf(users, sizeof(users), "0 %u 1", geteuid());
-	return geteuid() == 0 ||
-	       (unshare(CLONE_NEWUSER) == 0 && write_own("/proc/self/uid_map", users));
-}
-
-/* "add ADDRESS INTERFACE" is at hand. */
-static void configure(const char *commands)
-{
-	static const char start[] = "add() { case $1 in *:*) ip address add $1/64 dev $2 nodad;;"
-				    "*) ip address add $1/24 dev $2;; esac; }; eval \"$1\"";
-	struct process shell;
-
-	if (strchr(commands, ':') && access("/proc/net/if_inet6", F_OK) != 0)
-		skip_test("no IPv6");
-	ck_assert_msg(process_run(&shell, ARGS("sh", "-ec", start, "sh", commands)) == 0, "%.999s",
-	              shell.line);
-}
-
 /* It has the interfaces a and b. */
 static void enter_host(const char *commands)
 {
-	if (!become_root() || unshare(CLONE_NEWNET) != 0)
-		skip_test("no network namespace can be made");
-	configure("ip link add name b type veth peer name a; for i in lo a b; do ip link set dev "
-	          "$i up; done");
-	configure(commands);
+	network_new();
+	network_configure(
+		"ip link add name b type veth peer name a; for i in a b; do ip link set dev "
+		"$i up; done");
+	network_configure(commands);
 }
 
 /* Each as "ADDRESS%INTERFACE ". */
@@ -117,9 +88,10 @@ START_TEST(an_index_keeps_its_gid_when_addresses_come_and_go)
 {
 	enter_host("true");
 	ck_assert_str_eq(open_and_list(), "::ffff:127.0.0.1%lo ");
-	configure("add 10.0.0.1 a");
+	network_configure("add 10.0.0.1 a");
 	ck_assert_str_eq(open_and_list(), "::ffff:127.0.0.1%lo ::ffff:10.0.0.1%a ");
-	configure("ip address flush dev a; add 10.0.1.1 b; ip route add default via 10.0.1.9");
+	network_configure(
+		"ip address flush dev a; add 10.0.1.1 b; ip route add default via 10.0.1.9");
 	ck_assert_str_eq(open_and_list(),
 	                 "::ffff:127.0.0.1%lo ::ffff:10.0.0.1%a ::ffff:10.0.1.1%b ");
 }
@@ -169,6 +141,57 @@ START_TEST(the_table_outlasts_a_lack_of_descriptors)
 	assert_bytes(&gid, sizeof(gid), "Z*10 ffff 0a000001");
 }
 
+/* It only polls, as a program may that has no QP. */
+static void expect_on_port(struct ibv_context *context, enum ibv_event_type type,
+                           enum ibv_port_state state)
+{
+	struct ibv_async_event event;
+	struct ibv_port_attr port;
+
+	ck_assert_int_eq(poll(&(struct pollfd){ context->async_fd, POLLIN, 0 }, 1, PATIENCE_MS), 1);
+	ck_assert_int_eq(ibv_get_async_event(context, &event), 0);
+	ck_assert_str_eq(ibv_event_type_str(event.event_type), ibv_event_type_str(type));
+	ck_assert_int_eq(event.element.port_num, 1);
+	ibv_ack_async_event(&event);
+	ck_assert_int_eq(ibv_query_port(context, 1, &port), 0);
+	ck_assert_int_eq(port.state, state);
+}
+
+#define AWAIT_LINK(name) "until ip link show dev " name " | grep -q 'state UP'; do sleep 0.01; done"
+
+/* Our own end is taken down, or it loses its carrier. */
+START_TEST(the_port_follows_its_link)
+{
+	char state[sizeof("4: ACTIVE\n")];
+
+	enter_host("add 10.0.0.1 a;" AWAIT_LINK("a"));
+
+	struct ibv_context *const context = open_domain()->context;
+	struct ibv_context *const second = ibv_open_device(context->device);
+	network_configure(_i ? "ip link set dev b down" : "ip link set dev a down");
+	expect_on_port(context, IBV_EVENT_PORT_ERR, IBV_PORT_DOWN);
+	expect_on_port(second, IBV_EVENT_PORT_ERR, IBV_PORT_DOWN);
+
+	FILE *const file = fopen("/sys/class/infiniband/iwcm0/ports/1/state", "re");
+	ck_assert_str_eq(fgets(state, sizeof(state), file), "1: DOWN\n");
+	network_configure("ip link set dev a up; ip link set dev b up");
+	expect_on_port(context, IBV_EVENT_PORT_ACTIVE, IBV_PORT_ACTIVE);
+	ck_assert_int_eq(ibv_close_device(second), 0);
+}
+
+/* The new address comes last, so its event shows that nothing was raised before. */
+START_TEST(the_port_stays_while_any_link_does_and_tells_of_a_new_gid)
+{
+	enter_host("ip link add name c type veth peer name d; ip link set dev c up; ip link set "
+	           "dev d up;"
+	           "add 10.0.0.1 a; add 10.0.1.1 c;" AWAIT_LINK("a") ";" AWAIT_LINK("c"));
+
+	struct ibv_context *const context = open_domain()->context;
+	network_configure("ip link set dev a down; add 10.0.2.1 c");
+	expect_on_port(context, IBV_EVENT_GID_CHANGE, IBV_PORT_ACTIVE);
+	ck_assert_ptr_nonnull(strstr(gids_of(context), "::ffff:10.0.2.1%c"));
+}
+
 void add_tests(TCase *tests)
 {
 	use_device(tests);
@@ -177,4 +200,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_lone_loopback_gives_way_in_another_namespace);
 	tcase_add_test(tests, a_crowded_host_keeps_its_default_source_and_an_empty_slot);
 	tcase_add_test(tests, the_table_outlasts_a_lack_of_descriptors);
+	tcase_add_loop_test(tests, the_port_follows_its_link, false, true + 1);
+	tcase_add_test(tests, the_port_stays_while_any_link_does_and_tells_of_a_new_gid);
 }

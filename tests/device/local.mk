@@ -6,6 +6,7 @@ CHECK_TESTS += \
 	tests/device/confinement.test \
 	tests/device/connections.test \
 	tests/device/footprint.test \
+	tests/device/ids.test \
 	tests/device/leaks.test \
 	tests/device/old_kernel.test \
 	tests/device/operations.test \
@@ -27,6 +28,8 @@ tests_device_connections_test_SOURCES = tests/device/connections.c
 tests_device_connections_test_LDADD = $(DEVICE_LDADD)
 tests_device_footprint_test_SOURCES = tests/device/footprint.c
 tests_device_footprint_test_LDADD = $(DEVICE_LDADD)
+tests_device_ids_test_SOURCES = tests/device/ids.c
+tests_device_ids_test_LDADD = $(DEVICE_LDADD)
 tests_device_leaks_test_SOURCES = tests/device/leaks.c
 tests_device_leaks_test_LDADD = $(NUMBERS_LDADD)
 tests_device_old_kernel_test_SOURCES = tests/device/old_kernel.c

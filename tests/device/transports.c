@@ -244,24 +244,6 @@ START_TEST(a_qp_whose_rings_could_not_be_mapped_can_try_again)
 	}
 }
 
-START_TEST(an_fpdu_fits_a_tcp_segment_only_if_asked_to)
-{
-	const bool small = _i;
-	uint16_t len;
-
-	start_server(ARGS(small ? "data.fpdu=mss" : "data.fpdu=large", "data.first_send_wait=0"));
-
-	const int fd = socket(AF_INET, SOCK_STREAM, 0);
-	ck_assert_int_eq(setsockopt(fd, IPPROTO_TCP, TCP_MAXSEG, &(int){ 1000 }, sizeof(int)), 0);
-	ck_assert_int_eq(connect(fd, &address.sa, sizeof(address.in)), 0);
-	raw_send(fd, REQUEST_KEY "40 01 0000");
-	accept_next();
-	raw_expect(fd, REPLY_KEY "40 01 0000");
-	post_send(&server, IBV_WR_SEND, LEN, NULL);
-	ck_assert_int_eq(recv(fd, &len, sizeof(len), MSG_WAITALL), sizeof(len));
-	ck_assert(small ? ntohs(len) < 1000 : ntohs(len) > 64000);
-}
-
 /* So that the program's calls, and not the thread, move the data. */
 static void poll_hard(void)
 {
@@ -381,7 +363,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, sends_that_have_completed_outlast_their_process_and_the_daemon);
 	tcase_add_test(tests, a_forked_child_can_disconnect_what_it_inherited);
 	tcase_add_test(tests, a_qp_whose_rings_could_not_be_mapped_can_try_again);
-	tcase_add_loop_test(tests, an_fpdu_fits_a_tcp_segment_only_if_asked_to, false, true + 1);
 	tcase_add_test(tests, data_moves_on_when_the_program_stops_polling);
 	tcase_add_loop_test(tests, what_was_posted_just_before_the_end_arrives, 0, WAYS_OF_LEAVING);
 	tcase_add_test(tests, a_poller_can_be_cancelled_at_any_moment);

@@ -86,11 +86,11 @@ forgiving_guest() {
 		{ ((status == 1)) && grep -q '^Failed to close connection between server and client' "$scratch/guest"; }
 }
 
-# perftest_test ROLE VERB
+# perftest_test ROLE VERB [BYTES ITERATIONS]
 perftest_test() {
-	local program="ib_$2_bw -R -F -n 200 -s 8192" in_guest=forgiving_guest
+	local program="ib_$2_bw -R -F -n ${4-200} -s ${3-8192}" in_guest=forgiving_guest
 	"$1" "$program" "$program" | tee "$scratch/rates"
-	[[ $(grep -cE '^ *8192 +200 +[0-9.]+ ' "$scratch/rates") == 2 ]]
+	[[ $(grep -cE "^ *${3-8192} +${4-200} +[0-9.]+ " "$scratch/rates") == 2 ]]
 }
 
 # The server speaks last, and siw drops what TCP has yet to send when it closes. So its bursts are short.
@@ -102,14 +102,17 @@ rstream_test() {
 }
 
 # That kernel has an rdma_cm device, which librdmacm must not find while it runs on ours.
+# And since it has an iWARP device, the port mapper's port is left to iwpmd.
 we_run_beside_the_kernel_s_rdma() {
 	local share
 	share=$("$peer" share)
 	cp -a "$TEST_STAGE" "$share/stage"
 	guest env XDG_RUNTIME_DIR=/dev/shm "$share/stage$TEST_BINDIR/iwcmctl" run -- sh -c "
-		rping -s -a 127.0.0.1 -p $port -C 1 &
-		until ss -Hltn 'sport = :$port' | grep -q .; do sleep 0.1; done
-		rping -c -a 127.0.0.1 -p $port -C 1 -v && wait \$!" | grep '^ping data'
+		rping -s -p $port -C 1 &
+		until $share/stage$TEST_BINDIR/iwcmctl list --json | grep LISTENING; do sleep 0.1; done
+		rping -c -a 127.0.0.1 -p $port -C 1 -v && wait \$!" | tee "$scratch/said"
+	grep -q '^ping data' "$scratch/said"
+	grep -q '"portmap":"left_to_others"' "$scratch/said"
 }
 
 siw_rejects() {
@@ -132,6 +135,54 @@ we_reject() {
 	grep -qx 'RDMA_CM_EVENT_REJECTED from iwcm' "$scratch/theirs"
 }
 
+fpdus_fit() {
+	local capture=$scratch/bulk.pcapng dumpcap ours="ip.src == $us && tcp.port == $port"
+	start "${wrapper[@]}" dumpcap -q -B 32 -i tap0 -w "$capture"
+	dumpcap=$!
+	await mark capture-begins "$capture"
+	perftest_test we_connect write 65536 20
+	await mark capture-ends "$capture"
+	stop "$dumpcap"
+	tshark -r "$capture" -Y "$ours && iwarp_mpa.ulpdulength" -T fields -e iwarp_mpa.ulpdulength |
+		tr , '\n' | sort -n | uniq -c | tee "$scratch/lengths"
+	# With an MTU of 1500 and timestamps, a segment holds 1448 bytes, of which MPA takes 6.
+	tail -n 1 "$scratch/lengths" | awk '{ exit !($2 == 1442 && $1 >= 20 * 45) }'
+}
+
+# mark TEXT FILE: until the capture has it, and so all that went before.
+mark() {
+	"${wrapper[@]}" bash -c "echo $1 >/dev/udp/$siw/9" && grep -qsa "$1" "$2"
+}
+
+iwpmd_listens() {
+	[[ $(guest ss -Hlun 'sport = :3935') ]]
+}
+
+# Unanswered, iwpmd asks again each second for ten. So one request shows that it took our answer.
+iwpmd_is_answered() {
+	local mapper
+	start iwcmctl monitor --json >"$scratch/notes.json"
+	"$peer" guest iwpmd -s &
+	mapper=$!
+	await iwpmd_listens
+	rping_test we_listen 64
+	jq -se '[.[] | select(.event == "PORTMAP")] | length == 1' "$scratch/notes.json"
+	note "from iwpmd's request until established: $(jq -rs '
+		[.[] | select(.event == "PORTMAP" or .event == "ESTABLISHED") | .time |
+		 (sub("\\..*"; "Z") | fromdate) + (capture("(?<f>\\.[0-9]+)").f | "0" + . | tonumber)] |
+		(.[1] - .[0]) * 1000 | round' "$scratch/notes.json") ms"
+	exits_with 4 "${wrapper[@]}" iwcmctl connect "$siw:$port" | grep portmap_rejected
+	kill "$mapper"
+}
+
+probe() {
+	guest rping -s -P -p "$port" >/dev/null &
+	await siw_listens
+	"${wrapper[@]}" iwcmctl connect --probe --json "$siw:$port" | tee "$scratch/probe"
+	jq -e '.revision_1 and .revision_2 and .rtr_read and .rtr_write and .without_crc and
+		.rtr_send == false and .sends_markers == false and .settings.rtr == "read"' "$scratch/probe"
+}
+
 check "the guest boots" boot
 for role in we_connect we_listen; do
 	for mode in default "crc p2p"; do
@@ -148,4 +199,7 @@ for role in we_connect we_listen; do
 done
 check "siw rejects us, with private data" in_mode default siw_rejects
 check "we reject siw, with private data" in_mode default we_reject
+check "no FPDU of a bulk transfer is longer than the MSS allows" in_mode default fpdus_fit
+check "connect --probe" in_mode default probe
 check "rping on our device, in the guest" in_mode default we_run_beside_the_kernel_s_rdma
+check "a guest that runs iwpmd connects at once" in_mode default iwpmd_is_answered

@@ -100,6 +100,25 @@ START_TEST(a_terminate_is_named_at_once)
 	assert_says(client, terminations[_i].message);
 }
 
+START_TEST(a_write_rtr_is_nudged_once_before_the_fin)
+{
+	union iwcm_addr peer;
+
+	daemon_start(ARGS("data.rtr_nudge=10ms", "mpa.rtr=write"));
+
+	const int listener = raw_listen(&peer);
+	process_start(&client, ARGS("iwcmctl", "connect", addr_format(&peer).text));
+
+	const int fd = raw_accept(listener);
+	raw_expect(fd, REQUEST_KEY "50 02 0004 8010 8010");
+	raw_send(fd, REPLY_KEY "50 02 0004 8010 8010");
+	for (int i = 0; i < 2; i++)
+		raw_expect(fd, "000ec140 00000001 Z*8 ebd34c5f");
+	raw_expect_fin(fd);
+	close(fd);
+	ck_assert_int_eq(process_finish(&client), 0);
+}
+
 START_TEST(an_unanswered_read_rtr_is_nudged_before_the_fin)
 {
 	union iwcm_addr peer;
@@ -303,6 +322,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_reject_is_status_3_and_its_data_stays_text);
 	tcase_add_test(tests, silence_is_status_4);
 	add_table_test(tests, a_terminate_is_named_at_once, terminations);
+	tcase_add_test(tests, a_write_rtr_is_nudged_once_before_the_fin);
 	tcase_add_test(tests, an_unanswered_read_rtr_is_nudged_before_the_fin);
 	tcase_add_test(tests, list_shows_partners_and_owners);
 	tcase_add_test(tests, a_process_name_stays_text);

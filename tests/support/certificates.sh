@@ -25,4 +25,17 @@ issue stranger rival 2 "$here"
 issue elsewhere authority 2 DNS:elsewhere.test,IP:127.0.0.9
 issue named authority 2 "$here" /CN=named.test
 issue expired authority 0 "$here"
+issue revoked authority 2 "$here"
 issue odd authority 2 "$here" $'/CN=a\e[2J\n"b'
+
+# revocation_list AUTHORITY [NAME]: makes AUTHORITY.crl.
+revocation_list() {
+	local ca=(openssl ca -config "$1.conf" -cert "$1.pem" -keyfile "$1.key")
+	printf '[ca]\ndefault_ca = own\n[own]\ndatabase = %s\ndefault_md = sha256\n' "$1.index" >"$1.conf"
+	: >"$1.index"
+	[[ -z ${2-} ]] || "${ca[@]}" -revoke "$2.pem"
+	"${ca[@]}" -gencrl -crldays 2 -out "$1.crl"
+}
+
+revocation_list authority revoked
+revocation_list rival

@@ -9,7 +9,9 @@ check_LTLIBRARIES = libtest.la libtestdevice.la
 libtest_la_SOURCES = \
 	tests/support/channels.c tests/support/channels.h \
 	tests/support/dice.h \
+	tests/support/iwpmd.h \
 	tests/support/load.c tests/support/load.h \
+	tests/support/network.c tests/support/network.h \
 	tests/support/output.c tests/support/output.h \
 	tests/support/rig.c tests/support/rig.h \
 	tests/support/rogue.c tests/support/rogue.h \

@@ -25,12 +25,16 @@ void start_with_bystander(const char *const settings[])
 	its_server = server;
 }
 
+/* Each time has a word of its own, since ThreadSanitizer cannot see that the last Read is over. */
 void expect_bystander_unharmed(void)
 {
-	its_server.memory[0]++;
-	post_send(&bystander, IBV_WR_RDMA_READ, 1, its_server.mr);
+	static size_t at;
+
+	at += sizeof(uint64_t);
+	its_server.memory[at] = bystander.memory[at] + 1;
+	post_send(&bystander, IBV_WR_RDMA_READ, at + 1, its_server.mr);
 	expect_completion(&bystander, IBV_WC_SUCCESS);
-	ck_assert_uint_eq(bystander.memory[0], its_server.memory[0]);
+	ck_assert_uint_eq(bystander.memory[at], its_server.memory[at]);
 }
 
 static void connect_over_tcp(void)

@@ -35,14 +35,18 @@ make_host() {
 	await grep -qx sleep "/proc/$host/comm"
 }
 
-# From now on programs run in that namespace, with a daemon of its own, which is added to $daemons.
+daemon_options=()
+
+# From now on programs run in that namespace, with a daemon of its own, which gets $daemon_options
+# and is added to $daemons.
 enter_host() {
 	outside=${outside-${wrapper[*]}}
 	read -ra wrapper <<<"$outside nsenter -t $1 -U -n --preserve-credentials"
 	set_run
 	export IWCM_SOCKET=$XDG_RUNTIME_DIR/host.$1
 	if [[ ! -e $IWCM_SOCKET ]]; then
-		start "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp}
+		start "${wrapper[@]}" iwcmd -c /dev/null -s "$IWCM_SOCKET" ${TEST_OVER_TCP+-oloopback.data=tcp} \
+			"${daemon_options[@]}"
 		daemons+=($!)
 	fi
 	await iwcmctl list >/dev/null 2>&1

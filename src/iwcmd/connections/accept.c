@@ -119,7 +119,8 @@ static void adopt_child(struct id *listener, int fd, const union iwcm_addr *remo
 	}
 	child->remote = *remote;
 	child->netns = listener->netns;
-	child->offers_mptcp = listener->offers_mptcp;
+	child->offers_mptcp =
+		listener->offers_mptcp && socket_option(fd, SO_PROTOCOL) == IPPROTO_MPTCP;
 	begin_half_open(child, listener);
 	cm_init_child(&child->node, &listener->node);
 	child->service = listener->service;

@@ -36,8 +36,10 @@ static struct tcp_progress progress_of(const struct id *id)
 {
 	if (id->relay)
 		return relay_progress(id->relay, id->node.role);
-	/* TCP_INFO would tell only of the first path. */
-	return id->multipath ? tcp_progress_by_poll(id->fd) : tcp_progress(id->fd, id->node.role);
+	/* TCP_INFO tells only of the first path, and forgets that at the close even if it is alone.
+	 */
+	return id->offers_mptcp ? tcp_progress_by_poll(id->fd)
+	                        : tcp_progress(id->fd, id->node.role);
 }
 
 /* Tells the node each step of the close so far. A pending error stays for the owner to read. */

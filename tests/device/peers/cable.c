@@ -14,6 +14,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "support/network.h"
 #include "support/rig.h"
 
 static const char *const addresses[HOST_COUNT] = { "198.51.100.1", "198.51.100.2" };
@@ -22,35 +23,12 @@ static struct pollfd plugs[HOST_COUNT];
 static atomic_uint loss_percent;
 static atomic_uint losses;
 
-static bool write_own(const char *path, const char *text)
-{
-	const int fd = open(path, O_WRONLY | O_CLOEXEC);
-
-	return fd >= 0 && dprintf(fd, "%s", text) > 0 && close(fd) == 0;
-}
-
-static void become_root_of_a_namespace(void)
-{
-	char users[32];
-	char groups[32];
-
-	if (geteuid() == 0)
-		return;
-	snprintf(users, sizeof(users), "0 %u 1", geteuid());
-	snprintf(groups, sizeof(groups), "0 %u 1", getegid());
-	if (unshare(CLONE_NEWUSER) != 0 || !write_own("/proc/self/uid_map", users) ||
-	    !write_own("/proc/self/setgroups", "deny") || !write_own("/proc/self/gid_map", groups))
-		skip_test("no user namespace can be made");
-}
-
 static void make_host(enum host host)
 {
 	struct ifreq request = { .ifr_name = "cable", .ifr_flags = IFF_TUN | IFF_NO_PI };
 	struct process ip;
 
-	if (unshare(CLONE_NEWNET) != 0)
-		skip_test("no network namespace can be made");
-	namespaces[host] = open("/proc/thread-self/ns/net", O_RDONLY | O_CLOEXEC);
+	namespaces[host] = network_new();
 	plugs[host] = (struct pollfd){ open("/dev/net/tun", O_RDWR | O_CLOEXEC), POLLIN, 0 };
 	if (ioctl(plugs[host].fd, TUNSETIFF, &request) != 0)
 		skip_test("no TUN device can be made");
@@ -58,7 +36,6 @@ static void make_host(enum host host)
 	                                       addresses[!host], "dev", "cable")),
 	                 0);
 	ck_assert_int_eq(process_run(&ip, ARGS("ip", "link", "set", "cable", "up")), 0);
-	ck_assert_int_eq(process_run(&ip, ARGS("ip", "link", "set", "lo", "up")), 0);
 }
 
 static void *carry(void *unused)
@@ -84,7 +61,6 @@ void cable_lay(void)
 {
 	pthread_t thread;
 
-	become_root_of_a_namespace();
 	make_host(NEAR);
 	make_host(FAR);
 	ck_assert_int_eq(pthread_create(&thread, NULL, carry, NULL), 0);
