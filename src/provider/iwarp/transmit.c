@@ -8,7 +8,8 @@
 #include "common/bytes.h"
 
 enum {
-	RTR_STAG = 1, /* never 0, which some cards refuse even in an empty message */
+	RTR_STAG = 1,                /* never 0, which some cards refuse even in an empty message */
+	MAX_SMALL_FRAME = 16 * 1024, /* more than any jumbo frame holds */
 };
 
 static_assert(DDP_UNTAGGED_LEN + RDMAP_MAX_TERMINATE_LEN <= FRAME_MAX_HEADER_LEN &&
@@ -185,11 +186,10 @@ static void make_rtr(struct provider *provider, struct qp *qp, struct packet *pa
 	qp_count_read(qp, true);
 }
 
-/* For a stranger the frames are filled to the byte, so that they can line up with TCP's segments.
- */
-static struct payload_limits limits_for(const struct qp *qp, uint32_t max_len)
+/* Small frames are filled to the byte, so that they can line up with TCP's segments. */
+static struct payload_limits limits_for(uint32_t max_len)
 {
-	if (qp->peer_is_ours)
+	if (max_len > MAX_SMALL_FRAME)
 		return provider_limits(max_len, DDP_UNTAGGED_LEN);
 	return (struct payload_limits){ max_len - DDP_UNTAGGED_LEN, max_len - DDP_TAGGED_LEN };
 }
@@ -208,7 +208,7 @@ bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, s
 	} else if (provider_takes_nudge(provider, qp)) {
 		make_empty_message(IWCM_RTR_WRITE, &packet, frame);
 	} else if ((provider->holds_work && !qp->heard_peer && qp->state != QP_ERROR) ||
-	           !qp_next_packet(qp, limits_for(qp, max_len), &packet, &frame->payload)) {
+	           !qp_next_packet(qp, limits_for(max_len), &packet, &frame->payload)) {
 		return false;
 	}
 	encode(iwarp, &packet, frame);
