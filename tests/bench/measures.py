@@ -77,6 +77,7 @@ class Daemons:
                 'shm': ['loopback.data=shm'],
                 'tcp': ['loopback.data=tcp'],
                 'tcp-crc-copy': ['loopback.data=tcp', 'data.crc_copy=yes'],
+                'tcp-mss': ['loopback.data=tcp', 'data.fpdu=mss'],
                 'tcp-no-crc': ['loopback.data=tcp', 'mpa.crc=no'],
             }[name]
             socket = f'{self.directory}/{name}'
@@ -99,6 +100,16 @@ def perftest(daemon, words, unit):
         client = daemons.environment('tls-client' if daemon == 'tls' else daemon)
         return perftest_figure(pair(command, f'{command} 127.0.0.1', daemons.environment(daemon), client), unit)
     return unit, measure
+
+
+def at_ethernet_mtu(daemon, words):
+    """On the loopback interface of a network namespace of its own."""
+    def measure(daemons):
+        command = f'iwcmctl run -- {words} -F -p 18515'
+        script = (f'ip link set lo up mtu 1500 && {{ {command} >/dev/null & '
+                  f'until ss -Hltn | grep -q .; do sleep 0.01; done; {command} 127.0.0.1 && wait; }}')
+        return perftest_figure(run(['unshare', '-rn', 'sh', '-c', script], daemons.environment(daemon)), 'MB/s')
+    return 'MB/s', measure
 
 
 def set_up(way, in_flight, daemon='shm'):
@@ -161,6 +172,8 @@ MEASURES = {
     'write_bw TCP': perftest('tcp', f'{WRITE_BW} -n 30000', 'MB/s'),
     'write_bw TCP, CRC of a copy': perftest('tcp-crc-copy', f'{WRITE_BW} -n 30000', 'MB/s'),
     'write_bw TCP, 256 QPs': perftest('tcp', MANY_QPS, 'MB/s'),
+    'write_bw TCP, MTU 1500': at_ethernet_mtu('tcp', f'{WRITE_BW} -n 30000'),
+    "write_bw TCP, MTU 1500, a stranger's FPDUs": at_ethernet_mtu('tcp-mss', f'{WRITE_BW} -n 30000'),
     'UCX tag_bw TCP': ucx('tcp', 'tag_bw', BULK, 15000),
     'send_lat TCP': perftest('tcp', SEND_LAT, 'us'),
     'sockperf': ('us', sockperf),
