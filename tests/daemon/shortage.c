@@ -118,7 +118,8 @@ static void take_peers(void)
 	for (int i = 0; i < FEW_DESCRIPTORS * 6 / 10; i++)
 		rogue_dial();
 	send_silent_peers();
-	ck_assert_int_le(descriptors_of(iwcmd.pid), FEW_DESCRIPTORS * 31 / 32 + 2);
+	ck_assert_int_le(descriptors_of(iwcmd.pid),
+	                 FEW_DESCRIPTORS - FEW_DESCRIPTORS / 32 + 2); /* with . and .. */
 }
 
 /* Two QPs that name each other get a socket pair. Their ids go at once, and their events stay. */
