@@ -110,7 +110,7 @@ static const struct setting settings[] = {
 	{ "tls",      "key",             &kind_path,     AT(tls.key),            "none" },
 	{ "tls",      "authority",       &kind_path,     AT(tls.authority),      "none" },
 	{ "tls",      "crl",             &kind_path,     AT(tls.crl),            "none" },
-	{ "tls",      "key_update",      &kind_timeout,  AT(tls.key_update_ms),  "60min" },
+	{ "tls",      "key_update",      &kind_timeout,  AT(tls.key_update_ms),  "3600s" },
 	{ "tls",      "names",           &kind_names,    AT(tls.names),          "address" },
 	{ "tls",      "users",           &kind_users,    AT(tls.users),          "none" },
 	{ "socket",   "abi",             &abi,           AT(abi),                "2" },
