@@ -8,7 +8,9 @@ TEST_EXTENSIONS = .test .sh
 if HAVE_TESTS
 CHECK_TESTS =
 TESTS = $(CHECK_TESTS) $(SCRIPT_TESTS)
-check_PROGRAMS = $(CHECK_TESTS)
+# scripts/test overrides check_PROGRAMS, to build only what a run needs.
+TEST_HELPERS =
+check_PROGRAMS = $(CHECK_TESTS) $(TEST_HELPERS)
 check_DATA = stage
 
 AM_CPPFLAGS += -I$(srcdir)/tests $(CHECK_CFLAGS) -DTEST_SRCDIR='"$(abs_srcdir)"'

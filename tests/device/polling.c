@@ -59,7 +59,8 @@ START_TEST(peeking_at_an_empty_channel_leaves_polling_on)
 	};
 	long sleeps;
 
-	skip_under_tsan("calls are too slow to count as polling");
+	if (!memory_is_measurable())
+		skip_test("under a sanitizer, calls are too slow to count as polling");
 	start_pairs(DEFAULTS);
 	join_plainly(BY_RDMA_CM, &client, &server);
 	set_nonblocking(server.events->fd);

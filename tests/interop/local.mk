@@ -6,6 +6,6 @@ EXTRA_DIST += tests/interop/release.sh tests/interop/siw-peer tests/interop/siw.
 EXTRA_DIST += tests/interop/echo.c tests/interop/newest.sh tests/interop/newest_calls.c
 EXTRA_DIST += tests/interop/newest_mpi.sh
 
-check_PROGRAMS += tests/interop/reject tests/interop/states
+TEST_HELPERS += tests/interop/reject tests/interop/states
 tests_interop_reject_LDADD = $(RDMACM_LIBS)
 tests_interop_states_LDADD = $(RDMACM_LIBS)

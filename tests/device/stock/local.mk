@@ -15,7 +15,7 @@ SCRIPT_TESTS += \
 	tests/device/stock/tsan.sh \
 	tests/device/stock/ucx.sh
 
-check_PROGRAMS += tests/device/stock/mesh
+TEST_HELPERS += tests/device/stock/mesh
 tests_device_stock_mesh_LDADD = $(RDMACM_LIBS)
 
 EXTRA_DIST += tests/device/stock/pyverbs.expected tests/device/stock/pyverbs_runner.py
