@@ -11,6 +11,8 @@ libcommon_la_SOURCES = \
 	src/common/copy.h \
 	src/common/descriptor.c \
 	src/common/descriptor.h \
+	src/common/duration.c \
+	src/common/duration.h \
 	src/common/escape.c \
 	src/common/escape.h \
 	src/common/hash.h \

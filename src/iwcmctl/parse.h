@@ -11,7 +11,7 @@ uint64_t parse_number(const char *option, const char *text, uint64_t min, uint64
 uint8_t parse_rtr_set(const char *text);
 uint32_t parse_states(const char *text);
 
-/* Seconds, possibly with a fraction, as milliseconds. */
+/* Seconds, or a time with its unit, possibly with a fraction. Returns milliseconds. */
 uint32_t parse_seconds(const char *option, const char *text);
 
 /* Both return the length. */

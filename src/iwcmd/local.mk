@@ -82,6 +82,8 @@ DAEMON_FILES = \
 	src/iwcmd/os/udp.h \
 	src/iwcmd/settings/settings.c \
 	src/iwcmd/settings/settings.h \
+	src/iwcmd/settings/tidy.c \
+	src/iwcmd/settings/tidy.h \
 	src/iwcmd/settings/value.c \
 	src/iwcmd/settings/value.h \
 	src/iwcmd/tls/policy.c \

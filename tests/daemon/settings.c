@@ -21,6 +21,10 @@ static const char *const spellings[] = {
 	("\xef\xbb\xbf  [ mpa ]\ncrc=0\nrtr=read,write,\n[timeouts]#\nreply=1s\nreply=7 "
 	 "SEC\n[log]\n"),
 	"[mpa]\ncrc = no\n\frtr = read, write\n\v[timeouts]\nreply = 7s\n",
+	"[mpa]\ncrc = \"no\"\nrtr = \"read\", 'write'\n[timeouts]\nreply = '7 s'\n",
+	("\u00a0[mpa]\u00a0\n\u00a0\u00a0crc\u00a0=\u00a0no\u00a0\nrtr = read,\u00a0write\n"
+	 "[timeouts]\nreply = 7\u00a0s\n"),
+	"[mpa]\ncrc = no\nrtr = \"read, write\"\n[timeouts]\nreply = 7s\nanswer = 1min\n",
 	"# old\r[mpa]\rcrc = no\rrtr = read, write\r[timeouts]\rreply = 7s\r",
 	"\xef\xbb\xbf[MPA]\r\nCRC=Off\r\nrtr=WRITE,read\r\n[Timeouts]\r\nreply=7000 ms",
 	("# mine\n  [mpa] ; wire\n\tcrc = false # why\n\trtr = read write\n\n"
@@ -38,6 +42,17 @@ START_TEST(a_file_as_people_type_it_reads_the_same)
 	ck_assert_str_eq(second.line, first.line);
 	ck_assert_int_eq(check_config(&second, first.line), 0);
 	ck_assert_str_eq(second.line, first.line);
+}
+
+START_TEST(an_hour_is_a_unit_and_a_path_keeps_what_is_inside_its_quotes)
+{
+	ck_assert_int_eq(check_config(&first, "[timeouts]\nreply = 1.5h\n"), 0);
+	assert_says(first, "reply = 5400s\n");
+	check_config(&first, "[tls]\nports = all\ncertificate = \"/it's\u00a0so\"\u00a0\n"
+	                     "key = /none\nauthority = /none\n");
+#ifdef HAVE_OPENSSL
+	assert_says(first, "tls.certificate: /it's\\xc2\\xa0so: No such file");
+#endif
 }
 
 START_TEST(the_longest_line_is_read_and_so_is_the_next)
@@ -81,6 +96,8 @@ static const struct {
 	},
 	{ "[timeouts]\nreply = 10\n", "conf:2: timeouts.reply cannot be \"10\"; it takes a time" },
 	{ "[timeouts]\nreply = 0s\n", "conf:2: timeouts.reply cannot be" },
+	{ "[timeouts]\nreply = 25h\n", "from 1ms to 24h" },
+	{ "[mpa]\ncrc = \"no\n", "conf:2: mpa.crc cannot be" },
 	{ "[mpa]\ncrc\n", "conf:2: expected [section] or key = value" },
 };
 
@@ -171,6 +188,7 @@ void add_tests(TCase *tests)
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
 	tcase_add_loop_test(tests, the_longest_line_is_read_and_so_is_the_next, 0, 2);
 	add_table_test(tests, a_file_as_people_type_it_reads_the_same, spellings);
+	tcase_add_test(tests, an_hour_is_a_unit_and_a_path_keeps_what_is_inside_its_quotes);
 	add_table_test(tests, a_bad_file_is_refused_with_its_line, bad_files);
 	tcase_add_test(tests, the_sample_file_holds_the_defaults);
 	tcase_add_test(tests, the_sample_file_has_every_setting);

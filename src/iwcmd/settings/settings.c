@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 
 #include "common/util.h"
+#include "iwcmd/settings/tidy.h"
 
 enum {
 	NAME_LIST_LEN = 200,
@@ -161,7 +162,10 @@ static const struct setting *find_setting(const char *place, const char *section
 static bool set(struct config *config, const char *place, const struct setting *s,
                 const char *value)
 {
-	if (s->kind->parse(s->kind, value, (char *)config + s->offset))
+	char *const copy = strdupa(value);
+
+	if (s->kind->parse(s->kind, s->kind == &kind_path ? tidy_path(copy) : tidy_words(copy),
+	                   (char *)config + s->offset))
 		return true;
 	log_error("%s: %s.%s cannot be \"%s\"; it takes %s", place, s->section, s->key, value,
 	          s->kind->allowed);
@@ -210,16 +214,35 @@ static void enter_section(struct reading *reading, const char *line)
 	reading->failed |= reading->in_bad_section;
 }
 
+/* Adds a byte to a line. Returns its new length. */
+static size_t append(char *line, size_t len, int c)
+{
+	static const char byte_order_mark[] = "\xef\xbb\xbf";
+
+	if (len == 0 && isspace(c))
+		return 0;
+	line[len++] = (char)c;
+	line[len] = '\0';
+	if (strcmp(line, byte_order_mark) == 0)
+		return 0;
+
+	/* One in a path is a part of it. */
+	char *const no_break = strchr(line, '/') ? NULL : strstr(line, NO_BREAK_SPACE);
+	if (!no_break)
+		return len;
+	*no_break = ' ';
+	return no_break == line ? 0 : len - 1;
+}
+
 /*
  * Hands inih one line without its comment, and counts it. The indentation goes too, since inih
  * would take an indented line for more of the value above it.
  */
 static char *read_line(char *out, int room, void *context)
 {
-	static const char byte_order_mark[] = { '\xef', '\xbb', '\xbf' };
 	struct reading *const reading = context;
 	bool in_comment = false;
-	int len = 0;
+	size_t len = 0;
 
 	/* From r59, inih asks with another buffer for the rest of a line that fills its own. */
 	reading->buffer = reading->buffer ? reading->buffer : out;
@@ -230,17 +253,14 @@ static char *read_line(char *out, int room, void *context)
 	snprintf(reading->place, sizeof(reading->place), "%s:%d", reading->path, ++reading->line);
 	for (; c != EOF && c != '\n'; c = read_char(reading->file)) {
 		in_comment |= c == '#' || c == ';';
-		if (c == '\0' || (len == room - 1 && !in_comment)) {
+		if (c == '\0' || (len == (size_t)room - 1 && !in_comment)) {
 			log_error("%s: %s", reading->place,
 			          c ? "the line is too long" : "this is not ASCII or UTF-8 text");
 			reading->failed = true;
 			return NULL;
 		}
-		if (!in_comment && (len > 0 || !isspace(c)))
-			out[len++] = (char)c;
-		if (len == sizeof(byte_order_mark) &&
-		    memcmp(out, byte_order_mark, (size_t)len) == 0)
-			len = 0;
+		if (!in_comment)
+			len = append(out, len, c);
 	}
 	out[len] = '\0';
 	if (*out == '[') {
@@ -300,12 +320,8 @@ static bool config_override(struct config *config, const char *assignment)
 	free(key);
 	if (!setting)
 		return false;
-
-	char *const value = strdupa(assignment + value_at);
-	for (char *end = strchr(value, '\0'); end > value && isspace((unsigned char)end[-1]); end--)
-		end[-1] = '\0';
 	reset(config, setting); /* or a list would be added to */
-	return set(config, "-o", setting, value);
+	return set(config, "-o", setting, assignment + value_at);
 }
 
 /* Returns NULL if there is no file to read. A dangling symlink counts as a file. */

@@ -9,11 +9,11 @@
 #include <string.h>
 
 #include "common/addr.h"
+#include "common/duration.h"
 #include "common/util.h"
 
 enum {
-	MS_PER_MINUTE = 60 * MS_PER_S,
-	MAX_DURATION_MS = 24 * 60 * MS_PER_MINUTE,
+	MAX_DURATION_MS = 24 * 60 * 60 * MS_PER_S,
 	MAX_COUNT = 100000000,
 	DECIMAL = 10,
 	V4_BITS = 32,
@@ -100,14 +100,15 @@ void print_set(const struct kind *kind, const void *field, FILE *out)
 static bool parse_duration(const struct kind *kind, const char *text, void *field)
 {
 	char *unit;
-	uint32_t scale = 0;
 	const double number = strtod(text, &unit);
 
 	/* strtod() would also take signs, exponents and hex. */
 	if (!isdigit((unsigned char)*text) || unit != text + strspn(text, "0123456789."))
 		return false;
 	unit += strspn(unit, " \t");
-	if ((number != 0 || *unit) && !parse_choice(kind, unit, &scale))
+
+	const uint32_t scale = duration_unit_ms(unit);
+	if ((number != 0 || *unit) && scale == 0)
 		return false;
 
 	const double ms = number * scale;
@@ -336,18 +337,14 @@ bool list_has_user(const struct list *list, uid_t uid)
 	return list->all;
 }
 
-static const struct word units[] = {
-	{ "ms", 1 }, { "s", MS_PER_S }, { "sec", MS_PER_S }, { "min", MS_PER_MINUTE }, { NULL, 0 },
-};
-
 /* clang-format off */
 const struct kind kind_timeout = {
-	"a time with its unit, such as 500ms or 10s, from 1ms to 1440min",
-	parse_duration, print_duration, units, 1, NULL,
+	"a time with its unit, such as 500ms or 10s, from 1ms to 24h",
+	parse_duration, print_duration, NULL, 1, NULL,
 };
 const struct kind kind_delay = {
-	"a time with its unit, such as 500ms or 10s, from 0 to 1440min",
-	parse_duration, print_duration, units, 0, NULL,
+	"a time with its unit, such as 500ms or 10s, from 0 to 24h",
+	parse_duration, print_duration, NULL, 0, NULL,
 };
 const struct kind kind_switch = {
 	"yes or no", parse_switch, print_switch,
