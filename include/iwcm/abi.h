@@ -45,13 +45,15 @@ enum iwcm_abi_op {
 	IWCM_ABI_LIST_FAULTS, /* no body; the reply is the user's iwcm_fault */
 	IWCM_ABI_CLEAR_FAULT, /* iwcm_abi_number */
 	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number, or 0 for any; so is the reply */
-	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
-	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
-	IWCM_ABI_RESTORE,    /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
-	IWCM_ABI_COUNT,      /* iwcm_traffic: what a device has moved since it last said */
-	IWCM_ABI_LIST_PATHS, /* iwcm_abi_number; the reply is that id's iwcm_path */
-	IWCM_ABI_LIST_IDLE,  /* iwcm_abi_idle: have the id listed until its LISTEN, CONNECT or
-	                        DESTROY */
+	IWCM_ABI_CONNECT_QP,  /* iwcm_abi_connect_qp */
+	IWCM_ABI_RESUME,      /* iwcm_abi_number: the highest odd handle so far */
+	IWCM_ABI_RESTORE,     /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
+	IWCM_ABI_COUNT,       /* iwcm_traffic: what a device has moved since it last said */
+	IWCM_ABI_LIST_PATHS,  /* iwcm_abi_number; the reply is that id's iwcm_path */
+	IWCM_ABI_LIST_IDLE,   /* iwcm_abi_idle: have the id listed until its LISTEN, CONNECT or
+	                         DESTROY */
+	IWCM_ABI_DUMP_CLOSED, /* like DUMP, for the ids that have closed recently */
+	IWCM_ABI_STATUS,      /* no body; the reply is an iwcm_status */
 };
 
 enum iwcm_abi_header_flags {

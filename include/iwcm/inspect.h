@@ -21,7 +21,11 @@ extern "C" {
 ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
                       size_t capacity);
 
-/* Also finds the daemon's last 1024 closed ids. ENOENT for any other. */
+/* The same among the daemon's last IWCM_CLOSED_IDS_KEPT closed ids. */
+ssize_t iwcm_list_closed_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
+                             size_t capacity);
+
+/* Finds those too. ENOENT for any other. */
 int iwcm_show_id(struct iwcm_channel *channel, uint64_t number, struct iwcm_id_detail *detail);
 
 /* Returns how many paths a live id has or had. That is 0 unless info.multipath is set. */
@@ -38,6 +42,7 @@ int iwcm_end_id(struct iwcm_channel *channel, uint64_t number, enum iwcm_close_m
 int iwcm_monitor(struct iwcm_channel *channel);
 
 int iwcm_get_stats(struct iwcm_channel *channel, struct iwcm_stats *stats);
+int iwcm_get_status(struct iwcm_channel *channel, struct iwcm_status *status);
 
 /*
  * Adds a rule for the caller's own connects, and fills in its number. A connect meets the oldest

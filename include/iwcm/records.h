@@ -14,6 +14,9 @@ enum {
 	IWCM_TLS_TEXT_LEN = 64,
 	IWCM_MAX_PATHS = 8,
 	IWCM_MAX_FAULTS = 32, /* for each user */
+	IWCM_CLOSED_IDS_KEPT = 1024,
+	IWCM_VERSION_LEN = 32,
+	IWCM_PATH_LEN = 256,
 };
 
 /* The kernel's counters. All zero for an id that never had a TCP connection. */
@@ -100,6 +103,16 @@ struct iwcm_stats {
 	uint64_t datagrams[IWCM_OUTCOME_COUNT]; /* UD */
 	struct iwcm_traffic traffic;
 	uint64_t reserved[3];
+};
+
+/* Which daemon it is. Each text is terminated, and cut short if need be. */
+struct iwcm_status {
+	uint32_t pid; /* in its own namespace */
+	uint32_t uid;
+	char version[IWCM_VERSION_LEN];
+	char socket[IWCM_PATH_LEN];
+	char settings[IWCM_PATH_LEN]; /* the file that it has read; or empty */
+	uint64_t reserved[8];
 };
 
 /* A rule that makes one user's own connects go wrong. */

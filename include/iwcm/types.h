@@ -118,6 +118,8 @@ enum iwcm_reason {
 	IWCM_REASON_PORTMAP_REJECTED,
 	IWCM_REASON_LINK_DOWN,
 	IWCM_REASON_TLS_REVOKED,
+	IWCM_REASON_TLS_WRONG_PURPOSE,
+	IWCM_REASON_TLS_UNEXPECTED,
 };
 
 /* What has come of the port mapper, by which a card's host tells where its listeners really are. */
@@ -261,6 +263,11 @@ struct iwcm_cause {
 	uint16_t terminate;   /* of a Terminate: layer << 12 | type << 8 | code */
 };
 
+enum {
+	/* In a cause's terminate, with any other reason: an injected fault has brought it about. */
+	IWCM_CAUSE_INJECTED = 0xffff,
+};
+
 /* One id, as the daemon lists it. */
 struct iwcm_id_info {
 	uint64_t number;  /* unique in the daemon, and never reused */
@@ -288,7 +295,8 @@ struct iwcm_id_info {
 	uint16_t named_port;  /* that the owner asked for, if remote has a mapped one; else 0 */
 	uint8_t portmap;      /* enum iwcm_portmap */
 	uint8_t multipath;    /* 1: both ends have taken up MPTCP */
-	uint8_t reserved0[2];
+	uint8_t failed;       /* 1: it has ended, or is ending, in a failure */
+	uint8_t reserved0;
 	uint32_t reserved[7];
 };
 

@@ -198,6 +198,7 @@ struct cm_node {
 
 	enum iwcm_fault_kind fault; /* that was injected into its connect */
 	uint32_t fault_after_ms;
+	bool is_struck; /* by that fault or its partner's, so its failure is injected */
 
 	struct mpa_offer offer;
 	struct mpa_frame peer_frame; /* without its private data */

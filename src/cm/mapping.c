@@ -8,6 +8,8 @@
 
 #include <errno.h>
 
+#include "common/cause.h"
+
 void cm_ask_mapper(struct cm_step *step)
 {
 	struct cm_node *const node = step->node;
@@ -31,7 +33,7 @@ static bool suggests_mapping(const struct cm_input *input)
 	if (input->kind == CM_IN_TCP_ERROR)
 		return input->error == ECONNREFUSED || input->error == ECONNRESET ||
 		       input->error == EPIPE;
-	return input->kind == CM_IN_PEER_FIN || input->reason == IWCM_REASON_BAD_KEY ||
+	return input->kind == CM_IN_PEER_FIN || reason_is_not_mpa(input->reason) ||
 	       input->reason == IWCM_REASON_TRUNCATED;
 }
 

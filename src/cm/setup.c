@@ -161,11 +161,14 @@ static enum iwcm_state inject_fault(struct cm_step *step, const struct iwcm_faul
 	case IWCM_FAULT_REJECT:
 		keep_private_data(node, fault->private_data, fault->private_data_len);
 		step->out->event_has_data = true;
+		node->is_struck = true;
 		return cm_fail_for(step, IWCM_REASON_REJECTED);
 	case IWCM_FAULT_DELAY:
 		node->deadline_ns = MIN(node->give_up_ns, step->now_ns + delay_ns);
+		node->is_struck = node->deadline_ns == node->give_up_ns;
 		return IWCM_STATE_INITED;
 	case IWCM_FAULT_SILENCE:
+		node->is_struck = true;
 		return IWCM_STATE_INITED;
 	default:
 		return cm_redial(step);

@@ -94,10 +94,12 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 	case IWCM_REASON_TERMINATE_SENT:
 	case IWCM_REASON_TERMINATE_RECEIVED:
 	case IWCM_REASON_TLS_PLAIN_PEER:
+	case IWCM_REASON_TLS_UNEXPECTED:
 	case IWCM_REASON_TLS_FAILED:
 		return EPROTO;
 	case IWCM_REASON_TLS_WRONG_AUTHORITY:
 	case IWCM_REASON_TLS_WRONG_NAME:
+	case IWCM_REASON_TLS_WRONG_PURPOSE:
 	case IWCM_REASON_TLS_BAD_CERTIFICATE:
 		return EKEYREJECTED;
 	case IWCM_REASON_TLS_EXPIRED:
@@ -149,6 +151,12 @@ static bool is_silence(enum iwcm_reason reason)
 	       reason == IWCM_REASON_TLS_TIMEOUT;
 }
 
+static bool is_work_of_fault(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_REJECTED || reason == IWCM_REASON_REPLY_TIMEOUT ||
+	       reason == IWCM_REASON_RESET;
+}
+
 /* Also sets the status, to what a peer on another host would see, whatever a partner has said. */
 static void record(struct cm_step *step, enum iwcm_reason reason)
 {
@@ -159,7 +167,9 @@ static void record(struct cm_step *step, enum iwcm_reason reason)
 	set_reason(node, step->input->link_is_down && is_silence(reason) ? IWCM_REASON_LINK_DOWN
 	                                                                 : reason);
 	node->cause.from_partner |= step->input->from_peer;
-	node->cause.terminate = step->input->terminate;
+	node->cause.terminate = reason_is_terminate(reason) ? step->input->terminate : 0;
+	if (node->is_struck && is_work_of_fault(reason))
+		node->cause.terminate = IWCM_CAUSE_INJECTED;
 	if (!cm_was_established(node) || !reason_is_orderly(reason))
 		node->cause.status = -errno_of_reason(reason, step->input->error);
 }
@@ -360,6 +370,9 @@ enum iwcm_state cm_break(struct cm_step *step)
 
 enum iwcm_state cm_inject_reset(struct cm_step *step)
 {
+	step->node->is_struck = true;
+	if (step->node->partner)
+		step->node->partner->is_struck = true;
 	record(step, IWCM_REASON_RESET);
 	return cm_break(step);
 }

@@ -123,7 +123,10 @@ bool cause_has_terminate(const struct iwcm_cause *cause)
 
 static const char *whose(const struct iwcm_cause *cause)
 {
+	if (cause_is_injected(cause))
+		return "a fault was injected, as if ";
 	switch (cause->reason) {
+	case IWCM_REASON_TLS_WRONG_PURPOSE:
 	case IWCM_REASON_TLS_WRONG_AUTHORITY:
 	case IWCM_REASON_TLS_WRONG_NAME:
 	case IWCM_REASON_TLS_EXPIRED:

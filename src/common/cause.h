@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_TLS_REVOKED + 1)
+#define REASON_COUNT (IWCM_REASON_TLS_UNEXPECTED + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];
@@ -24,6 +24,12 @@ static inline bool reason_is_terminate(enum iwcm_reason reason)
 static inline bool reason_is_nobody_there(enum iwcm_reason reason)
 {
 	return reason == IWCM_REASON_NO_LISTENER || reason == IWCM_REASON_PORTMAP_REJECTED;
+}
+
+/* Whether the peer speaks another protocol than ours. */
+static inline bool reason_is_not_mpa(enum iwcm_reason reason)
+{
+	return reason == IWCM_REASON_BAD_KEY || reason == IWCM_REASON_TLS_UNEXPECTED;
 }
 
 /* Whether one device may give it for rejecting another's Request. */
@@ -64,6 +70,11 @@ const char *portmap_text(enum iwcm_portmap portmap);
 
 /* Whether cause->terminate holds a code. */
 bool cause_has_terminate(const struct iwcm_cause *cause);
+
+static inline bool cause_is_injected(const struct iwcm_cause *cause)
+{
+	return cause->terminate == IWCM_CAUSE_INJECTED && !reason_is_terminate(cause->reason);
+}
 
 /* Such as "no MPA Reply came in time (reply_timeout, Connection timed out)". */
 struct cause_text cause_format(const struct iwcm_cause *cause);

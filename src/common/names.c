@@ -130,6 +130,11 @@ static const struct {
 	       "nobody listens on that port, and the host's port mapper has no other for it"),
 	REASON(LINK_DOWN, "link_down", "our own network link went down"),
 	REASON(TLS_REVOKED, "tls_revoked", "the certificate has been revoked"),
+	REASON(TLS_WRONG_PURPOSE, "tls_wrong_purpose",
+	       "the certificate is not for this use: its extended key usage needs both serverAuth "
+	       "and clientAuth"),
+	REASON(TLS_UNEXPECTED, "tls_unexpected",
+	       "the peer speaks TLS, and this end does not on that port; see tls.ports"),
 #undef REASON
 };
 

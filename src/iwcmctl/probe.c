@@ -88,7 +88,7 @@ static bool run_trial(struct peers *peers, const union iwcm_addr *address, enum 
 			? FINDING_YES
 			: FINDING_NO;
 	/* Something that is silent, or speaks another protocol, would be the same each time. */
-	return first.reason != IWCM_REASON_BAD_KEY && first.reason != IWCM_REASON_REPLY_TIMEOUT;
+	return !reason_is_not_mpa(first.reason) && first.reason != IWCM_REASON_REPLY_TIMEOUT;
 }
 
 /* A failure only tells of what was offered if another offer has worked. */

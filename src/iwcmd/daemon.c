@@ -2,6 +2,7 @@
 #include "iwcmd/daemon.h"
 
 #include <errno.h>
+#include <limits.h>
 #include <sched.h>
 #include <signal.h>
 #include <string.h>
@@ -48,6 +49,23 @@ static void on_stop_signal(evutil_socket_t number, short what, void *context)
 	const struct daemon *const daemon = context;
 
 	event_base_loopbreak(daemon->base);
+}
+
+static void on_input(evutil_socket_t fd, short what, void *context)
+{
+	const struct daemon *const daemon = context;
+	char ignored[PIPE_BUF];
+	const ssize_t len = read(fd, ignored, sizeof(ignored));
+
+	if (len == 0 || (len < 0 && errno != EINTR && errno != EAGAIN))
+		event_base_loopbreak(daemon->base);
+}
+
+static bool watch_input(struct daemon *daemon)
+{
+	daemon->input =
+		event_new(daemon->base, STDIN_FILENO, EV_READ | EV_PERSIST, on_input, daemon);
+	return daemon->input && event_add(daemon->input, NULL) == 0;
 }
 
 bool daemon_configure(struct daemon *daemon)
@@ -124,13 +142,15 @@ static bool start(struct daemon *daemon, int socket_fd)
 	daemon->watchdog_timer = evtimer_new(daemon->base, on_watchdog, daemon);
 	return connections_open(&daemon->connections, &daemon->clients) && daemon->idle_timer &&
 	       daemon->watchdog_timer && catch_signals(daemon) &&
+	       (!daemon->until_eof || watch_input(daemon)) &&
 	       admission_open(&daemon->admission, &daemon->connections, socket_fd);
 }
 
 static void stop(struct daemon *daemon)
 {
-	struct event *const events[] = { daemon->signals[0], daemon->signals[1], daemon->signals[2],
-		                         daemon->idle_timer, daemon->watchdog_timer };
+	struct event *const events[] = { daemon->signals[0],     daemon->signals[1],
+		                         daemon->signals[2],     daemon->idle_timer,
+		                         daemon->watchdog_timer, daemon->input };
 
 	daemon->on_demand = false;
 	admission_close(&daemon->admission);

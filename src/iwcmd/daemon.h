@@ -24,6 +24,7 @@ struct daemon {
 	struct config config;
 	const struct config_source *source;
 	bool on_demand; /* exit when idle */
+	bool until_eof; /* exit at the end of standard input */
 
 	struct event_base *base;
 	struct clients clients;
@@ -31,6 +32,7 @@ struct daemon {
 	struct admission admission;
 	struct event *idle_timer;
 	struct event *watchdog_timer;
+	struct event *input;
 	struct event *signals[SIGNALS_CAUGHT];
 };
 

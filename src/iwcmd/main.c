@@ -24,6 +24,7 @@ enum {
 enum long_option {
 	OPTION_CHECK_CONFIG = UCHAR_MAX + 1,
 	OPTION_ON_DEMAND,
+	OPTION_UNTIL_EOF,
 	OPTION_VERSION,
 };
 
@@ -32,6 +33,7 @@ struct options {
 	const char *socket_path;
 	bool check_config;
 	bool on_demand;
+	bool until_eof;
 };
 
 static _Noreturn void usage(FILE *out, int status)
@@ -43,7 +45,8 @@ static _Noreturn void usage(FILE *out, int status)
 	      "  -o S.KEY=VALUE  override one setting, as in -o mpa.crc=no\n"
 	      "  -v              log every change of state\n"
 	      "  --check-config  print the settings in force, and exit\n"
-	      "  --on-demand     be a user's own daemon: detach, and exit when idle\n",
+	      "  --on-demand     be a user's own daemon: detach, and exit when idle\n"
+	      "  --until-eof     exit when standard input, a pipe, is closed\n",
 	      out);
 	exit(status);
 }
@@ -73,6 +76,9 @@ static void take_option(struct options *options, int option)
 	case OPTION_ON_DEMAND:
 		options->on_demand = options->source.prefer_users_file = true;
 		break;
+	case OPTION_UNTIL_EOF:
+		options->until_eof = true;
+		break;
 	case OPTION_VERSION:
 		puts("iwcmd " PACKAGE_VERSION);
 		exit(EXIT_SUCCESS);
@@ -83,11 +89,19 @@ static void take_option(struct options *options, int option)
 	}
 }
 
+static bool input_is_pipe(void)
+{
+	struct stat status;
+
+	return fstat(STDIN_FILENO, &status) == 0 && S_ISFIFO(status.st_mode);
+}
+
 static void parse_options(struct options *options, int argc, char **argv)
 {
 	static const struct option long_options[] = {
 		{ "check-config", no_argument, NULL, OPTION_CHECK_CONFIG },
 		{ "on-demand", no_argument, NULL, OPTION_ON_DEMAND },
+		{ "until-eof", no_argument, NULL, OPTION_UNTIL_EOF },
 		{ "version", no_argument, NULL, OPTION_VERSION },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },
@@ -99,6 +113,10 @@ static void parse_options(struct options *options, int argc, char **argv)
 	if (optind < argc) {
 		log_error("unexpected argument \"%s\"", argv[optind]);
 		usage(stderr, EXIT_USAGE);
+	}
+	if (options->until_eof && (options->on_demand || !input_is_pipe())) {
+		log_error("--until-eof needs a pipe for standard input, and no --on-demand");
+		exit(EXIT_USAGE);
 	}
 }
 
@@ -213,6 +231,7 @@ int main(int argc, char **argv)
 	if (options.check_config)
 		return print_config(&daemon.config, &options.source);
 	daemon.on_demand = options.on_demand;
+	daemon.until_eof = options.until_eof;
 	signal(SIGPIPE, SIG_IGN);
 	raise_descriptor_limit();
 	return serve(&daemon, options.socket_path);

@@ -64,17 +64,29 @@ static void name_interfaces(struct iwcm_channel *channel, struct iwcm_id_info *i
 	freeifaddrs(all);
 }
 
-ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
-                      size_t capacity)
+static ssize_t list(struct iwcm_channel *channel, enum iwcm_abi_op op, uint64_t after,
+                    struct iwcm_id_info *ids, size_t capacity)
 {
 	const struct iwcm_abi_number body = { after };
-	const ssize_t len = ask(channel, IWCM_ABI_DUMP, &body, sizeof(body), ids,
+	const ssize_t len = ask(channel, op, &body, sizeof(body), ids,
 	                        MIN(capacity, (size_t)IWCM_ABI_PAGE_IDS) * sizeof(*ids));
 
 	if (len < 0)
 		return -1;
 	name_interfaces(channel, ids, (size_t)len / sizeof(*ids));
 	return len / (ssize_t)sizeof(*ids);
+}
+
+ssize_t iwcm_list_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
+                      size_t capacity)
+{
+	return list(channel, IWCM_ABI_DUMP, after, ids, capacity);
+}
+
+ssize_t iwcm_list_closed_ids(struct iwcm_channel *channel, uint64_t after, struct iwcm_id_info *ids,
+                             size_t capacity)
+{
+	return list(channel, IWCM_ABI_DUMP_CLOSED, after, ids, capacity);
 }
 
 int iwcm_show_id(struct iwcm_channel *channel, uint64_t number, struct iwcm_id_detail *detail)
@@ -117,6 +129,11 @@ int iwcm_monitor(struct iwcm_channel *channel)
 int iwcm_get_stats(struct iwcm_channel *channel, struct iwcm_stats *stats)
 {
 	return result_of(ask(channel, IWCM_ABI_STATS, NULL, 0, stats, sizeof(*stats)));
+}
+
+int iwcm_get_status(struct iwcm_channel *channel, struct iwcm_status *status)
+{
+	return result_of(ask(channel, IWCM_ABI_STATUS, NULL, 0, status, sizeof(*status)));
 }
 
 int iwcm_add_fault(struct iwcm_channel *channel, struct iwcm_fault *fault)

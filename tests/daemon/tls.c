@@ -251,6 +251,26 @@ START_TEST(a_plain_initiator_is_refused)
 	assert_quiet(1);
 }
 
+START_TEST(a_plain_initiator_is_told_that_the_port_speaks_tls)
+{
+	start_one_host("left", "");
+	write_file("iwcmd.conf", "");
+	start_far_daemon(ARGS("mpa.fallback=yes"));
+	dial(NULL);
+	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_UNEXPECTED, EPROTO);
+	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_PLAIN_PEER, EPROTO);
+}
+
+START_TEST(a_certificate_for_servers_only_is_named_at_both_ends)
+{
+	start_one_host("left", "");
+	configure("server_only", "");
+	start_far_daemon(DEFAULTS);
+	dial(NULL);
+	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_WRONG_PURPOSE, EKEYREJECTED);
+	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_WRONG_PURPOSE, EKEYREJECTED);
+}
+
 START_TEST(a_plain_responder_gets_no_plain_request)
 {
 	start(DEFAULTS);
@@ -259,7 +279,7 @@ START_TEST(a_plain_responder_gets_no_plain_request)
 	start_far_daemon(ARGS("mpa.fallback=yes"));
 	dial(NULL);
 	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_PLAIN_PEER, EPROTO);
-	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_BAD_KEY, EPROTO);
+	expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_UNEXPECTED, EPROTO);
 	assert_quiet(1);
 }
 
@@ -502,6 +522,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_file_without_a_list_is_an_error);
 	tcase_add_test(tests, our_own_expired_certificate_is_pointed_out);
 	tcase_add_test(tests, a_plain_initiator_is_refused);
+	tcase_add_test(tests, a_plain_initiator_is_told_that_the_port_speaks_tls);
+	tcase_add_test(tests, a_certificate_for_servers_only_is_named_at_both_ends);
 	tcase_add_test(tests, a_plain_responder_gets_no_plain_request);
 	tcase_add_test(tests, a_silent_peer_times_out);
 	add_table_test(tests, port_and_prefix_decide, choices);

@@ -9,9 +9,10 @@ authority() {
 	openssl req -x509 "${new_key[@]}" -keyout "$1.key" -subj "/CN=$1" -days 2 -out "$1.pem"
 }
 
-# issue NAME AUTHORITY DAYS ALTERNATIVE-NAMES [SUBJECT]
+# issue NAME AUTHORITY DAYS ALTERNATIVE-NAMES [SUBJECT [EXTENSION]]
 issue() {
-	openssl req "${new_key[@]}" -keyout "$1.key" -subj "${5-/CN=$1}" -addext "subjectAltName=$4" |
+	openssl req "${new_key[@]}" -keyout "$1.key" -subj "${5-/CN=$1}" -addext "subjectAltName=$4" \
+		${6:+-addext "$6"} |
 		openssl x509 -req -CA "$2.pem" -CAkey "$2.key" -days "$3" -copy_extensions copy \
 			-out "$1.pem"
 }
@@ -26,6 +27,7 @@ issue elsewhere authority 2 DNS:elsewhere.test,IP:127.0.0.9
 issue named authority 2 "$here" /CN=named.test
 issue expired authority 0 "$here"
 issue revoked authority 2 "$here"
+issue server_only authority 2 "$here" /CN=server_only extendedKeyUsage=serverAuth
 issue odd authority 2 "$here" $'/CN=a\e[2J\n"b'
 
 # revocation_list AUTHORITY [NAME]: makes AUTHORITY.crl.

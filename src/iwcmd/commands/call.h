@@ -37,6 +37,7 @@ struct call {
 		struct iwcm_id_detail detail;
 		struct iwcm_path paths[IWCM_MAX_PATHS];
 		struct iwcm_stats stats;
+		struct iwcm_status status;
 		struct iwcm_fault faults[IWCM_MAX_FAULTS];
 	} reply;
 	size_t reply_len;
@@ -85,7 +86,8 @@ void call_drop_idle_id(const struct call *call);
 call_handler call_resume, call_restore;
 
 /* inspect.c: all the ids that a client may see. */
-call_handler call_query, call_dump, call_show, call_end, call_monitor, call_stats, call_add_fault,
-	call_list_faults, call_clear_fault, call_count, call_list_paths;
+call_handler call_query, call_dump, call_dump_closed, call_status, call_show, call_end,
+	call_monitor, call_stats, call_add_fault, call_list_faults, call_clear_fault, call_count,
+	call_list_paths;
 
 #endif

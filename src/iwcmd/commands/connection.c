@@ -176,9 +176,11 @@ static int start_connect(struct call *call)
 	struct connections *const connections = id->connections;
 	struct iwcm_fault *const fault =
 		fault_match(connections, id->owner.uid, addr_port(&body->remote));
+	const bool is_deferred = fault && fault->kind == IWCM_FAULT_RESET;
 	const uint64_t number = id->number;
 	struct iwcm_id_detail detail;
 
+	id->fault_number = is_deferred ? fault->number : 0;
 	addr_copy(&id->remote, &body->remote.sa);
 	cm_init_active(&id->node, &connections->cm);
 	id->node.qp.client = id->link->number;
@@ -195,7 +197,8 @@ static int start_connect(struct call *call)
 	                                            .fault = fault });
 	if (refusal)
 		id_free(id);
-	else if (fault && record_detail(connections, number, &detail) && detail.info.fault)
+	else if (fault && !is_deferred && record_detail(connections, number, &detail) &&
+	         detail.info.fault)
 		fault_spend(connections, fault);
 	return refusal;
 }

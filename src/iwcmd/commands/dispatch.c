@@ -74,6 +74,8 @@ static const struct command {
 	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_traffic), false },
 	[IWCM_ABI_LIST_PATHS] = { call_list_paths, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_LIST_IDLE] = { call_list_idle, sizeof(struct iwcm_abi_idle), false },
+	[IWCM_ABI_DUMP_CLOSED] = { call_dump_closed, sizeof(struct iwcm_abi_number), false },
+	[IWCM_ABI_STATUS] = { call_status, 0, false },
 };
 
 /* Puts a command of an older version into today's form. */

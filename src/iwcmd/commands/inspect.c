@@ -1,6 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The commands that look at ids, end them from outside, and set faults. */
 #include <errno.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
 
 #include "iwcmd/commands/call.h"
 #include "iwcmd/connections/describe.h"
@@ -61,6 +64,14 @@ int call_dump(struct call *call)
 	return 0;
 }
 
+int call_dump_closed(struct call *call)
+{
+	call->reply_len = sizeof(call->reply.ids[0]) *
+	                  record_list_closed(call->connections, call->link,
+	                                     call->body.number.number, call->reply.ids);
+	return 0;
+}
+
 /* Another user's id looks like none at all. */
 static struct id *visible_id(const struct call *call, uint64_t number)
 {
@@ -117,6 +128,24 @@ int call_stats(struct call *call)
 {
 	record_stats(call->connections, &call->reply.stats);
 	call->reply_len = sizeof(call->reply.stats);
+	return 0;
+}
+
+int call_status(struct call *call)
+{
+	struct iwcm_status *const status = &call->reply.status;
+	struct sockaddr_un address = { 0 };
+
+	if (getsockname(call->link->command_fd, (struct sockaddr *)&address,
+	                &(socklen_t){ sizeof(address) - 1 }) != 0)
+		return -errno;
+	*status = (struct iwcm_status){ .pid = (uint32_t)getpid(),
+		                        .uid = geteuid(),
+		                        .version = PACKAGE_VERSION };
+	memccpy(status->socket, address.sun_path, '\0', sizeof(address.sun_path));
+	memccpy(status->settings, call->connections->config->path, '\0',
+	        sizeof(status->settings) - 1);
+	call->reply_len = sizeof(*status);
 	return 0;
 }
 

@@ -6,10 +6,6 @@
 #include "cm/cm.h"
 #include "iwcmd/clients/clients.h"
 
-enum {
-	CLOSED_IDS_KEPT = 1024,
-};
-
 struct connections {
 	const struct config *config;
 	struct clients *clients;
@@ -26,7 +22,7 @@ struct connections {
 
 	uint64_t started_ns;
 	struct iwcm_stats stats; /* the counters; record_stats() fills in the rest */
-	struct iwcm_id_detail closed[CLOSED_IDS_KEPT];
+	struct iwcm_id_detail closed[IWCM_CLOSED_IDS_KEPT];
 	size_t closed_count;
 
 	int epoll_fd; /* with the ids' sockets in it; the event loop watches only this */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "common/introduction.h"
 #include "iwcmd/connections/mapper.h"
 
 /* A loopback partner is no card. */
@@ -41,6 +42,20 @@ static struct iwcm_agreement describe_agreement(const struct id *id)
 	};
 }
 
+bool id_has_crossed(const struct id *id)
+{
+	const struct cm_node *const node = &id->node;
+
+	return node->cause.reason == IWCM_REASON_CROSSED ||
+	       (service_is_by_hand(id->service) && node->role == IWCM_ROLE_PASSIVE &&
+	        !cm_was_established(node) && node->cause.reason == IWCM_REASON_RESET);
+}
+
+bool id_has_failed(const struct id *id)
+{
+	return id->node.cause.status != 0 && !id_has_crossed(id);
+}
+
 void id_describe(const struct id *id, struct iwcm_id_info *info)
 {
 	const struct cm_node *const node = &id->node;
@@ -56,6 +71,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->agreement.peer_extensions = node->peer_extensions && !node->relayed;
 	info->tls = node->relayed;
 	info->cause = node->cause;
+	info->failed = id_has_failed(id);
 	info->peer_qp_num = id->peer_qp_num;
 	info->pid = (uint32_t)id->owner.pid;
 	info->uid = id->owner.uid;

@@ -74,6 +74,17 @@ struct iwcm_fault *fault_match(const struct connections *connections, uid_t uid,
 	return NULL;
 }
 
+struct iwcm_fault *fault_by_number(const struct connections *connections, uint64_t number)
+{
+	struct fault *fault;
+
+	TAILQ_FOREACH(fault, &connections->faults, siblings) {
+		if (fault->rule.number == number)
+			return &fault->rule;
+	}
+	return NULL;
+}
+
 void fault_spend(struct connections *connections, struct iwcm_fault *rule)
 {
 	rule->hits++;

@@ -17,6 +17,7 @@ int fault_clear(struct connections *connections, uid_t uid, uint64_t number);
 
 /* The rule that a connect meets, or NULL. Once it has been applied, call fault_spend(). */
 struct iwcm_fault *fault_match(const struct connections *connections, uid_t uid, uint16_t port);
+struct iwcm_fault *fault_by_number(const struct connections *connections, uint64_t number);
 void fault_spend(struct connections *connections, struct iwcm_fault *rule);
 
 void faults_free(struct connections *connections);

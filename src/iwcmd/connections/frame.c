@@ -25,11 +25,23 @@ static void keep_received(struct id *id, const uint8_t *bytes, size_t len)
 	id->received_len = (uint16_t)len;
 }
 
-static enum iwcm_reason reason_of_frame(enum mpa_status status)
+static bool starts_tls_record(const uint8_t *bytes)
+{
+	enum {
+		RECORD_ALERT = 21,
+		RECORD_HANDSHAKE = 22,
+		MAJOR_VERSION = 3,
+	};
+
+	return (bytes[0] == RECORD_ALERT || bytes[0] == RECORD_HANDSHAKE) &&
+	       bytes[1] == MAJOR_VERSION;
+}
+
+static enum iwcm_reason reason_of_frame(enum mpa_status status, const uint8_t *bytes)
 {
 	switch (status) {
 	case MPA_BAD_KEY:
-		return IWCM_REASON_BAD_KEY;
+		return starts_tls_record(bytes) ? IWCM_REASON_TLS_UNEXPECTED : IWCM_REASON_BAD_KEY;
 	case MPA_BAD_REVISION:
 		return IWCM_REASON_BAD_REVISION;
 	default:
@@ -86,7 +98,7 @@ void frame_read(struct id *id)
 			return;
 	}
 	if (status != MPA_OK)
-		feed_bad_frame(id, reason_of_frame(status));
+		feed_bad_frame(id, reason_of_frame(status, bytes));
 	else if (len > frame_len)
 		feed_bad_frame(id, IWCM_REASON_EARLY_DATA);
 	else

@@ -10,6 +10,7 @@
 #include "common/addr.h"
 #include "common/clock.h"
 #include "iwcmd/connections/deadline.h"
+#include "iwcmd/connections/fault.h"
 #include "iwcmd/connections/lookup.h"
 #include "iwcmd/connections/mapper.h"
 #include "iwcmd/connections/memory.h"
@@ -231,6 +232,11 @@ int id_dispatch(struct id *id, const struct cm_input *input)
 		explained.reason = IWCM_REASON_TCP_TIMEOUT;
 	explained.link_is_down = may_be_link_loss(id, &explained) &&
 	                         interface_is_down(id->fd, &id->local, id->interface);
+	/* Another connection may have used the rule up, by getting established first. */
+	if (id->fault_number != 0 && !fault_by_number(id->connections, id->fault_number)) {
+		id->fault_number = 0;
+		id->node.fault = IWCM_FAULT_NONE;
+	}
 	id->connections->stepped = true;
 	return cm_dispatch(&id->node, &explained, clock_now_ns());
 }

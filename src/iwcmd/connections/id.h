@@ -20,7 +20,8 @@ struct id {
 
 	struct link *link; /* NULL while the node has no owner */
 	uint64_t handle;
-	bool report_drops; /* a listener's owner is told of peers that send no valid Request */
+	uint64_t fault_number; /* of the rule that is to reset it once it is established; or 0 */
+	bool report_drops;     /* a listener's owner is told of peers that send no valid Request */
 
 	/* A child is half-open from its accept until its Request has come. */
 	uint32_t half_open_count;      /* of a listener's children */

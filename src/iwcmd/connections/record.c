@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <iwcm/iwcm.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/addr.h"
@@ -11,6 +12,7 @@
 #include "common/clock.h"
 #include "common/introduction.h"
 #include "iwcmd/connections/describe.h"
+#include "iwcmd/connections/fault.h"
 #include "iwcmd/os/tcp.h"
 
 static const uint32_t setup_limits_us[IWCM_SETUP_BUCKETS - 1] = {
@@ -97,6 +99,17 @@ static void count_setup(struct iwcm_stats *stats, uint64_t ns)
 	stats->setup_sum_ns += ns;
 }
 
+/* A connect that fails by itself has not met its reset, which is thus left for the next. */
+static void spend_fault(struct id *id)
+{
+	struct iwcm_fault *const rule =
+		id->fault_number != 0 ? fault_by_number(id->connections, id->fault_number) : NULL;
+
+	if (rule)
+		fault_spend(id->connections, rule);
+	id->fault_number = 0;
+}
+
 static void record_transition(struct id *id, enum iwcm_state from)
 {
 	const enum iwcm_state state = id->node.state;
@@ -111,6 +124,7 @@ static void record_transition(struct id *id, enum iwcm_state from)
 	if (state != IWCM_STATE_TSA || id->node.restored)
 		return;
 	count_outcome(id, IWCM_OUTCOME_ESTABLISHED);
+	spend_fault(id);
 	if (id->node.role == IWCM_ROLE_ACTIVE && !service_is_by_hand(id->service))
 		count_setup(&id->connections->stats, age_ns);
 }
@@ -155,16 +169,6 @@ static void describe_in_detail(const struct id *id, struct iwcm_id_detail *detai
 		detail->tls = *id->tls;
 }
 
-/* Of two dials that cross, one is rejected or else withdrawn. Neither is a failure. */
-static bool has_crossed(const struct id *id)
-{
-	const struct cm_node *const node = &id->node;
-
-	return node->cause.reason == IWCM_REASON_CROSSED ||
-	       (service_is_by_hand(id->service) && node->role == IWCM_ROLE_PASSIVE &&
-	        !cm_was_established(node) && node->cause.reason == IWCM_REASON_RESET);
-}
-
 static void log_failure(const struct id *id)
 {
 	const struct iwcm_cause *const cause = &id->node.cause;
@@ -172,8 +176,7 @@ static void log_failure(const struct id *id)
 		cm_was_established(&id->node) ? NULL : portmap_text(id->node.portmap);
 	const char *const more = id->tls ? id->tls->error : mapping ? mapping : "";
 
-	if (cause->status != 0 && !has_crossed(id) && log_wanted(LOG_LEVEL_INFO) &&
-	    log_within_rate())
+	if (id_has_failed(id) && log_wanted(LOG_LEVEL_INFO) && log_within_rate())
 		log_info("id %" PRIu64 " (%s, pid %d), %s with %s: %s%s%s", id->number,
 		         id->owner.comm, id->owner.pid, addr_format(&id->local).text,
 		         addr_format(&id->remote).text, cause_format(cause).text, *more ? ": " : "",
@@ -185,11 +188,12 @@ void record_closed(const struct id *id)
 	struct connections *const connections = id->connections;
 	const struct cm_node *const node = &id->node;
 
-	describe_in_detail(id, &connections->closed[connections->closed_count++ % CLOSED_IDS_KEPT]);
+	describe_in_detail(
+		id, &connections->closed[connections->closed_count++ % IWCM_CLOSED_IDS_KEPT]);
 	log_failure(id);
 	if (node->role == IWCM_ROLE_LISTENER)
 		return;
-	if (!cm_was_established(node) && !has_crossed(id))
+	if (!cm_was_established(node) && !id_has_crossed(id))
 		count_outcome(id, outcome_of_failure(node));
 	if (node->cause.reason < IWCM_REASON_SLOTS)
 		connections->stats.reasons[node->cause.reason]++;
@@ -204,13 +208,40 @@ bool record_detail(const struct connections *connections, uint64_t number,
 		describe_in_detail(id, detail);
 		return true;
 	}
-	for (size_t i = 0; i < MIN(connections->closed_count, (size_t)CLOSED_IDS_KEPT); i++) {
+	for (size_t i = 0; i < MIN(connections->closed_count, (size_t)IWCM_CLOSED_IDS_KEPT); i++) {
 		if (connections->closed[i].info.number == number) {
 			*detail = connections->closed[i];
 			return true;
 		}
 	}
 	return false;
+}
+
+static int by_number(const void *one, const void *other)
+{
+	const uint64_t left = (*(const struct iwcm_id_info *const *)one)->number;
+	const uint64_t right = (*(const struct iwcm_id_info *const *)other)->number;
+
+	return (left > right) - (left < right);
+}
+
+size_t record_list_closed(const struct connections *connections, const struct link *link,
+                          uint64_t after, struct iwcm_id_info page[IWCM_ABI_PAGE_IDS])
+{
+	const struct iwcm_id_info *found[IWCM_CLOSED_IDS_KEPT];
+	size_t count = 0;
+
+	for (size_t i = 0; i < MIN(connections->closed_count, ARRAY_LEN(found)); i++) {
+		const struct iwcm_id_info *const info = &connections->closed[i].info;
+
+		if (info->number > after && link_may_see(link, info->uid))
+			found[count++] = info;
+	}
+	qsort(found, count, sizeof(found) / ARRAY_LEN(found), by_number);
+	count = MIN(count, (size_t)IWCM_ABI_PAGE_IDS);
+	for (size_t i = 0; i < count; i++)
+		page[i] = *found[i];
+	return count;
 }
 
 void record_stats(const struct connections *connections, struct iwcm_stats *stats)

@@ -16,6 +16,10 @@ void record_closed(const struct id *id);
 bool record_detail(const struct connections *connections, uint64_t number,
                    struct iwcm_id_detail *detail);
 
+/* The recently closed ids above a number that a link may see, lowest first. Returns how many. */
+size_t record_list_closed(const struct connections *connections, const struct link *link,
+                          uint64_t after, struct iwcm_id_info page[IWCM_ABI_PAGE_IDS]);
+
 void record_stats(const struct connections *connections, struct iwcm_stats *stats);
 
 /* Our port mapper has answered a request for this listener. */

@@ -246,6 +246,8 @@ static enum iwcm_reason reason_of_verdict(long verdict)
 		return IWCM_REASON_TLS_EXPIRED;
 	case X509_V_ERR_CERT_REVOKED:
 		return IWCM_REASON_TLS_REVOKED;
+	case X509_V_ERR_INVALID_PURPOSE:
+		return IWCM_REASON_TLS_WRONG_PURPOSE;
 	default:
 		return IWCM_REASON_TLS_BAD_CERTIFICATE;
 	}
@@ -260,8 +262,9 @@ static struct tls_failure failure_of_error(const SSL *ssl, unsigned long error)
 		return (struct tls_failure){ IWCM_REASON_TLS_EXPIRED, true };
 	case SSL_R_SSLV3_ALERT_CERTIFICATE_REVOKED:
 		return (struct tls_failure){ IWCM_REASON_TLS_REVOKED, true };
-	case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE: /* TLS has no alert for a wrong name */
 	case SSL_R_SSLV3_ALERT_UNSUPPORTED_CERTIFICATE:
+		return (struct tls_failure){ IWCM_REASON_TLS_WRONG_PURPOSE, true };
+	case SSL_R_SSLV3_ALERT_BAD_CERTIFICATE: /* TLS has no alert for a wrong name */
 	case SSL_R_SSLV3_ALERT_CERTIFICATE_UNKNOWN:
 		return (struct tls_failure){ IWCM_REASON_TLS_BAD_CERTIFICATE, true };
 	case SSL_R_PEER_DID_NOT_RETURN_A_CERTIFICATE:
@@ -274,6 +277,17 @@ static struct tls_failure failure_of_error(const SSL *ssl, unsigned long error)
 	default:
 		return (struct tls_failure){ IWCM_REASON_TLS_FAILED, false };
 	}
+}
+
+/* OpenSSL sends nothing to a peer that does not look like TLS, which then could not tell why. */
+static void alert_plain_initiator(const SSL *ssl)
+{
+	static const uint8_t alert[] = {
+		SSL3_RT_ALERT, TLS1_2_VERSION_MAJOR,      TLS1_2_VERSION_MINOR, 0, 2,
+		SSL3_AL_FATAL, SSL3_AD_UNEXPECTED_MESSAGE
+	};
+
+	send(SSL_get_fd(ssl), alert, sizeof(alert), MSG_DONTWAIT | MSG_NOSIGNAL);
 }
 
 static void diagnose(struct tls *tls)
@@ -289,6 +303,8 @@ static void diagnose(struct tls *tls)
 	           ERR_GET_REASON(error) != SSL_R_UNEXPECTED_EOF_WHILE_READING) {
 		tls->failure = failure_of_error(tls->ssl, error);
 		text = error_text(error);
+		if (tls->failure.reason == IWCM_REASON_TLS_PLAIN_PEER && SSL_is_server(tls->ssl))
+			alert_plain_initiator(tls->ssl);
 	} else if (!SSL_is_server(tls->ssl) && BIO_number_read(SSL_get_rbio(tls->ssl)) == 0) {
 		/* A plain MPA responder hangs up on a ClientHello, and sends nothing. */
 		tls->failure.reason = IWCM_REASON_TLS_PLAIN_PEER;

@@ -37,12 +37,12 @@ rping_over_ipv6() {
 # verbose_rping PORT EXPECTED [STATUS]: it must fail, and run -v must say why.
 verbose_rping() {
 	exits_with "${3-255}" "${run[@]}" iwcmctl run -v -- rping -c -a 127.0.0.1 -p "$1" -C 1 2>said
-	grep "^iwcm: connection with 127.0.0.1:$1: $2" said
+	grep "^iwcm: .* connection with 127.0.0.1:$1: $2" said
 }
 
 rping_under_a_fault() {
 	"${wrapper[@]}" iwcmctl fault add 1 reject --count 1
-	verbose_rping 1 'the request was rejected'
+	verbose_rping 1 'a fault was injected, as if the request was rejected'
 	grep 'RDMA_CM_EVENT_REJECTED, error -111' said
 }
 
