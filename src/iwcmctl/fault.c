@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* iwcmctl fault */
+#include "iwcmctl/fault.h"
+
 #include <err.h>
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <wordexp.h>
 
+#include "iwcmctl/options.h"
 #include "iwcmctl/output.h"
 #include "iwcmctl/parse.h"
 
@@ -16,19 +20,21 @@ static enum iwcm_fault_kind parse_kind(const char *text)
 	errx(EXIT_USAGE, "a fault is reject, delay, silence or reset, not \"%s\"", text);
 }
 
-static struct iwcm_fault parse_fault(const struct options *options)
+static struct iwcm_fault parse_fault(const struct options *options, char *const *words)
 {
-	const char *const port = options->operands[1];
+	const char *const port = words[0];
 
-	if (!port || !options->operands[2])
+	if (!port || !words[1])
 		errx(EXIT_USAGE,
-		     "fault add needs a port, or any, and then reject, delay, silence or reset");
+		     "a fault needs a port, or any, and then reject, delay, silence or reset");
+	if (words[2])
+		errx(EXIT_USAGE, "unexpected argument \"%s\"", words[2]);
 
 	struct iwcm_fault fault = {
 		.port = strcasecmp(port, "any") == 0
 		                ? 0
 		                : (uint16_t)parse_number("the port", port, 1, UINT16_MAX),
-		.kind = (uint8_t)parse_kind(options->operands[2]),
+		.kind = (uint8_t)parse_kind(words[1]),
 		.remaining = options->count,
 		.after_ms = options->after_ms,
 		.private_data_len = (uint16_t)options->private_data_len,
@@ -43,9 +49,28 @@ static struct iwcm_fault parse_fault(const struct options *options)
 	return fault;
 }
 
+struct iwcm_fault fault_from_rule(const char *rule)
+{
+	wordexp_t words = { .we_offs = 1 };
+	struct options options;
+
+	if (wordexp(rule, &words, WRDE_DOOFFS | WRDE_NOCMD) != 0)
+		errx(EXIT_USAGE, "--fault: \"%s\" cannot be split into words; check its quotes",
+		     rule);
+	words.we_wordv[0] = "iwcmctl";
+	options_init(&options);
+	if (options_take(&options, OPTIONS_FAULT, false, words.we_wordv) != OPTIONS_TAKEN)
+		errx(EXIT_USAGE, "--fault takes what follows \"iwcmctl fault add\", not \"%s\"",
+		     rule);
+
+	const struct iwcm_fault fault = parse_fault(&options, options.operands);
+	wordfree(&words);
+	return fault;
+}
+
 static void add(const struct options *options)
 {
-	struct iwcm_fault fault = parse_fault(options);
+	struct iwcm_fault fault = parse_fault(options, options->operands + 1);
 	struct iwcm_channel *const channel = open_channel(options, true);
 
 	if (iwcm_add_fault(channel, &fault) != 0) {

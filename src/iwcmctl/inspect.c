@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* iwcmctl list, show, monitor, stats and disconnect */
+/* iwcmctl list, show, monitor, status, stats and disconnect */
 #include <err.h>
 #include <errno.h>
 #include <inttypes.h>
@@ -24,6 +24,14 @@ static bool matches(const struct options *options, const struct iwcm_id_info *id
 	        addr_port(&id->remote) == options->port || id->named_port == options->port);
 }
 
+/* For a call that an earlier release's daemon does not know. */
+static _Noreturn void fail_new_call(const char *what)
+{
+	if (errno == EINVAL)
+		errx(EXIT_FAILED, "%s: the daemon is of an earlier release; restart it", what);
+	fail_call(what);
+}
+
 struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct options *filter,
                                size_t *count)
 {
@@ -42,9 +50,10 @@ struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct option
 		}
 
 		const struct iwcm_id_info *const page = ids + *count;
-		added = iwcm_list_ids(channel, last, ids + *count, PAGE_LEN);
+		added = (filter->closed ? iwcm_list_closed_ids
+		                        : iwcm_list_ids)(channel, last, ids + *count, PAGE_LEN);
 		if (added < 0)
-			fail_call("cannot list");
+			fail_new_call("cannot list");
 		for (ssize_t i = 0; i < added; i++) {
 			last = page[i].number;
 			if (matches(filter, &page[i]))
@@ -54,6 +63,16 @@ struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct option
 	return ids;
 }
 
+/* Two states have names that people take to mean something else. */
+static void hint_at_states(const struct options *options)
+{
+	if (options->states == 1U << IWCM_STATE_ESTABLISHED)
+		warnx("ESTABLISHED means that TCP is up and MPA is not; for connections that carry "
+		      "data, use --state connected");
+	else if (options->states == 1U << IWCM_STATE_CLOSED && !options->closed)
+		warnx("for ids that have closed, use --closed");
+}
+
 enum exit_status command_list(const struct options *options)
 {
 	struct iwcm_channel *const channel = open_channel(options, false);
@@ -61,6 +80,8 @@ enum exit_status command_list(const struct options *options)
 	struct iwcm_id_info *const ids = fetch_ids(channel, options, &count);
 
 	output_for(options)->list(ids, count);
+	if (count == 0)
+		hint_at_states(options);
 	free(ids);
 	iwcm_close(channel);
 	return EXIT_OK;
@@ -134,6 +155,22 @@ enum exit_status command_monitor(const struct options *options)
 		else if (errno != EINTR)
 			fail_call("cannot monitor");
 	}
+}
+
+enum exit_status command_status(const struct options *options)
+{
+	struct iwcm_channel *const channel = open_channel(options, false);
+	struct iwcm_fault faults[IWCM_MAX_FAULTS];
+	struct iwcm_status status;
+	struct iwcm_stats stats;
+	ssize_t fault_count = 0;
+
+	if (iwcm_get_status(channel, &status) != 0 || iwcm_get_stats(channel, &stats) != 0 ||
+	    (fault_count = iwcm_list_faults(channel, faults)) < 0)
+		fail_new_call("cannot get the status");
+	output_for(options)->status(&status, &stats, (size_t)fault_count);
+	iwcm_close(channel);
+	return EXIT_OK;
 }
 
 enum exit_status command_stats(const struct options *options)

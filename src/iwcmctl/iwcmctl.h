@@ -18,11 +18,22 @@ enum exit_status {
 	EXIT_NOT_FOUND = 127,
 };
 
+enum {
+	MAX_SETTINGS = 63, /* the daemon takes one more, which is ours */
+};
+
 struct options {
 	const char *socket;
 	bool json;
 	bool verbose;
 	const char *personality; /* not yet checked; NULL if it was not given */
+	const char *trace;
+	bool is_private;
+	const char *settings[MAX_SETTINGS];
+	size_t setting_count;
+	const char *rules[IWCM_MAX_FAULTS];
+	size_t rule_count;
+	bool closed;
 	bool reject;
 	bool reset;
 	bool prometheus;
@@ -37,6 +48,7 @@ struct options {
 	uint32_t count; /* 0: no limit */
 	uint32_t hold_ms;
 	bool has_hold;
+	bool has_private_data;
 	size_t private_data_len;
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
 	char **operands; /* ends with NULL */
@@ -44,8 +56,9 @@ struct options {
 
 typedef enum exit_status command_fn(const struct options *options);
 
-command_fn command_run, command_listen, command_connect, command_list, command_show,
-	command_monitor, command_stats, command_disconnect, command_fault, command_selftest;
+command_fn command_run, command_env, command_wait, command_status, command_listen, command_connect,
+	command_list, command_show, command_monitor, command_stats, command_disconnect,
+	command_fault, command_selftest;
 
 /* Exits with EXIT_NO_DAEMON, and a message, rather than fail. */
 struct iwcm_channel *open_channel(const struct options *options, bool may_start);

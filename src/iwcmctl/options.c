@@ -12,7 +12,7 @@ enum {
 	OFFERED_READS = 16,
 	MAX_READS = 128,
 	FIRST_LONG_CODE = UCHAR_MAX + 1,
-	HELP_COLUMN = 26,
+	HELP_COLUMN = 28,
 };
 
 void options_init(struct options *options)
@@ -37,11 +37,9 @@ static void set_flag(struct options *options, enum iwcm_conn_flags on, enum iwcm
 
 static uint8_t *private_data_once(struct options *options)
 {
-	static bool given;
-
-	if (given)
+	if (options->has_private_data)
 		errx(EXIT_USAGE, "give the private data once, as text or as hex");
-	given = true;
+	options->has_private_data = true;
 	return options->private_data;
 }
 
@@ -52,12 +50,31 @@ static void take_timeout(struct options *options, const char *text)
 		errx(EXIT_USAGE, "--timeout must be more than 0");
 }
 
+static void take_setting(struct options *options, const char *text)
+{
+	if (options->setting_count == ARRAY_LEN(options->settings))
+		errx(EXIT_USAGE, "-o can be given at most %d times", MAX_SETTINGS);
+	options->settings[options->setting_count++] = text;
+	options->is_private = true;
+}
+
+static void take_rule(struct options *options, const char *text)
+{
+	if (options->rule_count == ARRAY_LEN(options->rules))
+		errx(EXIT_USAGE, "--fault can be given at most %d times", IWCM_MAX_FAULTS);
+	options->rules[options->rule_count++] = text;
+	options->is_private = true;
+}
+
 /* clang-format off */
 TAKE(socket, o->socket = text)
 TAKE(json, o->json = true)
 TAKE(version, puts("iwcmctl " PACKAGE_VERSION); exit(EXIT_OK))
 TAKE(verbose, o->verbose = true)
 TAKE(as, o->personality = text)
+TAKE(private, o->is_private = true)
+TAKE(trace, o->trace = text)
+TAKE(closed, o->closed = true)
 TAKE(reject, o->reject = true)
 TAKE(reset, o->reset = true)
 TAKE(probe, o->probe = true)
@@ -95,15 +112,19 @@ static const struct known_option {
 	{ 0, "json", NULL, OPTIONS_COMMON, take_json, "print JSON" },
 	{ 0, "version", NULL, OPTIONS_COMMON, take_version, "print the version" },
 	{ 'h', "help", NULL, OPTIONS_COMMON, NULL, "describe iwcmctl, or a command" },
-	{ 'v', "verbose", NULL, OPTIONS_RUN, take_verbose, "say why its connections fail" },
+	{ 'v', "verbose", NULL, OPTIONS_RUN, take_verbose, "say why its connections, calls and requests fail" },
 	{ 0, "as", "iwarp|roce", OPTIONS_RUN, take_as, "the kind of card it sees; iwarp by default" },
+	{ 0, "trace", "FILE", OPTIONS_RUN, take_trace, "write every request and completion to FILE" },
+	{ 0, "private", NULL, OPTIONS_RUN, take_private, "give it a daemon of its own, and sum up what failed" },
+	{ 'o', "option", "S.KEY=VALUE", OPTIONS_RUN, take_setting, "a setting for that daemon; implies --private" },
+	{ 0, "fault", "'RULE'", OPTIONS_RUN, take_rule, "as for fault add; implies --private" },
 	{ 0, "reject", NULL, OPTIONS_LISTEN, take_reject, "reject each request" },
 	{ 0, "count", "N", OPTIONS_LISTEN | OPTIONS_FAULT, take_count, "stop after N connections" },
 	{ 0, "private-data", "TEXT", BOTH_ENDS | OPTIONS_FAULT, take_text, "private data, as text" },
 	{ 0, "private-hex", "HEX", BOTH_ENDS | OPTIONS_FAULT, take_hex, "private data, in hex" },
 	{ 0, "hold", "SECONDS", BOTH_ENDS, take_hold, "close a connection after this long" },
 	{ 0, "probe", NULL, OPTIONS_CONNECT, take_probe, "find what the peer speaks, in 7 connections" },
-	{ 0, "timeout", "SECONDS", OPTIONS_CONNECT, take_timeout, "give up after this long" },
+	{ 0, "timeout", "SECONDS", OPTIONS_CONNECT | OPTIONS_WAIT, take_timeout, "give up after this long" },
 	{ 0, "revision", "1|2", OPTIONS_CONNECT, take_revision, "the MPA revision" },
 	{ 0, "crc", NULL, BOTH_ENDS, take_crc, "ask for CRC" },
 	{ 0, "no-crc", NULL, BOTH_ENDS, take_no_crc, "do not" },
@@ -112,9 +133,11 @@ static const struct known_option {
 	{ 0, "rtr", "TYPE,...", BOTH_ENDS, take_rtr, "none, or any of read, write and send" },
 	{ 0, "ird", "N", BOTH_ENDS, take_ird, "the most Reads that the peer may have outstanding" },
 	{ 0, "ord", "N", BOTH_ENDS, take_ord, "the Reads that we want to have outstanding" },
-	{ 0, "state", "STATE,...", OPTIONS_LIST, take_state, "only ids in these states" },
+	{ 0, "state", "STATE,...", OPTIONS_LIST, take_state, "only ids in these states, such as connected" },
+	{ 0, "closed", NULL, OPTIONS_LIST, take_closed, "those that have closed recently, and why" },
 	{ 0, "pid", "PID", OPTIONS_LIST, take_pid, "only this process's" },
 	{ 0, "port", "PORT", OPTIONS_LIST, take_port, "only those with this port at either end" },
+	{ 0, "port", "PORT", OPTIONS_WAIT, take_port, "the port to wait for" },
 	{ 0, "prometheus", NULL, OPTIONS_STATS, take_prometheus, "in Prometheus's text format" },
 	{ 0, "reset", NULL, OPTIONS_DISCONNECT, take_reset, "reset, and do not close gracefully" },
 	{ 0, "after", "SECONDS", OPTIONS_FAULT, take_after, "the time for delay and reset" },
@@ -138,7 +161,7 @@ static const struct known_option *find(int code)
 enum option_result options_take(struct options *options, enum option_group group,
                                 bool stop_at_operand, char **argv)
 {
-	const char *const letters = group == OPTIONS_RUN ? "+s:hv" : "+s:h";
+	const char *const letters = group == OPTIONS_RUN ? "+s:hvo:" : "+s:h";
 	struct option long_options[ARRAY_LEN(known) + 1] = { 0 };
 	size_t count = 0;
 	int argc = 0;

@@ -16,6 +16,7 @@ enum option_group {
 	OPTIONS_STATS = 1 << 5,
 	OPTIONS_DISCONNECT = 1 << 6,
 	OPTIONS_FAULT = 1 << 7,
+	OPTIONS_WAIT = 1 << 8,
 };
 
 enum option_result {

@@ -29,6 +29,11 @@ const char *transport_name(const struct iwcm_id_info *id)
 	return id->role == IWCM_ROLE_BY_HAND ? "unix" : "tcp";
 }
 
+const union iwcm_addr *listeners_address(const struct iwcm_id_info *id)
+{
+	return id->role == IWCM_ROLE_ACTIVE ? &id->remote : &id->local;
+}
+
 bool is_by_hand(const struct iwcm_id_info *id)
 {
 	return id->role == IWCM_ROLE_BY_HAND ||

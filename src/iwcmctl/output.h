@@ -4,6 +4,7 @@
 #define IWCMCTL_OUTPUT_H
 
 #include "iwcmctl/probe.h"
+#include "iwcmctl/summary.h"
 
 enum verdict {
 	VERDICT_PASSED,
@@ -22,6 +23,11 @@ struct output {
 	               size_t path_count);
 	void (*probe)(const struct probe *probe);
 	void (*stats)(const struct iwcm_stats *stats);
+	void (*status)(const struct iwcm_status *status, const struct iwcm_stats *stats,
+	               size_t fault_count);
+	void (*summary)(const struct summary *summary);
+	/* Those of these that are set in our environment. */
+	void (*variables)(const char *const *names, size_t count);
 	void (*faults)(const struct iwcm_fault *faults, size_t count);
 	/* One line, flushed. why may be empty. */
 	void (*verdict)(const char *name, enum verdict verdict, const char *why);
@@ -51,6 +57,9 @@ const char *verdict_name(enum verdict verdict);
 
 /* The owner's event if there was one; else STATE, PATH_MIG, PORTMAP or MISSED. */
 const char *note_name(const struct iwcm_note *note);
+
+/* The end that has listened. The other has a port that says little. */
+const union iwcm_addr *listeners_address(const struct iwcm_id_info *id);
 
 bool is_by_hand(const struct iwcm_id_info *id);
 bool fault_has_time(const struct iwcm_fault *fault);

@@ -1,8 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Every object has every key; null stands for what does not apply. */
+#include <assert.h>
 #include <err.h>
 #include <jansson.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/addr.h"
@@ -40,7 +42,7 @@ static json_t *id_object(const struct iwcm_id_info *id)
 	escape(interface, id->interface, strnlen(id->interface, sizeof(id->interface)));
 	escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm)));
 	/* clang-format off */
-	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss ss? so sb}",
+	return json_pack("{sI ss ss? so so so sI sI ss so so ss sI ss? so si ss? sb so ss ss? sI ss? sb ss ss? so sb sb sb}",
 		"id", (json_int_t)id->number,
 		"state", iwcm_state_name(id->state),
 		"role", role_name(id),
@@ -68,7 +70,9 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"service", service_name(id),
 		"portmap", id->portmap ? portmap_name(id->portmap) : NULL,
 		"named_port", optional_number(id->named_port),
-		"multipath", id->multipath);
+		"multipath", id->multipath,
+		"failed", id->failed,
+		"injected", cause_is_injected(cause));
 	/* clang-format on */
 }
 
@@ -313,7 +317,7 @@ static void print_stats(const struct iwcm_stats *stats)
 		"reasons", reasons, "setup_time", setup));
 }
 
-static void print_faults(const struct iwcm_fault *faults, size_t count)
+static json_t *faults_array(const struct iwcm_fault *faults, size_t count)
 {
 	json_t *const array = json_array();
 
@@ -326,7 +330,62 @@ static void print_faults(const struct iwcm_fault *faults, size_t count)
 		                                              : json_null(),
 		                        "hits", (json_int_t)fault->hits, "private_data",
 		                        hex_string(fault->private_data, fault->private_data_len)));
-	print_line(array);
+	return array;
+}
+
+static void print_faults(const struct iwcm_fault *faults, size_t count)
+{
+	print_line(faults_array(faults, count));
+}
+
+static void print_status(const struct iwcm_status *status, const struct iwcm_stats *stats,
+                         size_t fault_count)
+{
+	static_assert(IWCM_PATH_LEN <= IWCM_TLS_NAME_LEN, "optional_text() has room for a path");
+	/* clang-format off */
+	print_line(json_pack("{so sI sI sI so so sI sI sI sI}",
+		"version", optional_text(status->version, sizeof(status->version)),
+		"pid", (json_int_t)status->pid,
+		"uid", (json_int_t)status->uid,
+		"uptime_s", (json_int_t)(stats->uptime_ns / NS_PER_S),
+		"socket", optional_text(status->socket, sizeof(status->socket)),
+		"settings", optional_text(status->settings, sizeof(status->settings)),
+		"clients", (json_int_t)stats->links - 1,
+		"listening", (json_int_t)stats->ids[IWCM_STATE_LISTENING],
+		"connected", (json_int_t)stats->ids[IWCM_STATE_TSA],
+		"faults", (json_int_t)fault_count));
+	/* clang-format on */
+}
+
+static void print_summary(const struct summary *summary)
+{
+	json_t *const failures = json_array();
+
+	for (size_t i = 0; i < summary->group_count; i++) {
+		json_t *const object = id_object(&summary->groups[i].first);
+
+		add_count(object, "count", summary->groups[i].count);
+		append(failures, object);
+	}
+	print_line(json_pack("{ss sI sI sb so so}", "event", "SUMMARY", "established",
+	                     (json_int_t)summary->established, "failed",
+	                     (json_int_t)summary->failed, "complete", summary->is_complete,
+	                     "failures", failures, "unmet_faults",
+	                     faults_array(summary->unmet, summary->unmet_count)));
+}
+
+static void print_variables(const char *const *names, size_t count)
+{
+	json_t *const object = json_object();
+
+	for (size_t i = 0; i < count; i++) {
+		json_t *const member = json_pack("{ss?}", names[i], getenv(names[i]));
+
+		if (!member)
+			errx(EXIT_FAILED, "%s is not UTF-8, so JSON cannot hold it", names[i]);
+		merge(object, member);
+	}
+	print_line(object);
 }
 
 static void print_verdict(const char *name, enum verdict verdict, const char *why)
@@ -342,6 +401,9 @@ const struct output output_json = {
 	.detail = print_detail,
 	.probe = print_probe,
 	.stats = print_stats,
+	.status = print_status,
+	.summary = print_summary,
+	.variables = print_variables,
 	.faults = print_faults,
 	.verdict = print_verdict,
 };

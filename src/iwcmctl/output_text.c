@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "common/addr.h"
@@ -159,6 +160,8 @@ static void print_list(const struct iwcm_id_info *ids, size_t count)
 		fputs(escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))), stdout);
 		if (id->peer_qp_num != 0)
 			printf(" (%s with QP %u)", qp_type_name(id), id->peer_qp_num);
+		if (id->state == IWCM_STATE_CLOSED && id->cause.reason != IWCM_REASON_NONE)
+			printf(": %s", cause_format(&id->cause).text);
 		putchar('\n');
 	}
 }
@@ -377,6 +380,73 @@ static void print_faults(const struct iwcm_fault *faults, size_t count)
 	}
 }
 
+static void print_status(const struct iwcm_status *status, const struct iwcm_stats *stats,
+                         size_t fault_count)
+{
+	char text[ESCAPED_SIZE(IWCM_PATH_LEN)];
+
+	printf("daemon     iwcmd %s, pid %u, uid %u, up %" PRIu64 " s\n",
+	       escape(text, status->version, strnlen(status->version, sizeof(status->version))),
+	       status->pid, status->uid, stats->uptime_ns / NS_PER_S);
+	printf("socket     %s\n",
+	       escape(text, status->socket, strnlen(status->socket, sizeof(status->socket))));
+	escape(text, status->settings, strnlen(status->settings, sizeof(status->settings)));
+	printf("settings   %s\n", *text ? text : "no file");
+	printf("clients    %" PRIu64 " besides this one\nlistening  %" PRIu64
+	       "\nconnected  %" PRIu64 "\nfaults     %zu of yours\n",
+	       stats->links - 1, stats->ids[IWCM_STATE_LISTENING], stats->ids[IWCM_STATE_TSA],
+	       fault_count);
+}
+
+static void print_failure_group(const struct failure_group *group)
+{
+	const struct iwcm_id_info *const id = &group->first;
+	char comm[ESCAPED_SIZE(IWCM_COMM_LEN)];
+
+	printf("iwcm:   %zu x %s %s %s: %s\n", group->count,
+	       escape(comm, id->comm, strnlen(id->comm, sizeof(id->comm))),
+	       id->role == IWCM_ROLE_ACTIVE ? "to" : "at", addr_format(listeners_address(id)).text,
+	       cause_format(&id->cause).text);
+}
+
+static void print_summary(const struct summary *summary)
+{
+	const size_t most_groups = 10;
+
+	printf("iwcm: ends of connections: %" PRIu64 " established, %zu failed",
+	       summary->established, summary->failed);
+	if (!summary->is_complete)
+		printf(" among the last %d", IWCM_CLOSED_IDS_KEPT);
+	putchar('\n');
+	for (size_t i = 0; i < MIN(summary->group_count, most_groups); i++)
+		print_failure_group(&summary->groups[i]);
+	if (summary->group_count > most_groups)
+		printf("iwcm:   and %zu more kinds, which --json lists\n",
+		       summary->group_count - most_groups);
+	for (size_t i = 0; i < summary->unmet_count; i++) {
+		fputs("iwcm: nothing has met ", stdout);
+		print_faults(&summary->unmet[i], 1);
+	}
+	fflush(stdout);
+}
+
+static void print_variables(const char *const *names, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		const char *value = getenv(names[i]);
+
+		if (!value)
+			continue;
+		printf("export %s='", names[i]);
+		for (; *value; value++) {
+			if (*value == '\'')
+				fputs("'\\'", stdout);
+			putchar(*value);
+		}
+		puts("'");
+	}
+}
+
 static void print_verdict(const char *name, enum verdict verdict, const char *why)
 {
 	printf("%-8s%s%s%s", verdict_name(verdict), name, *why ? ": " : "", why);
@@ -390,6 +460,9 @@ const struct output output_text = {
 	.detail = print_detail,
 	.probe = print_probe,
 	.stats = print_stats,
+	.status = print_status,
+	.summary = print_summary,
+	.variables = print_variables,
 	.faults = print_faults,
 	.verdict = print_verdict,
 };

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #include "common/addr.h"
+#include "common/duration.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
 
@@ -50,6 +51,12 @@ uint8_t parse_rtr_set(const char *text)
 	return set;
 }
 
+static bool is_called(enum iwcm_state state, const char *word)
+{
+	return strcasecmp(word, iwcm_state_name(state)) == 0 ||
+	       (state == IWCM_STATE_TSA && strcasecmp(word, "connected") == 0);
+}
+
 uint32_t parse_states(const char *text)
 {
 	char *rest = strdupa(text);
@@ -58,11 +65,12 @@ uint32_t parse_states(const char *text)
 	for (const char *word; (word = strsep(&rest, ","));) {
 		enum iwcm_state state = IWCM_STATE_INITED;
 
-		while (state <= IWCM_STATE_CLOSED && strcasecmp(word, iwcm_state_name(state)) != 0)
+		while (state <= IWCM_STATE_CLOSED && !is_called(state, word))
 			state++;
 		if (state > IWCM_STATE_CLOSED)
 			errx(EXIT_USAGE,
-			     "\"%s\" is not a state, such as LISTENING or TSA; see iwcm(7)", word);
+			     "\"%s\" is not a state, such as listening or connected; see iwcm(7)",
+			     word);
 		set |= 1U << state;
 	}
 	return set;
@@ -71,13 +79,17 @@ uint32_t parse_states(const char *text)
 uint32_t parse_seconds(const char *option, const char *text)
 {
 	char *end;
-	const double seconds = strtod(text, &end);
+	const double number = strtod(text, &end);
+	const uint32_t scale = *end ? duration_unit_ms(end + strspn(end, " ")) : MS_PER_S;
+	const double ms = number * scale;
 
-	if (end == text || (*end && strcmp(end, "s") != 0) ||
-	    !(seconds >= 0 && seconds <= MAX_SECONDS))
-		errx(EXIT_USAGE, "%s takes seconds, such as 2 or 0.5, up to %d, not \"%s\"", option,
-		     MAX_SECONDS, text);
-	return seconds > 0 ? MAX((uint32_t)(seconds * MS_PER_S), 1U) : 0;
+	if (end == text || scale == 0 || !(ms >= 0 && ms <= MAX_SECONDS * MS_PER_S))
+		errx(EXIT_USAGE,
+		     "%s takes seconds or a time with its unit, such as 2, 200ms or 1h, up to %d "
+		     "s, "
+		     "not \"%s\"",
+		     option, MAX_SECONDS, text);
+	return ms > 0 ? MAX((uint32_t)ms, 1U) : 0;
 }
 
 static void check_private_len(size_t len)

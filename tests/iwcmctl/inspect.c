@@ -1,6 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* The commands of iwcmctl that look at connections, probe peers, and make things fail. */
 #include <limits.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -46,6 +47,30 @@ START_TEST(list_filters)
 	                  0);
 	ck_assert_uint_eq(json_array_size(json_from(CTL("list", "--json", "--port", "1"))), 0);
 	assert_runs(CTL("list", "--state", "up"), 2, "not a state");
+	ck_assert_uint_eq(json_array_size(json_from(CTL("list", "--json", "--state=connected"))),
+	                  2);
+	assert_runs(CTL("list", "--state", "established"), 0, "use --state connected");
+}
+
+START_TEST(list_finds_more_than_a_page_of_closed_ids)
+{
+	const size_t count = 70;
+
+	begin(DEFAULTS);
+	address = raw_refusing();
+	for (size_t i = 0; i < count; i++) {
+		dial(NULL);
+		expect(client, IWCM_EVENT_REJECTED);
+	}
+	assert_runs(CTL("list", "--closed"), 0, ": nobody listens on that port (no_listener");
+
+	struct iwcm_id_info ids[128];
+	const ssize_t first = iwcm_list_closed_ids(client, 0, ids, ARRAY_LEN(ids));
+	ck_assert(first > 0 && first < (ssize_t)count);
+	ck_assert_int_eq(iwcm_list_closed_ids(client, ids[first - 1].number, ids + first, count),
+	                 count - first);
+	for (size_t i = 0; i < count; i++)
+		ck_assert(ids[i].number == 4 + i && ids[i].failed);
 }
 
 START_TEST(show_tells_the_story_of_a_closed_id)
@@ -216,8 +241,38 @@ START_TEST(a_fault_delays_silences_or_resets)
 	dial(&(struct iwcm_conn_param){ .timeout_ms = 50 });
 	expect_end(client, IWCM_EVENT_UNREACHABLE, IWCM_REASON_REPLY_TIMEOUT, ETIMEDOUT);
 	connect_pair(&active, &passive);
+	active = expect_end(client, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
+	passive = expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
+	ck_assert_uint_eq(active.info.cause.terminate, IWCM_CAUSE_INJECTED);
+	ck_assert_uint_eq(passive.info.cause.terminate, IWCM_CAUSE_INJECTED);
+}
+
+START_TEST(only_an_established_connection_uses_a_reset_up)
+{
+	begin(DEFAULTS);
+	assert_runs(CTL("fault", "add", "any", "reset", "--after=1ms", "--count=1"), 0, "0.001 s");
+
+	const union iwcm_addr listening = address;
+	address = raw_refusing();
+	dial(NULL);
+	active = expect_end(client, IWCM_EVENT_REJECTED, IWCM_REASON_NO_LISTENER, ECONNREFUSED);
+	ck_assert_uint_eq(active.info.cause.terminate, 0);
+
+	/* This one is under way, and would be reset too if the next had not used the rule up. */
+	const int slow = raw_listen(&address);
+	dial(NULL);
+
+	const int peer = raw_accept(slow);
+	address = listening;
+	connect_pair(&active, &passive);
 	expect_end(client, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
-	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
+	ck_assert_uint_eq(json_array_size(json_from(CTL("fault", "list", "--json"))), 0);
+	raw_send(peer, REPLY_KEY "50020004 8000 4000");
+	do
+		ck_assert_int_eq(iwcm_get_event(client, &active, PATIENCE_MS), 0);
+	while (active.type == IWCM_EVENT_TIMEWAIT_EXIT);
+	ck_assert_int_eq(active.type, IWCM_EVENT_ESTABLISHED);
+	ck_assert_int_eq(active.info.fault, IWCM_FAULT_NONE);
 }
 
 START_TEST(a_user_sees_and_harms_only_their_own)
@@ -245,7 +300,8 @@ START_TEST(a_user_sees_and_harms_only_their_own)
 }
 
 static const char *const commands[] = { "run",     "listen", "connect",    "list",  "show",
-	                                "monitor", "stats",  "disconnect", "fault", "selftest" };
+	                                "monitor", "stats",  "disconnect", "fault", "selftest",
+	                                "env",     "wait",   "status" };
 
 START_TEST(each_command_has_help_and_completion)
 {
@@ -265,6 +321,19 @@ START_TEST(each_command_has_help_and_completion)
 	assert_says(tool, "\n--json\n");
 }
 
+START_TEST(completion_takes_a_home_directory)
+{
+	begin(DEFAULTS);
+	setenv("HOME", rig_path(""), true);
+	assert_runs(
+		ARGS("bash", "-c",
+	             ". " TEST_SRCDIR "/conf/completion/iwcmctl; "
+	             "ln -s \"$(type -p iwcmctl)\" ~/ctl; ln -s \"$IWCM_SOCKET\" ~/there; "
+	             "COMP_WORDS=('~/ctl' -s '~/there' show ''); COMP_CWORD=4; _iwcmctl '~/ctl'; "
+	             "echo ${COMPREPLY[*]}"),
+		0, "1 2 3\n");
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_checked_fixture(tests, rig_setup, rig_teardown);
@@ -278,6 +347,9 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, selftest_passes_and_can_fail);
 	tcase_add_test(tests, a_fault_rejects_the_next_connects_to_its_port);
 	tcase_add_test(tests, a_fault_delays_silences_or_resets);
+	tcase_add_test(tests, only_an_established_connection_uses_a_reset_up);
+	tcase_add_test(tests, list_finds_more_than_a_page_of_closed_ids);
+	tcase_add_test(tests, completion_takes_a_home_directory);
 	tcase_add_test(tests, a_user_sees_and_harms_only_their_own);
 	add_table_test(tests, each_command_has_help_and_completion, commands);
 }
