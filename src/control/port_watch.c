@@ -110,7 +110,10 @@ static void unsubscribe(void)
 void port_watch_start(void)
 {
 	lock_take(&lock);
-	if (netlink_fd < 0 && (netlink_fd = subscribe()) >= 0) {
+
+	const int fd = netlink_fd < 0 ? subscribe() : -1;
+	if (fd >= 0) {
+		netlink_fd = fd;
 		is_stopping = false;
 		known_gids = gid_table();
 		review();

@@ -183,14 +183,18 @@ START_TEST(one_user_cannot_take_the_last_descriptors)
 /* Each holds too little to be kept from the reserve. */
 START_TEST(nor_can_many_take_those_of_the_operators)
 {
+	struct iwcm_channel *others[FEW_DESCRIPTORS / 32];
+
 	start_with_few_descriptors();
 	take_listeners();
-	for (uid_t uid = 60000; uid < 60000 + FEW_DESCRIPTORS / 32; uid++) {
-		require(seteuid(uid) == 0);
-		iwcm_open(NULL, 0);
+	for (size_t i = 0; i < ARRAY_LEN(others); i++) {
+		require(seteuid(60000 + i) == 0);
+		others[i] = iwcm_open(NULL, 0);
 		require(seteuid(0) == 0);
 	}
 	assert_newcomer_is_served();
+	for (size_t i = 0; i < ARRAY_LEN(others); i++)
+		iwcm_close(others[i]);
 	stop_with_few_descriptors();
 }
 

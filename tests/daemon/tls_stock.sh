@@ -113,6 +113,7 @@ openssl_sees_a_key_update() {
 	IWCM_SOCKET=$scratch/left.socket start iwcmctl listen 127.0.0.1:$port --reject --private-data sorry >/dev/null
 	await is_listening
 	: >"$scratch/answer"
+	# shellcheck disable=SC2094 # the left side waits for what the right one writes
 	{
 		await grep -q Finished "$scratch/answer" >/dev/null
 		sleep 0.01
