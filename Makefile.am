@@ -47,6 +47,7 @@ include src/provider/local.mk
 include src/datapath/local.mk
 include src/events/local.mk
 include src/engine/local.mk
+include src/tap/local.mk
 include src/control/local.mk
 include src/verbs/local.mk
 include src/ucma/local.mk

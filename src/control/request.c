@@ -158,7 +158,8 @@ static void on_expiry(struct alarm *alarm)
 
 struct conn_handoff request_handoff(const struct iwcm_event *event)
 {
-	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement };
+	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
+		                      event->info.number };
 }
 
 /*

@@ -4,10 +4,7 @@
 #include <arpa/inet.h>
 #include <errno.h>
 #include <iwcm/iwcm.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "common/addr.h"
 #include "common/cause.h"
@@ -16,61 +13,65 @@ struct gid_text {
 	char text[sizeof(" at GID ") + INET6_ADDRSTRLEN];
 };
 
-bool verbose_is_on(void)
+void verbose_failure(struct subject subject, const union iwcm_addr *peer,
+                     const struct iwcm_cause *cause)
 {
-	return getenv("IWCM_VERBOSE");
+	say(subject, "connection with %s: %s", addr_format(peer).text, cause_format(cause).text);
 }
 
-/* dprintf() takes no stdio lock, which the application might hold while it waits for ours. */
-
-void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause)
+void verbose_dropped_peer(const struct iwcm_id_info *info)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: connection with %s: %s\n", addr_format(peer).text,
-		        cause_format(cause).text);
+	say((struct subject){ .id_number = info->number }, "%s came to %s, and was dropped: %s",
+	    addr_format(&info->remote).text, addr_format(&info->local).text,
+	    cause_format(&info->cause).text);
+}
+
+void verbose_listen_refused(const union iwcm_addr *local, int error)
+{
+	if (error == EADDRINUSE)
+		verbose_port_taken(local);
+	else if (error == EACCES)
+		say(NO_SUBJECT, "cannot listen on %s: %s", addr_format(local).text,
+		    cause_format(&(struct iwcm_cause){ .status = -error,
+		                                       .reason = IWCM_REASON_TLS_NOT_ALLOWED })
+		            .text);
+	else
+		verbose_limit("cannot listen", error, IWCM_REASON_TOO_MANY_IDS);
 }
 
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: no longer listening on %s: %s\n",
-		        addr_format(local).text, cause_format(cause).text);
+	say(NO_SUBJECT, "no longer listening on %s: %s", addr_format(local).text,
+	    cause_format(cause).text);
 }
 
 void verbose_port_taken(const union iwcm_addr *local)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO,
-		        "iwcm: %s is in use. On this device an rdma_cm port is a TCP port, so "
-		        "unlike on "
-		        "a RoCE card, TCP and rdma_cm cannot both listen on one\n",
-		        addr_format(local).text);
+	say(NO_SUBJECT,
+	    "%s is in use. On this device an rdma_cm port is a TCP port, so unlike on a RoCE card, "
+	    "TCP and rdma_cm cannot both listen on one",
+	    addr_format(local).text);
 }
 
 void verbose_no_daemon(void)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: %s\n", iwcm_open_error());
+	say(NO_SUBJECT, "%s", iwcm_open_error());
 }
 
 void verbose_unsupported(const char *feature)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: the device has no %s\n", feature);
+	say(NO_SUBJECT, "the device has no %s", feature);
 }
 
 void verbose_bad_address(const char *why)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: bad address for a QP or an address handle: %s\n",
-		        why);
+	say(NO_SUBJECT, "bad address for a QP or an address handle: %s", why);
 }
 
 void verbose_limit(const char *what, int error, enum iwcm_reason limit)
 {
-	if (error == EDQUOT && verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: %s: %s\n", what,
-		        cause_format_errno(error, limit).text);
+	if (error == EDQUOT)
+		say(NO_SUBJECT, "%s: %s", what, cause_format_errno(error, limit).text);
 }
 
 static struct gid_text format_gid(const struct in6_addr *gid)
@@ -104,19 +105,15 @@ static const char *hint_for(const struct iwcm_cause *cause)
 void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                           const struct iwcm_cause *cause)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: QP %u, connected by hand to QP %u%s: %s%s\n", qp_num,
-		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
-		        hint_for(cause));
+	say((struct subject){ .qp_num = qp_num }, "connected by hand to QP %u%s: %s%s", peer_qp_num,
+	    format_gid(gid).text, cause_format(cause).text, hint_for(cause));
 }
 
 void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                                const struct iwcm_cause *cause)
 {
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: QP %u drops datagrams for QP %u%s: %s%s\n", qp_num,
-		        peer_qp_num, format_gid(gid).text, cause_format(cause).text,
-		        hint_for(cause));
+	say((struct subject){ .qp_num = qp_num }, "drops datagrams for QP %u%s: %s%s", peer_qp_num,
+	    format_gid(gid).text, cause_format(cause).text, hint_for(cause));
 }
 
 void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *peer,
@@ -124,9 +121,7 @@ void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *p
 {
 	const struct in6_addr gid = addr_as_v6(peer);
 
-	if (verbose_is_on())
-		dprintf(STDERR_FILENO, "iwcm: refused QP %u%s, which names QP %u and PSN %u: %s\n",
-		        theirs->qp_num, format_gid(&gid).text, theirs->peer_qp_num,
-		        theirs->send_psn,
-		        cause_format(&(struct iwcm_cause){ .reason = (uint8_t)reason }).text);
+	say(NO_SUBJECT, "refused QP %u%s, which names QP %u and PSN %u: %s", theirs->qp_num,
+	    format_gid(&gid).text, theirs->peer_qp_num, theirs->send_psn,
+	    cause_format(&(struct iwcm_cause){ .reason = (uint8_t)reason }).text);
 }

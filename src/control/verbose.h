@@ -1,12 +1,10 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What iwcmctl run asks for on standard error: why things failed. */
+/* What iwcmctl run -v says of connections. Without it these do nothing. */
 #ifndef CONTROL_VERBOSE_H
 #define CONTROL_VERBOSE_H
 
 #include "common/introduction.h"
-
-/* Whether IWCM_VERBOSE is set. Without it the rest do nothing. */
-bool verbose_is_on(void);
+#include "tap/say.h"
 
 /* gid may be NULL. */
 void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
@@ -15,7 +13,10 @@ void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const stru
                                const struct iwcm_cause *cause);
 void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *peer,
                      enum iwcm_reason reason);
-void verbose_failure(const union iwcm_addr *peer, const struct iwcm_cause *cause);
+void verbose_dropped_peer(const struct iwcm_id_info *info);
+void verbose_listen_refused(const union iwcm_addr *local, int error);
+void verbose_failure(struct subject subject, const union iwcm_addr *peer,
+                     const struct iwcm_cause *cause);
 void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause *cause);
 void verbose_port_taken(const union iwcm_addr *local);
 void verbose_no_daemon(void);

@@ -27,6 +27,7 @@ void completer_retire(struct qp *qp)
 		if (wq_first(sq)->signalled) {
 			qp_complete(qp, sq, IBV_WC_SUCCESS, false);
 		} else {
+			TAP(qp, completed, wq_first(sq), IBV_WC_SUCCESS);
 			sq->wqes.head++;
 			sq->used--;
 		}

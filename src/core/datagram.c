@@ -147,17 +147,24 @@ static bool complete(struct qp *qp, const struct origin *origin, const struct da
 	return true;
 }
 
+static SLOW_PATH enum datagram_fate drop(struct qp *qp, const struct origin *origin,
+                                         const struct datagram *datagram)
+{
+	TAP(qp, dropped_datagram, origin, datagram);
+	return DATAGRAM_DROPPED;
+}
+
 enum datagram_fate qp_receive_datagram(struct qp *qp, const struct origin *origin,
                                        const struct datagram *datagram, bool may_wait)
 {
 	if (qp->state < QP_RTR || qp->state == QP_ERROR || datagram->qkey != qp->attr.qkey ||
 	    datagram->len > DATAGRAM_MAX_LEN)
-		return DATAGRAM_DROPPED;
+		return drop(qp, origin, datagram);
 
 	struct wqe *const wqe = responder_next_receive(qp);
 	if (!wqe) {
 		if (!responder_waits_for_receive(qp, may_wait))
-			return DATAGRAM_DROPPED;
+			return drop(qp, origin, datagram);
 		qp->responder.state = RESPONDER_AWAITS_RECEIVE;
 		return DATAGRAM_WAITS;
 	}

@@ -25,6 +25,7 @@ libcore_la_SOURCES = \
 	src/core/roles.h \
 	src/core/srq.c \
 	src/core/srq.h \
+	src/core/tap.h \
 	src/core/unreliable.c \
 	src/core/window.c \
 	src/core/window.h \

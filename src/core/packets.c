@@ -128,6 +128,8 @@ enum qp_error qp_receive(struct qp *qp, const struct packet *packet)
 		return ERROR_OPCODE;
 
 	const enum qp_error error = take(qp, packet);
+	if (error != ERROR_NONE && error != ERROR_NO_RECEIVE)
+		TAP(qp, refused_packet, packet, error);
 	if (!qp->heard_peer && packet->type != PACKET_TERMINATE &&
 	    (error == ERROR_NONE || error == ERROR_NO_RECEIVE))
 		qp_hear_peer(qp);

@@ -51,17 +51,35 @@ static bool takes_sends(const struct qp *qp)
 	return qp->state == QP_RTR && qp->rules >= RULES_INFINIBAND && !qp->config.is_roce;
 }
 
-static int check_send(const struct qp *qp, const struct ibv_send_wr *wr)
+/* Returns error. */
+static SLOW_PATH int refuse(struct qp *qp, const struct ibv_send_wr *wr, int error, const char *why)
+{
+	TAP(qp, refused_send, wr, ((struct refusal){ .error = error, .why = why }));
+	return error;
+}
+
+static SLOW_PATH int refuse_for_room(struct qp *qp, const struct ibv_send_wr *wr)
+{
+	return refuse(qp, wr, ENOMEM,
+	              "the send queue is full; a request keeps its slot until it has completed and "
+	              "been polled");
+}
+
+static int check_send(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	if ((size_t)wr->opcode >= ARRAY_LEN(verbs) || !verbs[wr->opcode].services)
-		return EOPNOTSUPP;
-	if (!takes_sends(qp) || !(verbs[wr->opcode].services & 1U << qp->config.service))
-		return EINVAL;
+		return refuse(qp, wr, EOPNOTSUPP, "the device has no such opcode");
+	if (!takes_sends(qp))
+		return refuse(qp, wr, EINVAL, "the QP has to be connected and in RTS first");
+	if (!(verbs[wr->opcode].services & 1U << qp->config.service))
+		return refuse(qp, wr, EINVAL, "this type of QP has no such opcode");
 	if (qp->rules == RULES_DATAGRAM)
-		return wr->wr.ud.ah ? 0 : EINVAL;
-	/* iWARP has no such message. */
+		return wr->wr.ud.ah ? 0 : refuse(qp, wr, EINVAL, "wr.ud.ah is NULL");
 	if (wr->opcode == IBV_WR_SEND_WITH_IMM && !qp->peer_is_ours && qp->state != QP_ERROR)
-		return EOPNOTSUPP;
+		return refuse(
+			qp, wr, EOPNOTSUPP,
+			"iWARP has no Send with immediate data, and the peer is not known to be "
+			"iwcm");
 	return 0;
 }
 
@@ -123,16 +141,17 @@ static void copy_bind(struct wqe *wqe, const struct ibv_send_wr *wr)
 static SLOW_PATH int post_local_work(struct qp *qp, const struct ibv_send_wr *wr)
 {
 	if (wr->opcode == IBV_WR_BIND_MW && !wr->bind_mw.mw)
-		return EINVAL;
+		return refuse(qp, wr, EINVAL, "bind_mw.mw is NULL");
 
 	struct wqe *const wqe = wq_append(&qp->sq, wr->wr_id, verbs[wr->opcode].opcode, 0);
 	if (!wqe)
-		return ENOMEM;
+		return refuse_for_room(qp, wr);
 	copy_options(qp, wqe, wr);
 	if (wr->opcode == IBV_WR_BIND_MW)
 		copy_bind(wqe, wr);
 	else
 		wqe->rkey = wr->invalidate_rkey;
+	TAP(qp, posted, wqe);
 	return 0;
 }
 
@@ -141,6 +160,14 @@ static bool is_word(const struct ibv_send_wr *wr, uint64_t len)
 {
 	return len == ATOMIC_LEN &&
 	       (wr->opcode != IBV_WR_ATOMIC_WRITE || wr->wr.rdma.remote_addr % ATOMIC_LEN == 0);
+}
+
+static const char *why_too_large(uint64_t len, bool is_inline)
+{
+	if (len == UINT64_MAX)
+		return "num_sge is above the QP's max_send_sge";
+	return is_inline ? "it is inline, and longer than the QP's max_inline_data"
+	                 : "a message must be shorter than 4 GiB";
 }
 
 static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
@@ -157,13 +184,14 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	const bool is_inline = (wr->send_flags & IBV_SEND_INLINE) &&
 	                       (verb->data == DATA_GATHERED || verb->data == DATA_WORD_GATHERED);
 	const uint64_t len = wq_measure(&qp->sq, wr->sg_list, wr->num_sge);
-	if (len > (is_inline ? qp->config.cap.max_inline_data : UINT32_MAX) ||
-	    (verb->data >= DATA_WORD_GATHERED && !is_word(wr, len)))
-		return EINVAL;
+	if (len > (is_inline ? qp->config.cap.max_inline_data : UINT32_MAX))
+		return refuse(qp, wr, EINVAL, why_too_large(len, is_inline));
+	if (verb->data >= DATA_WORD_GATHERED && !is_word(wr, len))
+		return refuse(qp, wr, EINVAL, "an atomic works on one aligned word of 8 bytes");
 
 	struct wqe *const wqe = wq_append(&qp->sq, wr->wr_id, verb->opcode, (uint32_t)len);
 	if (!wqe)
-		return ENOMEM;
+		return refuse_for_room(qp, wr);
 	copy_options(qp, wqe, wr);
 	wqe->is_inline = is_inline;
 	if (qp->rules == RULES_DATAGRAM)
@@ -171,6 +199,7 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 	else
 		copy_target(wqe, wr);
 	copy_buffers(wqe, wr);
+	TAP(qp, posted, wqe);
 	return 0;
 }
 
@@ -217,6 +246,17 @@ SLOW_PATH int qp_post_all_or_none(struct qp *qp, struct ibv_send_wr *wr)
 	return 0;
 }
 
+static const char *why_no_receive(const struct qp *qp, int error)
+{
+	if (qp->config.srq)
+		return "the QP has an SRQ, and receives are posted to that";
+	if (qp->state == QP_RESET)
+		return "the QP has to be in INIT first";
+	return error == ENOMEM
+	               ? "the receive queue is full"
+	               : "num_sge is above the QP's max_recv_sge, or the buffers reach 4 GiB";
+}
+
 int qp_post_receive(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad)
 {
 	for (; wr; wr = wr->next) {
@@ -225,9 +265,12 @@ int qp_post_receive(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **
 		                          : wq_post_receive(&qp->rq, wr);
 
 		if (error) {
+			TAP(qp, refused_receive, wr,
+			    ((struct refusal){ .error = error, .why = why_no_receive(qp, error) }));
 			*bad = wr;
 			return error;
 		}
+		TAP(qp, posted, wq_at(&qp->rq, qp->rq.wqes.tail - 1));
 		flush_if_failed(qp);
 	}
 	return 0;

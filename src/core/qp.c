@@ -15,6 +15,7 @@ static void forget_connection(struct qp *qp)
 	};
 	qp->responder = (struct responder){ .limit = UINT64_MAX };
 	qp->rules = qp->config.service == SERVICE_UD ? RULES_DATAGRAM : RULES_UNCONNECTED;
+	qp->id_number = 0;
 	qp->ending = ENDING_NONE;
 	qp->error = ERROR_NONE;
 	qp->heard_peer = qp->peer_is_ours = qp->overflowed = false;
@@ -122,6 +123,7 @@ struct ibv_wc *qp_complete(struct qp *qp, struct wq *wq, enum ibv_wc_status stat
 	const struct wqe *const wqe = wq_at(wq, wq->wqes.head++);
 	struct ibv_wc *const wc = cq_push(cq, wq, solicited || status != IBV_WC_SUCCESS);
 
+	TAP(qp, completed, wqe, status);
 	if (!wc) {
 		qp->overflowed = true;
 		return NULL;
@@ -179,6 +181,7 @@ SLOW_PATH void qp_fail(struct qp *qp, enum qp_ending ending)
 {
 	const bool is_new = qp->state != QP_ERROR;
 
+	TAP(qp, failing, ending == ENDING_GOT_TERMINATE);
 	flush_queue(qp, &qp->sq);
 	flush_queue(qp, &qp->rq);
 	enter_error(qp, ending);

@@ -10,6 +10,7 @@
 #include "core/buffers.h"
 #include "core/cq.h"
 #include "core/srq.h"
+#include "core/tap.h"
 
 enum {
 	QP_MAX_READS = 128, /* the IRD and the ORD */
@@ -67,6 +68,7 @@ struct qp_config {
 	struct srq *srq; /* may be NULL */
 	struct ibv_qp_cap cap;
 	bool signal_all;
+	struct qp_tap *tap; /* may be NULL */
 	/* Raises an asynchronous event. It must not call the core. */
 	void (*raise)(struct qp *qp, enum ibv_event_type type);
 };
@@ -148,6 +150,7 @@ struct qp {
 	struct srq_waiter waiter;
 	uint64_t last_receive; /* how far recv_cq must be polled to get the latest message */
 
+	uint64_t id_number; /* the daemon's for its connection, to be shown; or 0 */
 	enum qp_ending ending;
 	enum qp_error error; /* of the Terminate */
 	bool owes_terminate;

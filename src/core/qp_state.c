@@ -81,23 +81,29 @@ static const enum step steps[RULES_COUNT][QP_STATE_COUNT][IBV_QPS_SQD - IBV_QPS_
 };
 /* clang-format on */
 
-static bool has_all(int mask, int wanted)
+static const char no_such_step[] = "a QP goes from RESET to INIT, RTR and RTS, one step at a time";
+static const char lacks_attributes[] = "attr_mask lacks";
+
+static int refuse(struct qp *qp, const struct ibv_qp_attr *attr, const char *why, int missing)
 {
-	return (mask & wanted) == wanted;
+	TAP(qp, refused_change, attr, ((struct refusal){ EINVAL, why, missing }));
+	return EINVAL;
 }
 
-static enum step step_to(const struct qp *qp, enum ibv_qp_state state, int mask)
+static int attributes_for(const struct qp *qp, enum step step)
+{
+	if (qp->state == QP_RESET && qp->config.is_roce)
+		return needed[qp->config.service].for_init;
+	return step == START ? needed[qp->config.service].for_rts : 0;
+}
+
+static enum step step_to(const struct qp *qp, enum ibv_qp_state state)
 {
 	const bool is_like_rc = qp->rules == RULES_UNRELIABLE ||
 	                        (qp->rules == RULES_UNCONNECTED &&
 	                         (qp->config.is_roce || qp->config.service == SERVICE_UC));
-	const enum step step =
-		steps[is_like_rc ? RULES_INFINIBAND : qp->rules][qp->state][state - IBV_QPS_INIT];
 
-	if (qp->state == QP_RESET && qp->config.is_roce &&
-	    !has_all(mask, needed[qp->config.service].for_init))
-		return REFUSE;
-	return step == START && !has_all(mask, needed[qp->config.service].for_rts) ? REFUSE : step;
+	return steps[is_like_rc ? RULES_INFINIBAND : qp->rules][qp->state][state - IBV_QPS_INIT];
 }
 
 static void move(struct qp *qp, const struct ibv_qp_attr *attr, int mask)
@@ -129,11 +135,17 @@ static int change_state(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 		return 0;
 	}
 	if (attr->qp_state > IBV_QPS_SQD)
-		return EINVAL;
+		return refuse(qp, attr, no_such_step, 0);
 
-	const enum step step = step_to(qp, attr->qp_state, mask);
+	const enum step step = step_to(qp, attr->qp_state);
+	/* With IBV_QP_DEST_QPN it would have come to name_peer(). */
+	if (step == REFUSE && qp->state == QP_INIT && attr->qp_state == IBV_QPS_RTR)
+		return refuse(qp, attr, lacks_attributes,
+		              needed[qp->config.service].for_rtr & ~mask);
 	if (step == REFUSE)
-		return EINVAL;
+		return refuse(qp, attr, no_such_step, 0);
+	if (attributes_for(qp, step) & ~mask)
+		return refuse(qp, attr, lacks_attributes, attributes_for(qp, step) & ~mask);
 	if (step == MOVE || step == OPEN || step == START)
 		move(qp, attr, mask);
 	*action = actions[step];
@@ -144,10 +156,16 @@ static int change_state(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
 static int name_peer(struct qp *qp, const struct ibv_qp_attr *attr, int mask,
                      enum qp_action *action)
 {
-	if (!has_all(mask, IBV_QP_STATE | needed[qp->config.service].for_rtr) ||
-	    attr->qp_state != IBV_QPS_RTR || qp->state != QP_INIT ||
-	    (qp->rules != RULES_UNCONNECTED && !qp_outlasts_peer(qp)))
-		return EINVAL;
+	const int missing = (IBV_QP_STATE | needed[qp->config.service].for_rtr) & ~mask;
+
+	if (qp->rules != RULES_UNCONNECTED && !qp_outlasts_peer(qp))
+		return refuse(qp, attr,
+		              "a UD QP, or one that rdma_cm connects, takes no IBV_QP_DEST_QPN", 0);
+	if (attr->qp_state != IBV_QPS_RTR || qp->state != QP_INIT)
+		return refuse(qp, attr, "IBV_QP_DEST_QPN goes only with the step from INIT to RTR",
+		              0);
+	if (missing)
+		return refuse(qp, attr, lacks_attributes, missing);
 	*action = qp->rules == RULES_UNCONNECTED ? ACTION_CONNECT : ACTION_NONE;
 	qp->state = QP_RTR;
 	qp->rules = qp_rules_by_hand(qp);

@@ -238,8 +238,15 @@ static SLOW_PATH bool refuse_read(struct qp *qp, const struct response *response
 	/* Work that is already in this batch has to reach the carrier first, and so succeed. */
 	if (qp->rules == RULES_IWARP && qp->requester.carried != qp->requester.next)
 		return false;
-	if (qp->state != QP_ERROR)
+	if (qp->state != QP_ERROR) {
 		responder->refused = *response;
+		TAP(qp, refused_packet,
+		    (&(struct packet){ .type = PACKET_READ,
+		                       .key = response->source.lkey,
+		                       .address = response->source.addr,
+		                       .len = response->source.length }),
+		    error);
+	}
 	qp_terminate(qp, error);
 	responder->responses.head = responder->responses.tail;
 	return false;

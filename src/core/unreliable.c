@@ -62,6 +62,7 @@ enum qp_error responder_take_unreliably(struct qp *qp, const struct packet *pack
 	if (error == ERROR_NO_RECEIVE ? responder_waits_for_receive(qp, !responder->is_impatient)
 	                              : error == ERROR_NONE || packet->type != PACKET_WRITE)
 		return error;
+	TAP(qp, refused_packet, packet, error);
 	responder->dropped++;
 	responder->in_write = false;
 	return skip(responder, packet);

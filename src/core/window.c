@@ -114,10 +114,8 @@ static bool change_binding(struct window *window, uint64_t version, const struct
 static bool region_allows(const struct region_spec *spec, const void *pd,
                           const struct window_request *request)
 {
-	const bool writes = request->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
-	const unsigned int needed = IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0U);
-
-	return region_check(spec, pd, request->address, request->len, needed) == REGION_GRANTED;
+	return region_check(spec, pd, request->address, request->len, window_needs(request)) ==
+	       REGION_GRANTED;
 }
 
 /* Fills in a binding's region, which it holds, and its spec. Returns false if that is refused. */

@@ -33,6 +33,14 @@ struct window_request {
 	unsigned int access; /* enum ibv_access_flags */
 };
 
+/* The rights that its region must have. */
+static inline unsigned int window_needs(const struct window_request *request)
+{
+	const bool writes = request->access & (IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC);
+
+	return IBV_ACCESS_MW_BIND | (writes ? IBV_ACCESS_LOCAL_WRITE : 0U);
+}
+
 enum bind_outcome {
 	BIND_REFUSED, /* nothing has changed */
 	BIND_DONE,

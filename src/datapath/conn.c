@@ -124,6 +124,7 @@ int conn_start(struct conn *conn, const struct conn_handoff *handoff)
 		conn->carrier = NULL;
 		return -ENOMEM;
 	}
+	conn->qp->id_number = handoff->id_number;
 	conn->qp->peer_is_ours |= agreement->peer_extensions;
 	conn->tx = agreement->role == IWCM_ROLE_PASSIVE ? TX_HELD : TX_IDLE;
 	conn->rx = RX_OPEN;

@@ -38,11 +38,12 @@ enum conn_timer {
 	TIMER_HOLD,  /* TX_HELD ends, if no RTR was agreed */
 	TIMER_STALL, /* RX_STALLED ends in a Terminate, or a drop */
 	TIMER_NUDGE,
-	TIMER_RNR,     /* by hand: the peer has had no receive for too long */
-	TIMER_MISSING, /* by hand: there has been work for a peer that has gone */
-	TIMER_CLOSE,   /* a close looks whether it makes headway */
-	TIMER_REST,    /* an idle carrier gives its memory back */
-	TIMER_IDLE,    /* between UD QPs: an idle connection is closed */
+	TIMER_RNR,       /* by hand: the peer has had no receive for too long */
+	TIMER_MISSING,   /* by hand: there has been work for a peer that has gone */
+	TIMER_CLOSE,     /* a close looks whether it makes headway */
+	TIMER_REST,      /* an idle carrier gives its memory back */
+	TIMER_IDLE,      /* between UD QPs: an idle connection is closed */
+	TIMER_LONG_WAIT, /* the QP's tap hears of a Send that still waits for a receive */
 	TIMER_COUNT,
 };
 
@@ -94,6 +95,7 @@ struct conn_handoff {
 	int fd;
 	int memory_fd; /* -1 if the data goes through fd */
 	struct iwcm_agreement agreement;
+	uint64_t id_number;
 };
 
 /* conn.c */

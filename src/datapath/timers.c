@@ -11,7 +11,8 @@ enum {
 	CLOSE_CHECK_MS = 100,
 	CLOSE_PATIENCE_MS = 700,
 	STALL_NUDGE_MS = 200, /* well within the peer's CLOSE_PATIENCE_MS */
-	REST_CHECK_MS = 500,  /* a carrier rests after a whole such period without traffic */
+	LONG_WAIT_MS = 1000,
+	REST_CHECK_MS = 500, /* a carrier rests after a whole such period without traffic */
 };
 
 SLOW_PATH void conn_set_timer(struct conn *conn, enum conn_timer timer, uint64_t due_ns)
@@ -30,6 +31,12 @@ static void start_unless_running(struct conn *conn, enum conn_timer timer, uint6
 		conn_set_timer(conn, timer, clock_now_ns() + after_ns);
 }
 
+static void start_long_wait_timer(struct conn *conn)
+{
+	if (conn->qp->config.tap)
+		conn_set_timer(conn, TIMER_LONG_WAIT, clock_after_ms(LONG_WAIT_MS));
+}
+
 /* A receive that is late is common, and a time-out is rare. So the wait is never the shorter. */
 static void update_rnr_timer(struct conn *conn)
 {
@@ -37,10 +44,12 @@ static void update_rnr_timer(struct conn *conn)
 		conn->qp->requester.state == REQUESTER_AWAITS_READY && conn->rx == RX_OPEN;
 	const uint64_t wait_ns = MAX(qp_rnr_time_ns(conn->qp), conn->receive_wait_ns);
 
-	if (!waits)
+	if (!waits) {
 		conn->rnr_since_ns = NEVER;
-	else if (conn->rnr_since_ns == NEVER)
+	} else if (conn->rnr_since_ns == NEVER) {
 		conn->rnr_since_ns = clock_now_ns();
+		start_long_wait_timer(conn);
+	}
 	conn_set_timer(conn, TIMER_RNR,
 	               waits && wait_ns != NEVER ? conn->rnr_since_ns + wait_ns : NEVER);
 }
@@ -103,6 +112,8 @@ void conn_start_rtr_timer(struct conn *conn)
 SLOW_PATH void conn_start_stall_timers(struct conn *conn)
 {
 	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
+	if (conn->qp->rules == RULES_IWARP)
+		start_long_wait_timer(conn);
 	if (conn->carrier->in_memory && conn->qp->rules == RULES_IWARP)
 		start_unless_running(conn, TIMER_NUDGE, STALL_NUDGE_MS * NS_PER_MS);
 }
@@ -226,12 +237,21 @@ static void on_idle(struct conn *conn)
 		conn_start_idle_timer(conn);
 }
 
+/* The timer is not stopped when a wait ends, but each new wait starts it again. */
+static void on_long_wait(struct conn *conn)
+{
+	if (conn->rx == RX_STALLED || conn->rnr_since_ns != NEVER)
+		TAP(conn->qp, waits, conn->rx == RX_STALLED);
+}
+
 void conn_expire(struct conn *conn, uint64_t now_ns)
 {
 	static void (*const handlers[TIMER_COUNT])(struct conn *) = {
-		[TIMER_HOLD] = on_hold, [TIMER_STALL] = conn_end_stall, [TIMER_NUDGE] = on_nudge,
-		[TIMER_RNR] = on_rnr,   [TIMER_MISSING] = on_missing,   [TIMER_CLOSE] = on_close,
-		[TIMER_REST] = on_rest, [TIMER_IDLE] = on_idle,
+		[TIMER_HOLD] = on_hold,           [TIMER_STALL] = conn_end_stall,
+		[TIMER_NUDGE] = on_nudge,         [TIMER_RNR] = on_rnr,
+		[TIMER_MISSING] = on_missing,     [TIMER_CLOSE] = on_close,
+		[TIMER_REST] = on_rest,           [TIMER_IDLE] = on_idle,
+		[TIMER_LONG_WAIT] = on_long_wait,
 	};
 
 	if (now_ns < conn->deadline_ns)

@@ -22,9 +22,7 @@ int ucma_listen(struct ucma_call *call)
 		return -EINVAL;
 	/* rdma_cm's backlog counts events not yet fetched, not requests not yet answered. */
 	error = ucma_result(iwcm_listen(link_channel(), id->link.handle, 0));
-	if (error == -EADDRINUSE)
-		verbose_port_taken(&id->local);
-	verbose_limit("cannot listen", -error, IWCM_REASON_TOO_MANY_IDS);
+	verbose_listen_refused(&id->local, -error);
 	if (!error)
 		id->state = UCMA_LISTENING;
 	return error;

@@ -8,6 +8,7 @@
 #include "common/descriptor.h"
 #include "common/util.h"
 #include "control/verbose.h"
+#include "tap/words.h"
 #include "ucma/infiniband.h"
 
 void ucma_release_qp(struct ucma_id *id)
@@ -19,7 +20,8 @@ void ucma_release_qp(struct ucma_id *id)
 
 static struct conn_handoff handoff_of(const struct iwcm_event *event)
 {
-	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement };
+	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
+		                      event->info.number };
 }
 
 static void drop_held(struct ucma_id *id)
@@ -133,22 +135,29 @@ void ucma_link_sync(struct ucma_id *id)
 	}
 }
 
+static struct subject subject_of(const struct iwcm_event *event)
+{
+	return (struct subject){ .id_number = event->info.number, .qp_num = event->info.qp_num };
+}
+
 static void explain_terminate(const struct claim *claim)
 {
 	const struct ucma_id *const id = CONTAINER_OF(claim, struct ucma_id, claim);
 
 	if (cause_has_terminate(&claim->status.cause) ||
 	    claim->status.cause.reason == IWCM_REASON_PEER_NOT_READY)
-		verbose_failure(&id->remote, &claim->status.cause);
+		verbose_failure(subject_of_qp(&claim->endpoint->qp), &id->remote,
+		                &claim->status.cause);
 }
 
 /* A Terminate has been explained already, and says more than what the daemon saw. */
-static void explain_failure(struct ucma_id *id, const struct iwcm_cause *cause)
+static void explain_failure(struct ucma_id *id, const struct iwcm_event *event,
+                            const struct iwcm_cause *cause)
 {
 	const struct conn_status status = claim_status(&id->claim, 0);
 
 	if (!cause_has_terminate(&status.cause))
-		verbose_failure(&id->remote, cause);
+		verbose_failure(subject_of(event), &id->remote, cause);
 }
 
 static void on_report(struct report *report)
@@ -184,7 +193,8 @@ static void turn_away(const struct ucma_id *listener, const struct iwcm_event *e
 {
 	uint8_t data[INTRODUCTION_LEN];
 
-	verbose_failure(&event->info.remote, &(struct iwcm_cause){ .reason = (uint8_t)reason });
+	verbose_failure(subject_of(event), &event->info.remote,
+	                &(struct iwcm_cause){ .reason = (uint8_t)reason });
 	introduction_encode(
 		&(struct introduction){ .service = listener->service, .reason = reason }, data);
 	iwcm_reject(link_channel(), event->id, data, sizeof(data));
@@ -221,7 +231,7 @@ static void on_request(struct ucma_id *listener, const struct iwcm_event *event)
 	struct ucma_id *const child =
 		data_fits(event) ? ucma_create(listener->channel, listener->service) : NULL;
 	if (!data_fits(event))
-		verbose_failure(&event->info.remote, &too_long);
+		verbose_failure(subject_of(event), &event->info.remote, &too_long);
 	if (!child) {
 		iwcm_destroy_id(link_channel(), event->id); /* which rejects it */
 		return;
@@ -245,7 +255,7 @@ static void on_failure(struct ucma_id *id, enum ucma_event_type type,
 		raise_with_data(id, type, event);
 	else if (id->uid)
 		ucma_raise(id, UCMA_CONNECT_ERROR, too_long.status);
-	explain_failure(id, data_fits(event) ? &event->info.cause : &too_long);
+	explain_failure(id, event, data_fits(event) ? &event->info.cause : &too_long);
 	id->state = UCMA_FAILED;
 	if (id->has_qp && id->passive)
 		claim_abort(&id->claim);
@@ -372,6 +382,10 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 {
 	struct ucma_id *const id = CONTAINER_OF(user, struct ucma_id, link);
 
+	if (event->id == 0) {
+		verbose_dropped_peer(&event->info);
+		return;
+	}
 	if (event->fd >= 0 && !take_socket(id, event))
 		return;
 	switch (event->type) {
@@ -398,7 +412,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		break;
 	case IWCM_EVENT_DISCONNECTED:
 		if (event->status != 0)
-			explain_failure(id, &event->info.cause);
+			explain_failure(id, event, &event->info.cause);
 		id->daemon_disconnected = true;
 		break;
 	case IWCM_EVENT_TIMEWAIT_EXIT:
@@ -440,6 +454,8 @@ int ucma_link_add(struct ucma_id *id)
 		return 0;
 
 	const int error = link_add(&id->link);
+	if (!error && say_is_on())
+		iwcm_set_option(link_channel(), id->link.handle, IWCM_OPTION_REPORT_DROPS, true);
 	for (size_t i = 0; !error && i < ARRAY_LEN(id->options); i++) {
 		if (id->options[i] >= 0)
 			iwcm_set_option(link_channel(), id->link.handle, (enum iwcm_option)i,

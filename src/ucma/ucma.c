@@ -137,6 +137,36 @@ static const struct command {
 };
 /* clang-format on */
 
+/* librdmacm also makes calls only to see whether they work, so not all are told of. */
+static void explain_refusal(const struct command *command, const struct ucma_id *id, int error)
+{
+	static const char *const calls[ARRAY_LEN(commands)] = {
+		[RDMA_USER_CM_CMD_BIND_IP] = "rdma_bind_addr",
+		[RDMA_USER_CM_CMD_RESOLVE_IP] = "rdma_resolve_addr",
+		[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = "rdma_resolve_route",
+		[RDMA_USER_CM_CMD_LISTEN] = "rdma_listen",
+		[RDMA_USER_CM_CMD_CONNECT] = "rdma_connect",
+		[RDMA_USER_CM_CMD_ACCEPT] = "rdma_accept",
+		[RDMA_USER_CM_CMD_REJECT] = "rdma_reject",
+	};
+	static const char *const states[] = {
+		[UCMA_IDLE] = "has no address yet",
+		[UCMA_BOUND] = "is bound, and has resolved no address",
+		[UCMA_HAS_ADDR] = "has resolved its address, and no route",
+		[UCMA_HAS_ROUTE] = "has resolved its route",
+		[UCMA_LISTENING] = "listens",
+		[UCMA_REQUESTED] = "is a request",
+		[UCMA_CONNECTING] = "is connecting",
+		[UCMA_CONNECTED] = "is connected",
+		[UCMA_FAILED] = "has failed, and cannot be used again",
+		[UCMA_CLOSED] = "has disconnected, and cannot be used again",
+	};
+
+	if (calls[command - commands])
+		say_refusal(calls[command - commands], error, "refused for an id that %s",
+		            states[id->state]);
+}
+
 static int run_locked(int fd, const struct command *command, struct ucma_call *call)
 {
 	uint32_t number;
@@ -152,7 +182,11 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 		if (call->id->channel != call->channel)
 			return -EINVAL;
 	}
-	return command->run(call);
+
+	const int error = command->run(call);
+	if (error && call->id)
+		explain_refusal(command, call->id, -error);
+	return error;
 }
 
 static int run(int fd, const struct command *command, struct ucma_call *call)
@@ -281,7 +315,7 @@ void ucma_explain_taken_port(const struct sockaddr *address)
 {
 	union iwcm_addr local;
 
-	if (!verbose_is_on() || !addr_copy(&local, address))
+	if (!say_is_on() || !addr_copy(&local, address))
 		return;
 	link_enter();
 	if (ucma_port_is_bound(addr_port(&local)))

@@ -12,7 +12,7 @@ struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 
 int ibv_destroy_comp_channel(struct ibv_comp_channel *channel)
 {
-	return channel_free(channel) ? 0 : fail_code(EBUSY);
+	return channel_free(channel) ? 0 : refuse_code(EBUSY, "a CQ still uses the channel");
 }
 
 static void on_signal(struct cq *core, enum cq_signal signal)
@@ -39,8 +39,8 @@ static void free_cq(struct verbs_cq *cq)
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
                              struct ibv_comp_channel *channel, int comp_vector)
 {
-	if (cqe < 1 || cqe > DEVICE_MAX_CQE || comp_vector < 0 ||
-	    comp_vector >= context->num_comp_vectors)
+	if (check_range(__func__, "cqe", cqe, 1, DEVICE_MAX_CQE) ||
+	    check_range(__func__, "comp_vector", comp_vector, 0, context->num_comp_vectors - 1))
 		return fail_null(EINVAL);
 
 	struct verbs_cq *const cq = lines_zalloc(sizeof(*cq));
@@ -70,7 +70,7 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 	struct verbs_cq *const self = verbs_cq_of(cq);
 
 	if (self->users > 0)
-		return fail_code(EBUSY);
+		return refuse_code(EBUSY, "a QP still uses the CQ");
 	/* Whoever has yet to acknowledge an event may still arm and poll it. */
 	channel_detach(&self->served.source);
 	async_forget(cq->context, cq);
@@ -86,7 +86,7 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 {
 	struct engine_cq *const served = &verbs_cq_of(cq)->served;
 
-	if (cqe < 1 || cqe > DEVICE_MAX_CQE)
+	if (check_range(__func__, "cqe", cqe, 1, DEVICE_MAX_CQE))
 		return fail_code(EINVAL);
 
 	struct engine *const engine = engine_enter(&served->member);
@@ -94,6 +94,8 @@ int ibv_resize_cq(struct ibv_cq *cq, int cqe)
 	if (!error)
 		cq->cqe = cqe;
 	engine_leave(engine);
+	if (error == EINVAL)
+		return refuse_code(error, "the CQ holds more than %d completions", cqe);
 	return error ? fail_code(error) : 0;
 }
 

@@ -10,6 +10,7 @@
 
 #include "common/util.h"
 #include "events/async.h"
+#include "tap/say.h"
 
 #define DEVICE_NAME "iwcm0"
 #define DEVICE_VERBS_NAME "uverbs0"
@@ -45,6 +46,20 @@ static inline int fail_code(int error)
 {
 	errno = error;
 	return error;
+}
+
+/* The same for a refusal that run -v is to explain, with a format and its arguments. */
+#define refuse_null(error, ...) fail_null(say_refusal(__func__, error, __VA_ARGS__))
+#define refuse_code(error, ...) say_refusal(__func__, error, __VA_ARGS__)
+
+/* Returns 0, or refuses for a call with EINVAL. */
+static inline int check_range(const char *call, const char *name, int64_t value, int64_t min,
+                              int64_t max)
+{
+	return value >= min && value <= max
+	               ? 0
+	               : say_refusal(call, EINVAL, "%s is %jd, and must be from %jd to %jd", name,
+	                             (intmax_t)value, (intmax_t)min, (intmax_t)max);
 }
 
 #endif

@@ -138,8 +138,11 @@ int ibv_dealloc_pd(struct ibv_pd *pd)
 {
 	const struct pd *const self = pd_of(pd);
 
-	if (self->users > 0 || (self->references > 1 && !self->protection->forgives_regions))
-		return fail_code(EBUSY);
+	if (self->users > 0)
+		return refuse_code(EBUSY,
+		                   "a QP, SRQ, address handle or parent domain is still in it");
+	if (self->references > 1 && !self->protection->forgives_regions)
+		return refuse_code(EBUSY, "a region or window is still in it");
 	if (self->td)
 		self->td->users--;
 	if (pd_is_parent_domain(pd))

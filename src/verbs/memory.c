@@ -7,6 +7,7 @@
 #include "common/util.h"
 #include "control/verbose.h"
 #include "engine/keys.h"
+#include "tap/keys.h"
 #include "verbs/window.h"
 
 #undef ibv_reg_mr
@@ -18,7 +19,7 @@ struct mr {
 	unsigned int access;
 };
 
-static int check_access(unsigned int access)
+static int check_access(const char *call, unsigned int access)
 {
 	const unsigned int writes = IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_ATOMIC;
 	const unsigned int known = writes | IBV_ACCESS_LOCAL_WRITE | IBV_ACCESS_REMOTE_READ |
@@ -29,15 +30,19 @@ static int check_access(unsigned int access)
 		verbose_unsupported("on-demand paging");
 		return EOPNOTSUPP;
 	}
-	if ((access & ~known) || ((access & writes) && !(access & IBV_ACCESS_LOCAL_WRITE)))
-		return EINVAL;
+	if (access & ~known)
+		return say_refusal(call, EINVAL, "access has the unknown flags 0x%x",
+		                   access & ~known);
+	if ((access & writes) && !(access & IBV_ACCESS_LOCAL_WRITE))
+		return say_refusal(call, EINVAL,
+		                   "remote writes and atomics need IBV_ACCESS_LOCAL_WRITE too");
 	return 0;
 }
 
 /* Returns 0 or an errno. */
-static int check_mr(const struct mr *mr)
+static int check_mr(const char *call, const struct mr *mr)
 {
-	const int error = check_access(mr->access);
+	const int error = check_access(call, mr->access);
 
 	if (error)
 		return error;
@@ -45,7 +50,10 @@ static int check_mr(const struct mr *mr)
 	return memory_is_accessible(mr->verbs.addr, mr->verbs.length,
 	                            mr->access & IBV_ACCESS_LOCAL_WRITE)
 	               ? 0
-	               : EFAULT;
+	               : say_refusal(call, EFAULT, "some of the %zu bytes at %p are not mapped%s",
+	                             mr->verbs.length, mr->verbs.addr,
+	                             mr->access & IBV_ACCESS_LOCAL_WRITE ? ", or are read-only"
+	                                                                 : "");
 }
 
 static struct region_spec spec_of(const struct mr *mr)
@@ -65,7 +73,7 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 	*mr = (struct mr){ { pd->context, pd, .addr = addr, .length = length }, iova, access };
 
 	const struct region_spec spec = spec_of(mr);
-	int error = check_mr(mr);
+	int error = check_mr("ibv_reg_mr", mr);
 	if (!error)
 		error = keys_add_region(&spec, &mr->verbs.lkey);
 	if (error) {
@@ -108,7 +116,8 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	const bool valid = !(flags & ~IBV_REREG_MR_FLAGS_SUPPORTED) && changed.verbs.pd &&
 	                   (access == 0 || (flags & IBV_REREG_MR_CHANGE_ACCESS)) &&
 	                   (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION) || (addr && length > 0));
-	int error = valid ? check_mr(&changed) : EINVAL;
+	int error = valid ? check_mr(__func__, &changed)
+	                  : refuse_code(EINVAL, "its arguments do not go with its flags");
 	if (!error)
 		error = replace_region(&changed);
 	if (error) {
@@ -134,12 +143,13 @@ struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int acce
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+	keys_note_removal(mr->lkey);
 	lock_take(&keys_lock);
 
 	const int error = region_remove(&all_regions, mr->lkey);
 	lock_release(&keys_lock);
 	if (error)
-		return fail_code(error);
+		return refuse_code(error, "a window is still bound to the region");
 	pd_put(mr->pd);
 	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;

@@ -44,16 +44,22 @@ static enum qp_service service_of(enum ibv_qp_type type)
 
 static int check_init_attr(const struct ibv_qp_init_attr *attr)
 {
+	static const char call[] = "ibv_create_qp";
 	const struct ibv_qp_cap *const cap = &attr->cap;
 
 	if (service_of(attr->qp_type) == SERVICE_COUNT)
 		return EOPNOTSUPP;
-	if (!attr->send_cq || !attr->recv_cq || cap->max_send_wr > DEVICE_MAX_WR ||
-	    cap->max_send_sge > MAX_SGE || cap->max_inline_data > DEVICE_MAX_INLINE)
+	if (!attr->send_cq || !attr->recv_cq)
+		return say_refusal(call, EINVAL, "send_cq or recv_cq is NULL");
+	if (check_range(call, "max_send_wr", cap->max_send_wr, 0, DEVICE_MAX_WR) ||
+	    check_range(call, "max_send_sge", cap->max_send_sge, 0, MAX_SGE) ||
+	    check_range(call, "max_inline_data", cap->max_inline_data, 0, DEVICE_MAX_INLINE))
 		return EINVAL;
-	return attr->srq || (cap->max_recv_wr <= DEVICE_MAX_WR && cap->max_recv_sge <= MAX_SGE)
-	               ? 0
-	               : EINVAL;
+	return !attr->srq && (check_range(call, "max_recv_wr", cap->max_recv_wr, 0,
+	                                  DEVICE_MAX_WR) ||
+	                      check_range(call, "max_recv_sge", cap->max_recv_sge, 0, MAX_SGE))
+	               ? EINVAL
+	               : 0;
 }
 
 static void raise_event(struct qp *qp, enum ibv_event_type type)
@@ -134,10 +140,11 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 	if (error)
 		return fail_null(error);
 
-	const struct qp_config config = config_of(pd, attr);
+	struct qp_config config = config_of(pd, attr);
 	struct verbs_qp *const qp = lines_zalloc(sizeof(*qp));
 	if (!qp)
 		return NULL;
+	config.tap = tap_init(&qp->tap);
 	/* An RNIC's starts out ready for receives, though only a query says so. */
 	qp->verbs = (struct ibv_qp){ .context = pd->context,
 		                     .qp_context = attr->qp_context,
@@ -170,12 +177,18 @@ struct ibv_qp *verbs_create_qp_ex(struct ibv_context *context, struct ibv_qp_ini
 	                       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	const bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 
-	if (service_of(attr->qp_type) == SERVICE_COUNT || (attr->comp_mask & ~known) ||
+	if (service_of(attr->qp_type) == SERVICE_COUNT)
+		return fail_null(EOPNOTSUPP);
+	if ((attr->comp_mask & ~known) ||
 	    ((attr->comp_mask & IBV_QP_INIT_ATTR_CREATE_FLAGS) && attr->create_flags) ||
 	    (extended && !builder_can(attr->send_ops_flags)))
-		return fail_null(EOPNOTSUPP);
+		return fail_null(
+			say_refusal("ibv_create_qp_ex", EOPNOTSUPP,
+		                    "the device lacks something in comp_mask, create_flags or "
+		                    "send_ops_flags"));
 	if (!(attr->comp_mask & IBV_QP_INIT_ATTR_PD))
-		return fail_null(EINVAL);
+		return fail_null(say_refusal("ibv_create_qp_ex", EINVAL,
+		                             "comp_mask lacks IBV_QP_INIT_ATTR_PD"));
 	/* The extended struct begins with the plain one. */
 	return create(attr->pd, (struct ibv_qp_init_attr *)attr, extended);
 }

@@ -13,22 +13,43 @@ enum {
 	MAX_RETRY_COUNT = 7,
 };
 
-static bool is_out_of_range(const struct ibv_qp_attr *attr, int mask)
+static const char call[] = "ibv_modify_qp";
+
+static int check_ranges(const struct ibv_qp_attr *attr, int mask)
 {
-	return ((mask & IBV_QP_PORT) && attr->port_num != DEVICE_PORT) ||
-	       ((mask & IBV_QP_PKEY_INDEX) && attr->pkey_index != 0) ||
-	       ((mask & IBV_QP_TIMEOUT) && attr->timeout > MAX_ACK_TIMEOUT) ||
-	       ((mask & IBV_QP_RETRY_CNT) && attr->retry_cnt > MAX_RETRY_COUNT) ||
-	       ((mask & IBV_QP_MAX_QP_RD_ATOMIC) && attr->max_rd_atomic > QP_MAX_READS) ||
-	       ((mask & IBV_QP_MAX_DEST_RD_ATOMIC) && attr->max_dest_rd_atomic > QP_MAX_READS) ||
-	       ((mask & IBV_QP_DEST_QPN) && attr->dest_qp_num >= IWCM_QP_NUM_LIMIT);
+	const struct {
+		enum ibv_qp_attr_mask bit;
+		const char *name;
+		uint32_t value;
+		uint32_t min;
+		uint32_t max;
+	} ranges[] = {
+		{ IBV_QP_PORT, "port_num", attr->port_num, DEVICE_PORT, DEVICE_PORT },
+		{ IBV_QP_PKEY_INDEX, "pkey_index", attr->pkey_index, 0, 0 },
+		{ IBV_QP_TIMEOUT, "timeout", attr->timeout, 0, MAX_ACK_TIMEOUT },
+		{ IBV_QP_RETRY_CNT, "retry_cnt", attr->retry_cnt, 0, MAX_RETRY_COUNT },
+		{ IBV_QP_MAX_QP_RD_ATOMIC, "max_rd_atomic", attr->max_rd_atomic, 0, QP_MAX_READS },
+		{ IBV_QP_MAX_DEST_RD_ATOMIC, "max_dest_rd_atomic", attr->max_dest_rd_atomic, 0,
+		  QP_MAX_READS },
+		{ IBV_QP_DEST_QPN, "dest_qp_num", attr->dest_qp_num, 0, IWCM_QP_NUM_LIMIT - 1 },
+	};
+
+	for (size_t i = 0; i < ARRAY_LEN(ranges); i++) {
+		if ((mask & (int)ranges[i].bit) &&
+		    check_range(call, ranges[i].name, ranges[i].value, ranges[i].min,
+		                ranges[i].max))
+			return EINVAL;
+	}
+	return 0;
 }
 
 static int check(const struct ibv_qp_attr *attr, int mask)
 {
 	if (mask & (IBV_QP_CAP | IBV_QP_ALT_PATH | IBV_QP_RATE_LIMIT))
-		return EOPNOTSUPP;
-	if (is_out_of_range(attr, mask))
+		return say_refusal(
+			call, EOPNOTSUPP,
+			"the device has no IBV_QP_CAP, IBV_QP_ALT_PATH or IBV_QP_RATE_LIMIT");
+	if (check_ranges(attr, mask))
 		return EINVAL;
 	return mask & IBV_QP_AV ? route_from(&attr->ah_attr, &(struct route){ 0 }) : 0;
 }

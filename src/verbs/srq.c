@@ -21,7 +21,8 @@ struct ibv_srq *ibv_create_srq(struct ibv_pd *pd, struct ibv_srq_init_attr *srq_
 {
 	struct ibv_srq_attr *const attr = &srq_init_attr->attr;
 
-	if (attr->max_wr == 0 || attr->max_wr > DEVICE_MAX_SRQ_WR || attr->max_sge > MAX_SGE)
+	if (check_range(__func__, "max_wr", attr->max_wr, 1, DEVICE_MAX_SRQ_WR) ||
+	    check_range(__func__, "max_sge", attr->max_sge, 0, MAX_SGE))
 		return fail_null(EINVAL);
 	attr->max_sge = MAX(attr->max_sge, 1U);
 
@@ -45,7 +46,7 @@ int ibv_destroy_srq(struct ibv_srq *srq)
 	struct verbs_srq *const self = verbs_srq_of(srq);
 
 	if (self->users > 0)
-		return fail_code(EBUSY);
+		return refuse_code(EBUSY, "a QP still uses the SRQ");
 	async_forget(srq->context, srq);
 	engine_remove(&self->member);
 	pd_release(srq->pd);
@@ -58,10 +59,10 @@ int ibv_modify_srq(struct ibv_srq *srq, struct ibv_srq_attr *srq_attr, int srq_a
 	struct verbs_srq *const self = verbs_srq_of(srq);
 
 	if (srq_attr_mask & IBV_SRQ_MAX_WR)
-		return fail_code(EOPNOTSUPP);
+		return refuse_code(EOPNOTSUPP, "the device cannot resize an SRQ");
 	if (!(srq_attr_mask & IBV_SRQ_LIMIT))
 		return 0;
-	if (srq_attr->srq_limit > self->srq.wq.wqes.depth)
+	if (check_range(__func__, "srq_limit", srq_attr->srq_limit, 0, self->srq.wq.wqes.depth))
 		return fail_code(EINVAL);
 
 	struct engine *const engine = engine_enter(&self->member);
@@ -95,5 +96,10 @@ int verbs_post_srq_recv(struct ibv_srq *srq, struct ibv_recv_wr *wr, struct ibv_
 	if (!error)
 		return 0;
 	*bad_wr = wr;
-	return fail_code(error);
+	/* Many programs fill an SRQ until it refuses. */
+	return error == ENOMEM
+	               ? fail_code(error)
+	               : say_refusal(
+				 "ibv_post_srq_recv", error,
+				 "num_sge is above the SRQ's max_sge, or the buffers reach 4 GiB");
 }

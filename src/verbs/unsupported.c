@@ -6,13 +6,13 @@
 #define NO_OBJECT(type, name, ...)                                                                 \
 	struct type *name(__VA_ARGS__)                                                             \
 	{                                                                                          \
-		return fail_null(EOPNOTSUPP);                                                      \
+		return refuse_null(EOPNOTSUPP, "the device does not have that");                   \
 	}
 
 #define NO_ACTION(name, ...)                                                                       \
 	int name(__VA_ARGS__)                                                                      \
 	{                                                                                          \
-		return fail_code(EOPNOTSUPP);                                                      \
+		return refuse_code(EOPNOTSUPP, "the device does not have that");                   \
 	}
 
 /* For verbs that are newer than rdma-core 44, which our headers may or may not declare. */
@@ -20,7 +20,7 @@
 	type refuse_##name(void) __asm__(#name);                                                   \
 	type refuse_##name(void)                                                                   \
 	{                                                                                          \
-		errno = EOPNOTSUPP;                                                                \
+		say_refusal(#name, EOPNOTSUPP, "the device does not have that");                   \
 		return result;                                                                     \
 	}
 

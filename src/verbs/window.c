@@ -9,7 +9,7 @@
 
 struct ibv_mw *verbs_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
-	if (type != IBV_MW_TYPE_1 && type != IBV_MW_TYPE_2)
+	if (check_range("ibv_alloc_mw", "type", type, IBV_MW_TYPE_1, IBV_MW_TYPE_2))
 		return fail_null(EINVAL);
 
 	struct ibv_mw *const mw = malloc(sizeof(*mw));

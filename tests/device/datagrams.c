@@ -137,6 +137,7 @@ START_TEST(what_cannot_be_delivered_is_dropped_and_counted)
 	const union iwcm_addr nobody = raw_refusing();
 	struct end other = { 0 };
 
+	listen_to_explanations();
 	start_pair(DEFAULTS);
 	make_end(&other, client.qp->pd, _i == OTHER_TYPE ? IBV_QPT_RC : IBV_QPT_UD, NULL);
 
@@ -150,6 +151,9 @@ START_TEST(what_cannot_be_delivered_is_dropped_and_counted)
 	post_datagram(&client, handle, numbers[_i], QKEY + (_i == WRONG_QKEY), 1);
 	expect_completion(&client, IBV_WC_SUCCESS);
 	await_count(traffic.dropped, 1);
+	if (_i == NO_RECEIVE || _i == WRONG_QKEY)
+		await_explanation(_i == WRONG_QKEY ? "is dropped: it has Q_Key 0x"
+		                                   : "finds no receive");
 	pass(2);
 }
 

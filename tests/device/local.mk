@@ -8,6 +8,7 @@ CHECK_TESTS += \
 	tests/device/footprint.test \
 	tests/device/ids.test \
 	tests/device/leaks.test \
+	tests/device/mistakes.test \
 	tests/device/old_kernel.test \
 	tests/device/operations.test \
 	tests/device/process.test \
@@ -32,6 +33,8 @@ tests_device_ids_test_SOURCES = tests/device/ids.c
 tests_device_ids_test_LDADD = $(DEVICE_LDADD)
 tests_device_leaks_test_SOURCES = tests/device/leaks.c
 tests_device_leaks_test_LDADD = $(NUMBERS_LDADD)
+tests_device_mistakes_test_SOURCES = tests/device/mistakes.c
+tests_device_mistakes_test_LDADD = $(DEVICE_LDADD)
 tests_device_old_kernel_test_SOURCES = tests/device/old_kernel.c
 tests_device_old_kernel_test_LDADD = $(DEVICE_LDADD)
 tests_device_operations_test_SOURCES = tests/device/operations.c

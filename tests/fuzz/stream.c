@@ -108,7 +108,7 @@ void fuzz_one(struct input input)
 	peer.out = (struct mpa_stream){ .crc = terms.crc, .markers = terms.receive_markers };
 	peer.in = (struct mpa_stream){ .crc = terms.crc, .markers = terms.send_markers };
 	peer.received_len = 0;
-	program_start(&(struct conn_handoff){ ends[0], -1, terms });
+	program_start(&(struct conn_handoff){ .fd = ends[0], .memory_fd = -1, .agreement = terms });
 	while (input.len > 0)
 		step(&input);
 	read_segments();

@@ -267,7 +267,7 @@ START_TEST(only_an_established_connection_uses_a_reset_up)
 	connect_pair(&active, &passive);
 	expect_end(client, IWCM_EVENT_DISCONNECTED, IWCM_REASON_RESET, ECONNRESET);
 	ck_assert_uint_eq(json_array_size(json_from(CTL("fault", "list", "--json"))), 0);
-	raw_send(peer, REPLY_KEY "50020004 8000 4000");
+	raw_send(peer, REPLY_KEY "50 02 0004 0000 0000");
 	do
 		ck_assert_int_eq(iwcm_get_event(client, &active, PATIENCE_MS), 0);
 	while (active.type == IWCM_EVENT_TIMEWAIT_EXIT);
