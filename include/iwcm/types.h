@@ -120,6 +120,7 @@ enum iwcm_reason {
 	IWCM_REASON_TLS_REVOKED,
 	IWCM_REASON_TLS_WRONG_PURPOSE,
 	IWCM_REASON_TLS_UNEXPECTED,
+	IWCM_REASON_TLS_BAD_CRL,
 };
 
 /* What has come of the port mapper, by which a card's host tells where its listeners really are. */

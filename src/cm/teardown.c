@@ -99,6 +99,7 @@ static int errno_of_reason(enum iwcm_reason reason, int socket_error)
 		return EPROTO;
 	case IWCM_REASON_TLS_WRONG_AUTHORITY:
 	case IWCM_REASON_TLS_WRONG_NAME:
+	case IWCM_REASON_TLS_BAD_CRL:
 	case IWCM_REASON_TLS_WRONG_PURPOSE:
 	case IWCM_REASON_TLS_BAD_CERTIFICATE:
 		return EKEYREJECTED;

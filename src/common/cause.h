@@ -10,7 +10,7 @@ enum {
 	CAUSE_TEXT_LEN = 256,
 };
 
-#define REASON_COUNT (IWCM_REASON_TLS_UNEXPECTED + 1)
+#define REASON_COUNT (IWCM_REASON_TLS_BAD_CRL + 1)
 
 struct cause_text {
 	char text[CAUSE_TEXT_LEN];

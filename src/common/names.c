@@ -135,6 +135,8 @@ static const struct {
 	       "and clientAuth"),
 	REASON(TLS_UNEXPECTED, "tls_unexpected",
 	       "the peer speaks TLS, and this end does not on that port; see tls.ports"),
+	REASON(TLS_BAD_CRL, "tls_bad_crl",
+	       "our tls.crl has no current revocation list from the peer's authority"),
 #undef REASON
 };
 

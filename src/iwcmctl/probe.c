@@ -66,6 +66,12 @@ static bool is_absent(const struct iwcm_event *event)
 	       event->reason == IWCM_REASON_LINK_DOWN || event->reason == IWCM_REASON_DAEMON_LOST;
 }
 
+static bool is_tls_failure(enum iwcm_reason reason)
+{
+	return (reason >= IWCM_REASON_TLS_NOT_ALLOWED && reason <= IWCM_REASON_TLS_FAILED) ||
+	       (reason >= IWCM_REASON_TLS_REVOKED && reason <= IWCM_REASON_TLS_BAD_CRL);
+}
+
 /* Returns whether it is worth going on. */
 static bool run_trial(struct peers *peers, const union iwcm_addr *address, enum trial_kind kind,
                       struct probe *probe)
@@ -87,8 +93,9 @@ static bool run_trial(struct peers *peers, const union iwcm_addr *address, enum 
 		has_worked(&first, &last) && is_as_offered(kind, &offer, &first.info.agreement)
 			? FINDING_YES
 			: FINDING_NO;
-	/* Something that is silent, or speaks another protocol, would be the same each time. */
-	return !reason_is_not_mpa(first.reason) && first.reason != IWCM_REASON_REPLY_TIMEOUT;
+	/* Silence, another protocol or a failure of TLS would be the same each time. */
+	return !reason_is_not_mpa(first.reason) && !is_tls_failure(first.reason) &&
+	       first.reason != IWCM_REASON_REPLY_TIMEOUT;
 }
 
 /* A failure only tells of what was offered if another offer has worked. */

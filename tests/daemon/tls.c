@@ -215,13 +215,24 @@ START_TEST(another_of_that_authority_is_not)
 	connect_pair(&active, &passive);
 }
 
-START_TEST(but_one_whose_authority_has_no_list_is)
+START_TEST(but_one_whose_authority_has_no_current_list_is)
 {
-	start_with_list("rival.crl", "right");
+	start_with_list(_i ? "stale.crl" : "rival.crl", "right");
 	dial(NULL);
-	passive = expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_BAD_CERTIFICATE,
-	                     EKEYREJECTED);
+	expect_end(client, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_FAILED, EPROTO);
+	passive =
+		expect_end(server, IWCM_EVENT_CONNECT_ERROR, IWCM_REASON_TLS_BAD_CRL, EKEYREJECTED);
 	ck_assert_ptr_nonnull(strstr(tls_of(server, &passive).error, "CRL"));
+}
+
+START_TEST(an_expired_list_is_pointed_out)
+{
+	char more[256];
+
+	snprintf(more, sizeof(more), "crl = %s/stale.crl", certificates);
+	configure("left", more);
+	process_run(&program, ARGS("iwcmd", "--check-config", "-c", rig_path("iwcmd.conf")));
+	assert_says(program, "stale.crl has a list that has expired");
 }
 
 START_TEST(a_file_without_a_list_is_an_error)
@@ -518,7 +529,8 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_responder_is_refused_with_the_reason, refusals);
 	tcase_add_test(tests, a_revoked_certificate_is_refused);
 	tcase_add_test(tests, another_of_that_authority_is_not);
-	tcase_add_test(tests, but_one_whose_authority_has_no_list_is);
+	tcase_add_loop_test(tests, but_one_whose_authority_has_no_current_list_is, 0, 2);
+	tcase_add_test(tests, an_expired_list_is_pointed_out);
 	tcase_add_test(tests, a_file_without_a_list_is_an_error);
 	tcase_add_test(tests, our_own_expired_certificate_is_pointed_out);
 	tcase_add_test(tests, a_plain_initiator_is_refused);

@@ -41,3 +41,5 @@ revocation_list() {
 
 revocation_list authority revoked
 revocation_list rival
+openssl ca -config authority.conf -cert authority.pem -keyfile authority.key -gencrl \
+	-crl_lastupdate 20200101000000Z -crl_nextupdate 20200102000000Z -out stale.crl

@@ -76,6 +76,23 @@ static int load_crl(SSL_CTX *ctx, const char *path)
 	       X509_STORE_set_flags(store, X509_V_FLAG_CRL_CHECK | X509_V_FLAG_CRL_CHECK_ALL);
 }
 
+static void warn_if_list_has_expired(SSL_CTX *ctx, const char *path)
+{
+	STACK_OF(X509_OBJECT) *const objects = X509_STORE_get0_objects(SSL_CTX_get_cert_store(ctx));
+
+	for (int i = 0; i < sk_X509_OBJECT_num(objects); i++) {
+		const X509_CRL *const list =
+			X509_OBJECT_get0_X509_CRL(sk_X509_OBJECT_value(objects, i));
+
+		if (list && X509_cmp_timeframe(NULL, X509_CRL_get0_lastUpdate(list),
+		                               X509_CRL_get0_nextUpdate(list)) != 0)
+			log_error("tls.crl: %s has a list that has expired or is not valid yet, so "
+			          "its "
+			          "authority's peers will be refused",
+			          path);
+	}
+}
+
 static bool load_files(SSL_CTX *ctx, const struct tls_settings *settings)
 {
 	SSL_CTX_set_default_passwd_cb(ctx, no_passphrase);
@@ -99,6 +116,7 @@ struct tls_context *tls_context_new(const struct tls_settings *settings)
 		log_error("cannot use TLS 1.3: %s", error_text(ERR_peek_error()));
 	} else if (load_files(ctx, settings)) {
 		warn_if_out_of_date(SSL_CTX_get0_certificate(ctx), settings->certificate);
+		warn_if_list_has_expired(ctx, settings->crl);
 		SSL_CTX_set_verify(ctx, SSL_VERIFY_PEER | SSL_VERIFY_FAIL_IF_NO_PEER_CERT, NULL);
 		/* No resumption, so that every peer's certificate is checked afresh. */
 		SSL_CTX_set_session_cache_mode(ctx, SSL_SESS_CACHE_OFF);
@@ -152,6 +170,18 @@ static void add_name(char *out, size_t room, const GENERAL_NAME *name)
 	snprintf(out + used, room - used, "%s%.*s", used ? ", " : "", len, text);
 }
 
+/* For these OpenSSL would tell the peer that its certificate has expired, or has no authority. */
+static void take_blame_for_list(X509_STORE_CTX *store, struct iwcm_tls_info *info)
+{
+	const int error = X509_STORE_CTX_get_error(store);
+
+	if (error != X509_V_ERR_UNABLE_TO_GET_CRL && error != X509_V_ERR_CRL_HAS_EXPIRED &&
+	    error != X509_V_ERR_CRL_NOT_YET_VALID && error != X509_V_ERR_CRL_SIGNATURE_FAILURE)
+		return;
+	snprintf(info->error, sizeof(info->error), "%s", X509_verify_cert_error_string(error));
+	X509_STORE_CTX_set_error(store, X509_V_ERR_APPLICATION_VERIFICATION);
+}
+
 /* A verify callback, so that a certificate that is refused can be shown too. */
 static int note_peer(int verdict, X509_STORE_CTX *store)
 {
@@ -162,6 +192,8 @@ static int note_peer(int verdict, X509_STORE_CTX *store)
 
 	if (verdict && X509_STORE_CTX_get_error_depth(store) > 0)
 		return verdict;
+	if (!verdict)
+		take_blame_for_list(store, info);
 
 	GENERAL_NAMES *const names =
 		X509_get_ext_d2i(certificate, NID_subject_alt_name, NULL, NULL);
@@ -246,6 +278,8 @@ static enum iwcm_reason reason_of_verdict(long verdict)
 		return IWCM_REASON_TLS_EXPIRED;
 	case X509_V_ERR_CERT_REVOKED:
 		return IWCM_REASON_TLS_REVOKED;
+	case X509_V_ERR_APPLICATION_VERIFICATION:
+		return IWCM_REASON_TLS_BAD_CRL;
 	case X509_V_ERR_INVALID_PURPOSE:
 		return IWCM_REASON_TLS_WRONG_PURPOSE;
 	default:
@@ -298,7 +332,7 @@ static void diagnose(struct tls *tls)
 
 	if (verdict != X509_V_OK) {
 		tls->failure.reason = reason_of_verdict(verdict);
-		text = X509_verify_cert_error_string(verdict);
+		text = *tls->info->error ? "" : X509_verify_cert_error_string(verdict);
 	} else if (error != 0 && !ERR_SYSTEM_ERROR(error) &&
 	           ERR_GET_REASON(error) != SSL_R_UNEXPECTED_EOF_WHILE_READING) {
 		tls->failure = failure_of_error(tls->ssl, error);
