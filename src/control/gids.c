@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "common/lock.h"
 
@@ -56,7 +57,14 @@ static bool revise(struct edition *next, const struct host_address *found, int c
 		if (index_in(table, &found[i].address) < 0)
 			table->entries[table->count++] = found[i];
 	}
-	return may_replace || table->count != before->table.count;
+	/* An address may have moved, or its interface have been renamed. Its first place counts. */
+	for (int i = count - 1; i >= 0; i--) {
+		const int index = index_in(table, &found[i].address);
+
+		if (index >= 0)
+			table->entries[index] = found[i];
+	}
+	return may_replace || memcmp(table, &before->table, sizeof(*table)) != 0;
 }
 
 /* Returns whether next was published, which takes at least so many addresses. */

@@ -15,6 +15,7 @@
 #include "control/gids.h"
 #include "engine/spawn.h"
 #include "events/async.h"
+#include "tap/say.h"
 
 enum {
 	STOP_PATIENCE_MS = 1000, /* the program may have closed our socket behind libc's back */
@@ -62,8 +63,12 @@ static void review(void)
 		carrier = CARRIER_PRESENT;
 	else if (before == CARRIER_PRESENT)
 		carrier = CARRIER_LOST;
-	if (before != CARRIER_NEVER_SEEN && before != carrier)
+	if (before != CARRIER_NEVER_SEEN && before != carrier) {
+		say(NO_SUBJECT,
+		    port_is_active() ? "the port is active again"
+		                     : "the port is down: no interface with a GID has a carrier");
 		async_raise_on_port(port_is_active() ? IBV_EVENT_PORT_ACTIVE : IBV_EVENT_PORT_ERR);
+	}
 	if (memcmp(atomic_exchange(&known_gids, gids), gids, sizeof(*gids)) != 0)
 		async_raise_on_port(IBV_EVENT_GID_CHANGE);
 }

@@ -19,6 +19,19 @@ void verbose_failure(struct subject subject, const union iwcm_addr *peer,
 	say(subject, "connection with %s: %s", addr_format(peer).text, cause_format(cause).text);
 }
 
+void verbose_failed_lookup(struct subject subject, const union iwcm_addr *peer,
+                           const struct iwcm_cause *cause, enum iwcm_portmap portmap)
+{
+	say(subject, "connection with %s: %s; %s", addr_format(peer).text, cause_format(cause).text,
+	    portmap_text(portmap));
+}
+
+void verbose_no_route(const union iwcm_addr *peer, int error)
+{
+	say(NO_SUBJECT, "cannot resolve %s: %s%s", addr_format(peer).text, strerror(error),
+	    error == ENETUNREACH ? "; there is no route, as when our own interface is down" : "");
+}
+
 void verbose_dropped_peer(const struct iwcm_id_info *info)
 {
 	say((struct subject){ .id_number = info->number }, "%s came to %s, and was dropped: %s",
@@ -48,8 +61,9 @@ void verbose_listener_gone(const union iwcm_addr *local, const struct iwcm_cause
 void verbose_port_taken(const union iwcm_addr *local)
 {
 	say(NO_SUBJECT,
-	    "%s is in use. On this device an rdma_cm port is a TCP port, so unlike on a RoCE card, "
-	    "TCP and rdma_cm cannot both listen on one",
+	    "%s is in use. Unless that is by another rdma_cm id: here an rdma_cm port is a TCP "
+	    "port, "
+	    "so unlike on a RoCE card, TCP and rdma_cm cannot both listen on one",
 	    addr_format(local).text);
 }
 

@@ -13,6 +13,9 @@ void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const stru
                                const struct iwcm_cause *cause);
 void verbose_refusal(const struct introduction *theirs, const union iwcm_addr *peer,
                      enum iwcm_reason reason);
+void verbose_failed_lookup(struct subject subject, const union iwcm_addr *peer,
+                           const struct iwcm_cause *cause, enum iwcm_portmap portmap);
+void verbose_no_route(const union iwcm_addr *peer, int error);
 void verbose_dropped_peer(const struct iwcm_id_info *info);
 void verbose_listen_refused(const union iwcm_addr *local, int error);
 void verbose_failure(struct subject subject, const union iwcm_addr *peer,

@@ -113,6 +113,21 @@ static bool lacks_a_descriptor(const struct iwcm_abi_event *event, const int fds
 	       (fds[0] < 0 || (event->info.agreement.memory != IWCM_MEMORY_NONE && fds[1] < 0));
 }
 
+/*
+ * Once its owner has read the error, an MPTCP socket that was reset looks to the daemon like one
+ * that was closed. The owner's report puts the daemon right, but this event has crossed it.
+ */
+static void correct_close(const struct iwcm_channel *channel, const struct client_id *id,
+                          struct iwcm_abi_event *event)
+{
+	if ((channel->link.features & IWCM_ABI_USE_MULTIPATH) &&
+	    event->type == IWCM_EVENT_DISCONNECTED &&
+	    event->info.cause.reason == IWCM_REASON_PEER_CLOSED && id->closed &&
+	    id->close.reason == IWCM_REASON_RESET)
+		event->info.cause =
+			(struct iwcm_cause){ .status = -ECONNRESET, .reason = IWCM_REASON_RESET };
+}
+
 /* Returns -ENOTCONN at the end of the daemon's events. */
 static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 {
@@ -146,6 +161,7 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 				(struct iwcm_cause){ .status = -EMFILE,
 				                     .reason = IWCM_REASON_SYSTEM_ERROR };
 		}
+		correct_close(channel, id, &received);
 		publish(channel, id, &received, fds[0], event);
 		event->memory_fd = fds[1];
 		return 0;

@@ -131,7 +131,7 @@ bool outage_has_state_to_restore(const struct iwcm_channel *channel)
 
 	if (channel->lease_count > 0)
 		return true;
-	while (id && (id->phase == PHASE_IDLE || id->phase == PHASE_ENDED))
+	while (id && ((id->phase == PHASE_IDLE && !id->is_listed) || id->phase == PHASE_ENDED))
 		id = id->hh.next;
 	return id;
 }

@@ -2,6 +2,7 @@
 #include "libiwcm/socket.h"
 
 #include <errno.h>
+#include <netinet/tcp.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -46,6 +47,9 @@ static int make_socket(const struct iwcm_channel *channel, struct client_id *id,
 
 	if ((channel->link.features & IWCM_ABI_USE_MULTIPATH) && !addr_is_loopback(address))
 		id->fd = sys_socket(family, type, IPPROTO_MPTCP);
+	/* Before Linux 5.17 it lacks this option, which the daemon needs. */
+	if (id->fd >= 0 && set_int(id->fd, IPPROTO_TCP, TCP_NODELAY, true) != 0)
+		id_socket_close(id);
 	if (id->fd < 0)
 		id->fd = sys_socket(family, type, IPPROTO_TCP);
 	if (id->fd < 0)

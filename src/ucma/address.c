@@ -101,6 +101,8 @@ int ucma_resolve_address(struct ucma_call *call)
 	if (id->state == UCMA_BOUND && id->local.sa.sa_family != remote.sa.sa_family)
 		return -EINVAL;
 	error = look_up_route(&id->local, &remote);
+	if (error)
+		verbose_no_route(&remote, -error);
 	if (!ucma_raise(id, error ? UCMA_ADDR_ERROR : UCMA_ADDR_RESOLVED, error))
 		return -ENOMEM;
 	if (!error) {

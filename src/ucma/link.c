@@ -156,8 +156,24 @@ static void explain_failure(struct ucma_id *id, const struct iwcm_event *event,
 {
 	const struct conn_status status = claim_status(&id->claim, 0);
 
-	if (!cause_has_terminate(&status.cause))
+	if (cause_has_terminate(&status.cause))
+		return;
+	if (event->type != IWCM_EVENT_DISCONNECTED && !id->passive &&
+	    portmap_text(event->info.portmap) && cause->reason != IWCM_REASON_PORTMAP_REJECTED)
+		verbose_failed_lookup(subject_of(event), &id->remote, cause, event->info.portmap);
+	else
 		verbose_failure(subject_of(event), &id->remote, cause);
+}
+
+/* Over MPTCP, only the data path may know of a reset, and have yet to report it. */
+static void explain_close(struct ucma_id *id, const struct iwcm_event *event)
+{
+	const struct iwcm_cause found = claim_status(&id->claim, 0).cause;
+
+	if (event->status != 0)
+		explain_failure(id, event, &event->info.cause);
+	else if (event->info.multipath && found.reason == IWCM_REASON_RESET)
+		explain_failure(id, event, &found);
 }
 
 static void on_report(struct report *report)
@@ -411,8 +427,7 @@ static void translate(struct link_user *user, const struct iwcm_event *event)
 		}
 		break;
 	case IWCM_EVENT_DISCONNECTED:
-		if (event->status != 0)
-			explain_failure(id, event, &event->info.cause);
+		explain_close(id, event);
 		id->daemon_disconnected = true;
 		break;
 	case IWCM_EVENT_TIMEWAIT_EXIT:

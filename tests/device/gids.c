@@ -179,6 +179,20 @@ START_TEST(the_port_follows_its_link)
 	ck_assert_int_eq(ibv_close_device(second), 0);
 }
 
+START_TEST(the_port_comes_back_under_another_name)
+{
+	enter_host("add 10.0.0.1 a;" AWAIT_LINK("a"));
+	listen_to_explanations();
+
+	struct ibv_context *const context = open_domain()->context;
+	network_configure("ip link set dev a down");
+	expect_on_port(context, IBV_EVENT_PORT_ERR, IBV_PORT_DOWN);
+	await_explanation("the port is down");
+	network_configure("ip link set dev a name eth7; ip link set dev eth7 up");
+	await_explanation("the port is active again");
+	ck_assert_ptr_nonnull(strstr(gids_of(context), "::ffff:10.0.0.1%eth7"));
+}
+
 /* The new address comes last, so its event shows that nothing was raised before. */
 START_TEST(the_port_stays_while_any_link_does_and_tells_of_a_new_gid)
 {
@@ -196,6 +210,7 @@ void add_tests(TCase *tests)
 {
 	use_device(tests);
 	add_table_test(tests, each_usable_address_is_a_gid, hosts);
+	tcase_add_test(tests, the_port_comes_back_under_another_name);
 	tcase_add_test(tests, an_index_keeps_its_gid_when_addresses_come_and_go);
 	tcase_add_test(tests, a_lone_loopback_gives_way_in_another_namespace);
 	tcase_add_test(tests, a_crowded_host_keeps_its_default_source_and_an_empty_slot);

@@ -73,6 +73,9 @@ START_TEST(ids_are_listed_from_their_bind_or_resolve_on)
 	ck_assert_int_eq(process_run(&tool, ARGS("iwcmctl", "disconnect", "--reset", "2")), 1);
 	assert_says(tool, "neither listens nor connects yet");
 
+	daemon_kill();
+	daemon_start(DEFAULTS);
+	await_id_count(2);
 	ck_assert_int_eq(rdma_listen(listener, 1), 0);
 	ck_assert_uint_eq(await_state(IWCM_STATE_LISTENING).number, 1);
 	daemon_kill();

@@ -24,8 +24,9 @@ struct link {
 	LIST_ENTRY(link) of_user;
 	uint64_t number;
 	struct owner owner;
-	int comm_fd;      /* kept open, since every connect and accept reads it; or -1 */
-	uint32_t version; /* of the ABI; 0 until HELLO */
+	int comm_fd;         /* kept open, since every connect and accept reads it; or -1 */
+	uint32_t version;    /* of the ABI; 0 until HELLO */
+	bool knows_features; /* its HELLO has asked for them */
 	enum link_state state;
 	void *context; /* for on_due */
 

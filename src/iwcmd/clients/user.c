@@ -162,7 +162,8 @@ static bool daemon_is_at_limit(const struct user *user, enum quota quota)
 	if (quota == QUOTA_LINKS)
 		return clients->held[quota] >= clients->config->total_links &&
 		       !user_is_operator(user);
-	return quota == QUOTA_IDS && clients->held[quota] >= clients->config->total_ids;
+	return (quota == QUOTA_IDS || quota == QUOTA_IDLE_IDS) &&
+	       clients->held[quota] >= clients->config->total_ids;
 }
 
 bool user_is_at_limit(const struct user *user, enum quota quota)

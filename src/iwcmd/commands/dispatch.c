@@ -38,7 +38,8 @@ static int hello(struct call *call)
 		return fd;
 	call->reply_fd = fd;
 	call->link->version = version;
-	if (call->header.flags & IWCM_ABI_WANT_FEATURES)
+	call->link->knows_features = call->header.flags & IWCM_ABI_WANT_FEATURES;
+	if (call->link->knows_features)
 		call->header.flags |=
 			IWCM_ABI_HAS_PORTMAP |
 			(call->connections->config->multipath ? IWCM_ABI_USE_MULTIPATH : 0);

@@ -7,12 +7,15 @@
 #include "common/introduction.h"
 #include "iwcmd/connections/mapper.h"
 
-/* A loopback partner is no card. */
+/* A loopback partner is no card. A device of release 0.1 would take auto for mss, and lose speed.
+ */
 static enum iwcm_fpdus fpdus_of(const struct id *id)
 {
 	const enum iwcm_fpdus setting = id->connections->config->fpdu_size;
+	const bool may_choose =
+		!cm_is_loopback(&id->node) && (!id->link || id->link->knows_features);
 
-	return setting == IWCM_FPDUS_AUTO && cm_is_loopback(&id->node) ? IWCM_FPDUS_LARGE : setting;
+	return setting == IWCM_FPDUS_AUTO && !may_choose ? IWCM_FPDUS_LARGE : setting;
 }
 
 static struct iwcm_agreement describe_agreement(const struct id *id)

@@ -230,8 +230,10 @@ int id_dispatch(struct id *id, const struct cm_input *input)
 	/* A socket that has timed out looks like one that was reset, to us and to the data path. */
 	if (is_reset(input) && id->fd >= 0 && tcp_has_timed_out(id->fd))
 		explained.reason = IWCM_REASON_TCP_TIMEOUT;
-	explained.link_is_down = may_be_link_loss(id, &explained) &&
-	                         interface_is_down(id->fd, &id->local, id->interface);
+	explained.link_is_down =
+		may_be_link_loss(id, &explained) &&
+		(id->multipath ? multipath_links_are_down(id)
+	                       : interface_is_down(id->fd, &id->local, id->interface));
 	/* Another connection may have used the rule up, by getting established first. */
 	if (id->fault_number != 0 && !fault_by_number(id->connections, id->fault_number)) {
 		id->fault_number = 0;

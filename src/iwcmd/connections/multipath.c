@@ -182,6 +182,22 @@ void multipath_free(struct id *id)
 	id->multipath = NULL;
 }
 
+bool multipath_links_are_down(const struct id *id)
+{
+	const struct multipath *const multipath = id->multipath;
+
+	for (size_t i = 0; i < multipath->count; i++) {
+		const struct iwcm_path *const path = &multipath->paths[i].shown;
+		const unsigned int traced =
+			addr_same_host(&path->local, &id->local) ? id->interface : 0;
+
+		if (path->state != IWCM_PATH_LOST &&
+		    !interface_is_down(id->fd, &path->local, traced))
+			return false;
+	}
+	return multipath->count > 0;
+}
+
 size_t multipath_list(struct id *id, struct iwcm_path paths[IWCM_MAX_PATHS])
 {
 	if (!id->multipath)

@@ -15,6 +15,9 @@ void multipath_free(struct id *id);
 /* Looks now, and raises a PATH_MIG for each path that has been left behind. The id stays. */
 void multipath_review(struct id *id);
 
+/* Whether our own interface is down on each path that the connection has not left behind. */
+bool multipath_links_are_down(const struct id *id);
+
 /* Returns how many there are. */
 size_t multipath_list(struct id *id, struct iwcm_path paths[IWCM_MAX_PATHS]);
 

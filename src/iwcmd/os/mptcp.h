@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* What only an MPTCP socket has. It takes Linux 5.16, and 6.10 for probes on idle paths. */
+/* What only an MPTCP socket has. It takes Linux 5.17, and 6.10 for probes on idle paths. */
 #ifndef IWCMD_OS_MPTCP_H
 #define IWCMD_OS_MPTCP_H
 

@@ -200,6 +200,49 @@ START_TEST(a_peer_that_vanishes_is_no_migration)
 	ck_assert_uint_eq(daemon_stats().path_migrations, 0);
 }
 
+START_TEST(a_path_that_was_left_behind_is_not_blamed)
+{
+	start_with_two_paths("timeouts.keepalive=3s");
+	on_host(near, "ip link set dev one down");
+	expect_migration_at_each_end();
+	on_host(far, "ip address flush dev two");
+	expect(&client, RDMA_CM_EVENT_DISCONNECTED);
+	await_reason(&client, IWCM_REASON_TCP_TIMEOUT);
+}
+
+/* The daemon and the program race to see it, so it is tried several times. */
+START_TEST(a_reset_is_not_taken_for_a_close)
+{
+	struct process far_end;
+	struct process tool;
+
+	if (access("/proc/sys/net/mptcp/enabled", F_OK) != 0)
+		skip_test("the kernel has no MPTCP");
+	make_hosts();
+	daemon_start(ARGS("tcp.multipath=yes"));
+	setns(far, CLONE_NEWNET);
+	process_start(&far_end, ARGS("iwcmctl", "--json", "listen", "10.0.1.2:7000", "--count=10"));
+	expect_line(&far_end, "LISTENING");
+	setns(near, CLONE_NEWNET);
+
+	struct iwcm_channel *const channel = iwcm_open(NULL, 0);
+	for (int i = 0; i < 10; i++) {
+		process_start(&tool, ARGS("iwcmctl", "connect", "10.0.1.2:7000", "--hold=1h"));
+		do
+			ck_assert_ptr_nonnull(process_line(&far_end));
+		while (!strstr(peer.line, "\"event\":\"ESTABLISHED\""));
+
+		json_t *const event = json_loads(peer.line, 0, NULL);
+		ck_assert(json_is_true(json_object_get(event, "multipath")));
+		ck_assert_int_eq(iwcm_end_id(channel, number_of(event, "id"), IWCM_CLOSE_RESET), 0);
+		json_decref(event);
+		ck_assert_int_eq(process_finish(&tool), 1);
+		assert_says(tool, "(reset, ");
+	}
+	iwcm_close(channel);
+	process_finish(&far_end);
+}
+
 START_TEST(a_peer_without_mptcp_gets_plain_tcp)
 {
 	if (access("/proc/sys/net/mptcp/enabled", F_OK) != 0)
@@ -240,6 +283,8 @@ void add_tests(TCase *tests)
 	use_device(tests);
 	tcase_add_loop_test(tests, a_connection_outlives_its_first_path, 0, LOSS_COUNT);
 	tcase_add_test(tests, a_peer_that_vanishes_is_no_migration);
+	tcase_add_test(tests, a_path_that_was_left_behind_is_not_blamed);
+	tcase_add_test(tests, a_reset_is_not_taken_for_a_close);
 	tcase_add_loop_test(tests, a_peer_without_mptcp_gets_plain_tcp, false, true + 1);
 	tcase_add_loop_test(tests, without_it_each_end_blames_its_own_link, false, true + 1);
 }
