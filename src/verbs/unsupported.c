@@ -33,8 +33,6 @@ NO_OBJECT(ibv_mr, ibv_import_mr, struct ibv_pd *pd, uint32_t mr_handle)
 NO_OBJECT(ibv_dm, ibv_import_dm, struct ibv_context *context, uint32_t dm_handle)
 
 NO_ACTION(ibv_detach_mcast, struct ibv_qp *qp, const union ibv_gid *gid, uint16_t lid)
-NO_ACTION(ibv_query_ece, struct ibv_qp *qp, struct ibv_ece *ece)
-NO_ACTION(ibv_set_ece, struct ibv_qp *qp, struct ibv_ece *ece)
 NO_ACTION(ibv_resolve_eth_l2_from_gid, struct ibv_context *context, struct ibv_ah_attr *attr,
 	  uint8_t eth_mac[ETHERNET_LL_SIZE], uint16_t *vid)
 
@@ -77,4 +75,15 @@ void ibv_unimport_dm(struct ibv_dm *dm)
 int ibv_query_qp_data_in_order(struct ibv_qp *qp, enum ibv_wr_opcode op, uint32_t flags)
 {
 	return 0; /* only a message's last bytes are sure to land last */
+}
+
+/* librdmacm tries these two for every QP, so run -v keeps quiet about them. */
+int ibv_query_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return fail_code(EOPNOTSUPP);
+}
+
+int ibv_set_ece(struct ibv_qp *qp, struct ibv_ece *ece)
+{
+	return fail_code(EOPNOTSUPP);
 }

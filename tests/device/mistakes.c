@@ -256,6 +256,14 @@ START_TEST(a_full_queue_is_explained_ever_more_rarely)
 	await_explanation("has now happened 100 times");
 }
 
+START_TEST(nothing_is_said_of_work_that_succeeds)
+{
+	begin(_i);
+	ck_assert_int_eq(post(), 0);
+	expect_completion(&client, IBV_WC_SUCCESS);
+	ck_assert_uint_eq(count_in(STDERR_FILENO, "iwcm"), 0);
+}
+
 START_TEST(a_listener_tells_of_a_peer_that_speaks_tls)
 {
 	listen_to_explanations();
@@ -304,6 +312,7 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_refused_change_of_state_names_what_it_lacks);
 	tcase_add_test(tests, a_refused_call_is_explained);
 	tcase_add_test(tests, a_full_queue_is_explained_ever_more_rarely);
+	tcase_add_loop_test(tests, nothing_is_said_of_work_that_succeeds, false, true + 1);
 	tcase_add_test(tests, a_listener_tells_of_a_peer_that_speaks_tls);
 	tcase_add_test(tests, the_trace_has_each_request_and_completion_and_says_nothing);
 }
