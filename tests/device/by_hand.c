@@ -256,7 +256,7 @@ START_TEST(what_infiniband_refuses_is_refused)
 START_TEST(a_failure_is_explained_before_its_completion_can_be_polled)
 {
 	FILE *const said = tmpfile();
-	char line[256] = "";
+	char line[2048] = "";
 
 	setenv("IWCM_VERBOSE", "1", true);
 	(_i ? connect_pair_by_hand : connect_pair)(DEFAULTS);
@@ -269,7 +269,10 @@ START_TEST(a_failure_is_explained_before_its_completion_can_be_polled)
 	post_send(&client, IBV_WR_RDMA_READ, 1, server.mr);
 	expect_completion(&client, IBV_WC_REM_ACCESS_ERR);
 	ck_assert_int_gt(pread(fileno(said), line, sizeof(line) - 1, 0), 0);
-	ck_assert_msg(strstr(line, "unknown rkey"), "%s", line);
+	ck_assert_msg(
+		strstr(line,
+	               "rem_access_err: the peer says that a Read or atomic named an unknown rkey"),
+		"%s", line);
 }
 
 START_TEST(a_client_speaks_only_for_the_numbers_that_it_has_leased)

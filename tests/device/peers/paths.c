@@ -230,9 +230,9 @@ START_TEST(a_reset_is_not_taken_for_a_close)
 		process_start(&tool, ARGS("iwcmctl", "connect", "10.0.1.2:7000", "--hold=1h"));
 		do
 			ck_assert_ptr_nonnull(process_line(&far_end));
-		while (!strstr(peer.line, "\"event\":\"ESTABLISHED\""));
+		while (!strstr(far_end.line, "\"event\":\"ESTABLISHED\""));
 
-		json_t *const event = json_loads(peer.line, 0, NULL);
+		json_t *const event = json_loads(far_end.line, 0, NULL);
 		ck_assert(json_is_true(json_object_get(event, "multipath")));
 		ck_assert_int_eq(iwcm_end_id(channel, number_of(event, "id"), IWCM_CLOSE_RESET), 0);
 		json_decref(event);
