@@ -79,12 +79,13 @@ ucmatose_test() {
 
 # siw can fail its last Send, which has arrived, if our FIN comes before it has completed that: it
 # looks for a close after sending a message's last segment, and then gives IBV_WC_LOC_QP_OP_ERR.
+# perftest prints that behind its figures, on the same line.
 forgiving_guest() {
 	local status=0
 	"$peer" guest timeout 120 "$@" >"$scratch/guest" || status=$?
 	cat "$scratch/guest"
 	((status == 0)) ||
-		{ ((status == 1)) && grep -qx ' Bad wc status 2' "$scratch/guest" &&
+		{ ((status == 1)) && grep -q ' Bad wc status 2$' "$scratch/guest" &&
 			grep -q '^Failed to close connection between server and client' "$scratch/guest"; }
 }
 
