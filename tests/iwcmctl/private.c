@@ -91,15 +91,13 @@ START_TEST(the_daemon_is_the_commands_own_and_leaves_nothing)
 
 START_TEST(the_daemon_outlasts_a_program_that_goes_into_the_background)
 {
-	int status;
+	static const char script[] = "setsid sh -c 'until [ -e $DIR/go ]; do sleep 0.01; done; "
+				     "iwcmctl connect 127.0.0.1:1' & exit 9";
 
-	process_start(&tool, CTL("run", "--private",
-	                         SHELL("setsid sh -c 'until [ -e $DIR/go ]; do sleep 0.01; done; "
-	                               "iwcmctl connect 127.0.0.1:1' & exit 9")));
+	process_start(&tool, CTL("run", "--private", SHELL(script)));
 	ck_assert(waitid(P_PID, (id_t)tool.pid, &(siginfo_t){ 0 }, WEXITED | WNOWAIT) == 0);
 	write_file("go", "");
-	status = process_finish(&tool);
-	ck_assert_int_eq(status, 9);
+	ck_assert_int_eq(process_finish(&tool), 9);
 	assert_says(tool, "has left processes behind");
 	assert_says(tool, "1 x iwcmctl to 127.0.0.1:1: nobody listens");
 }
