@@ -9,8 +9,6 @@
 #include "support/channels.h"
 #include "support/output.h"
 
-#define CTL(...) ARGS("iwcmctl", __VA_ARGS__)
-
 static struct process tool;
 static struct iwcm_event active;
 static struct iwcm_event passive;
@@ -23,12 +21,6 @@ static void begin(const char *const settings[])
 	listen_on(AF_INET, 0);
 	snprintf(port, sizeof(port), "%u", addr_port(&address));
 	connect_pair(&active, &passive);
-}
-
-static void assert_runs(const char *const arguments[], int status, const char *text)
-{
-	ck_assert_msg(process_run(&tool, arguments) == status, "%.2000s", tool.line);
-	assert_says(tool, text);
 }
 
 START_TEST(list_filters)
@@ -46,10 +38,10 @@ START_TEST(list_filters)
 	ck_assert_uint_eq(json_array_size(json_from(CTL("list", "--json", "--pid", "2147483647"))),
 	                  0);
 	ck_assert_uint_eq(json_array_size(json_from(CTL("list", "--json", "--port", "1"))), 0);
-	assert_runs(CTL("list", "--state", "up"), 2, "not a state");
+	assert_runs(&tool, CTL("list", "--state", "up"), 2, "not a state");
 	ck_assert_uint_eq(json_array_size(json_from(CTL("list", "--json", "--state=connected"))),
 	                  2);
-	assert_runs(CTL("list", "--state", "established"), 0, "use --state connected");
+	assert_runs(&tool, CTL("list", "--state", "established"), 0, "use --state connected");
 }
 
 START_TEST(list_finds_more_than_a_page_of_closed_ids)
@@ -62,7 +54,8 @@ START_TEST(list_finds_more_than_a_page_of_closed_ids)
 		dial(NULL);
 		expect(client, IWCM_EVENT_REJECTED);
 	}
-	assert_runs(CTL("list", "--closed"), 0, ": nobody listens on that port (no_listener");
+	assert_runs(&tool, CTL("list", "--closed"), 0,
+	            ": nobody listens on that port (no_listener");
 
 	struct iwcm_id_info ids[128];
 	const ssize_t first = iwcm_list_closed_ids(client, 0, ids, ARRAY_LEN(ids));
@@ -77,7 +70,7 @@ START_TEST(show_tells_the_story_of_a_closed_id)
 {
 	begin(DEFAULTS);
 	raw_send(active.fd, "010203");
-	assert_runs(CTL("disconnect", "2", "--reset"), 0, port);
+	assert_runs(&tool, CTL("disconnect", "2", "--reset"), 0, port);
 	await_id_count(1);
 
 	const json_t *const id = json_from(CTL("show", "2", "--json"));
@@ -89,16 +82,17 @@ START_TEST(show_tells_the_story_of_a_closed_id)
 	ck_assert_uint_eq(json_array_size(transitions), 5);
 	ck_assert_str_eq(text_of(json_array_get(transitions, 2), "state"), "TSA");
 	ck_assert_int_ge(number_of(json_array_get(transitions, 4), "at_us"), 90000);
-	assert_runs(CTL("show", "3"), 0, "at the other end, the connection was reset on request");
-	assert_runs(CTL("show", "4"), 1, "you have no id 4");
-	assert_runs(CTL("disconnect", "2"), 1, "has ended already");
+	assert_runs(&tool, CTL("show", "3"), 0,
+	            "at the other end, the connection was reset on request");
+	assert_runs(&tool, CTL("show", "4"), 1, "you have no id 4");
+	assert_runs(&tool, CTL("disconnect", "2"), 1, "has ended already");
 }
 
 START_TEST(disconnect_closes_gracefully)
 {
 	begin(DEFAULTS);
-	assert_runs(CTL("disconnect", "1"), 1, "--reset");
-	assert_runs(CTL("disconnect", "2"), 0, "FIN_WAIT");
+	assert_runs(&tool, CTL("disconnect", "1"), 1, "--reset");
+	assert_runs(&tool, CTL("disconnect", "2"), 0, "FIN_WAIT");
 	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_OPERATOR, 0);
 	raw_expect_fin(passive.fd);
 	iwcm_disconnect_ex(client, active.id, IWCM_CLOSE_ANNOUNCED,
@@ -159,8 +153,9 @@ START_TEST(stats_count_outcomes_and_reasons)
 	ck_assert_int_eq(number_of(json_object_get(stats, "passive"), "rejected"), 1);
 	ck_assert_int_eq(number_of(json_object_get(stats, "reasons"), "rejected"), 2);
 	ck_assert_int_eq(number_of(json_object_get(stats, "ids"), "TSA"), 2);
-	assert_runs(CTL("stats"), 0, "no_listener");
-	assert_runs(CTL("stats", "--prometheus"), 0, "iwcm_setup_seconds_bucket{le=\"+Inf\"} 1\n");
+	assert_runs(&tool, CTL("stats"), 0, "no_listener");
+	assert_runs(&tool, CTL("stats", "--prometheus"), 0,
+	            "iwcm_setup_seconds_bucket{le=\"+Inf\"} 1\n");
 	assert_says(tool, "iwcm_connections_total{role=\"active\",outcome=\"rejected\"} 1\n");
 }
 
@@ -196,20 +191,20 @@ START_TEST(connect_sends_what_it_is_told_to)
 START_TEST(selftest_passes_and_can_fail)
 {
 	start(DEFAULTS);
-	assert_runs(CTL("selftest"), 0, " 0 failed");
+	assert_runs(&tool, CTL("selftest"), 0, " 0 failed");
 	assert_says(tool, "passed  IPv4, revision 1: reject with the most bytes\n");
 	assert_says(tool, "passed  no id is left\n");
-	assert_runs(CTL("fault", "add", "any", "reject", "--count", "1"), 0, "fault 1");
-	assert_runs(CTL("selftest"), 1, "failed  IPv4, revision 1: accept");
+	assert_runs(&tool, CTL("fault", "add", "any", "reject", "--count", "1"), 0, "fault 1");
+	assert_runs(&tool, CTL("selftest"), 1, "failed  IPv4, revision 1: accept");
 	assert_says(tool, " 1 failed");
 }
 
 START_TEST(a_fault_rejects_the_next_connects_to_its_port)
 {
 	begin(DEFAULTS);
-	assert_runs(CTL("fault", "add", "1", "silence"), 0, "every connect to port 1");
-	assert_runs(CTL("fault", "add", port, "reject", "--count=2", "--private-data=\033x"), 0,
-	            "\"\\x1bx\"");
+	assert_runs(&tool, CTL("fault", "add", "1", "silence"), 0, "every connect to port 1");
+	assert_runs(&tool, CTL("fault", "add", port, "reject", "--count=2", "--private-data=\033x"),
+	            0, "\"\\x1bx\"");
 	dial(&(struct iwcm_conn_param){ .private_data = tool.line, .private_data_len = 512 });
 	expect(client, IWCM_EVENT_CONNECT_ERROR); /* which does not use the fault up */
 	for (int i = 0; i < 2; i++) {
@@ -225,17 +220,18 @@ START_TEST(a_fault_rejects_the_next_connects_to_its_port)
 		ck_assert_int_eq(event.info.fault, IWCM_FAULT_REJECT);
 	}
 	connect_pair(&active, &passive);
-	assert_runs(CTL("fault", "clear", "2"), 1, "you have no fault 2");
+	assert_runs(&tool, CTL("fault", "clear", "2"), 1, "you have no fault 2");
 	ck_assert_uint_eq(json_array_size(json_from(CTL("fault", "clear", "--json"))), 0);
 }
 
 START_TEST(a_fault_delays_silences_or_resets)
 {
 	begin(DEFAULTS);
-	assert_runs(CTL("fault", "add", port, "delay"), 2, "needs --after");
-	assert_runs(CTL("fault", "add", port, "delay", "--after=0.2", "--count=1"), 0, "0.2 s");
-	assert_runs(CTL("fault", "add", port, "silence", "--count=1"), 0, "silence");
-	assert_runs(CTL("fault", "add", port, "reset", "--after=0.05"), 0, "reset");
+	assert_runs(&tool, CTL("fault", "add", port, "delay"), 2, "needs --after");
+	assert_runs(&tool, CTL("fault", "add", port, "delay", "--after=0.2", "--count=1"), 0,
+	            "0.2 s");
+	assert_runs(&tool, CTL("fault", "add", port, "silence", "--count=1"), 0, "silence");
+	assert_runs(&tool, CTL("fault", "add", port, "reset", "--after=0.05"), 0, "reset");
 	connect_pair(&active, &passive);
 	ck_assert_uint_ge(active.info.age_ns, 190 * NS_PER_MS);
 	dial(&(struct iwcm_conn_param){ .timeout_ms = 50 });
@@ -250,7 +246,8 @@ START_TEST(a_fault_delays_silences_or_resets)
 START_TEST(only_an_established_connection_uses_a_reset_up)
 {
 	begin(DEFAULTS);
-	assert_runs(CTL("fault", "add", "any", "reset", "--after=1ms", "--count=1"), 0, "0.001 s");
+	assert_runs(&tool, CTL("fault", "add", "any", "reset", "--after=1ms", "--count=1"), 0,
+	            "0.001 s");
 
 	const union iwcm_addr listening = address;
 	address = raw_refusing();
@@ -309,7 +306,7 @@ START_TEST(each_command_has_help_and_completion)
 	char expected[64];
 
 	snprintf(expected, sizeof(expected), "example: iwcmctl %s", commands[_i]);
-	assert_runs(CTL(commands[_i], "--help"), 0, expected);
+	assert_runs(&tool, CTL(commands[_i], "--help"), 0, expected);
 	snprintf(script, sizeof(script),
 	         ". %s/conf/completion/iwcmctl; COMP_WORDS=(iwcmctl %.3s); COMP_CWORD=1; _iwcmctl "
 	         "iwcmctl;"
@@ -317,7 +314,7 @@ START_TEST(each_command_has_help_and_completion)
 	         "iwcmctl;"
 	         "echo ${COMPREPLY[*]}",
 	         TEST_SRCDIR, commands[_i], commands[_i]);
-	assert_runs(ARGS("bash", "-c", script), 0, commands[_i]);
+	assert_runs(&tool, ARGS("bash", "-c", script), 0, commands[_i]);
 	assert_says(tool, "\n--json\n");
 }
 
@@ -326,6 +323,7 @@ START_TEST(completion_takes_a_home_directory)
 	begin(DEFAULTS);
 	setenv("HOME", rig_path(""), true);
 	assert_runs(
+		&tool,
 		ARGS("bash", "-c",
 	             ". " TEST_SRCDIR "/conf/completion/iwcmctl; "
 	             "ln -s \"$(type -p iwcmctl)\" ~/ctl; ln -s \"$IWCM_SOCKET\" ~/there; "

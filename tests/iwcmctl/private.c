@@ -9,16 +9,9 @@
 #include "common/clock.h"
 #include "support/output.h"
 
-#define CTL(...) ARGS("iwcmctl", __VA_ARGS__)
 #define SHELL(script) "--", "sh", "-c", script
 
 static struct process tool;
-
-static void assert_runs(const char *const arguments[], int status, const char *text)
-{
-	ck_assert_msg(process_run(&tool, arguments) == status, "%.2000s", tool.line);
-	assert_says(tool, text);
-}
 
 static void set_up(void)
 {
@@ -49,7 +42,8 @@ static char *line_of(struct process *process)
 
 START_TEST(the_summary_groups_failures_and_names_what_was_injected)
 {
-	assert_runs(CTL("run", "--fault", "1 reject --count 2 --private-data 'not now'", "--fault",
+	assert_runs(&tool,
+	            CTL("run", "--fault", "1 reject --count 2 --private-data 'not now'", "--fault",
 	                "2 silence",
 	                SHELL("for i in 1 2; do iwcmctl connect 127.0.0.1:1; done; exit 7")),
 	            7, "private data \"not now\"");
@@ -75,7 +69,7 @@ START_TEST(the_summary_comes_as_json)
 START_TEST(the_daemon_is_the_commands_own_and_leaves_nothing)
 {
 	daemon_start(DEFAULTS);
-	assert_runs(CTL("fault", "add", "any", "reject"), 0, "fault 1");
+	assert_runs(&tool, CTL("fault", "add", "any", "reject"), 0, "fault 1");
 	process_start(&tool, CTL("run", "--private", SHELL("iwcmctl status --json")));
 
 	json_t *const status = json_loads(process_line(&tool), 0, NULL);
@@ -137,7 +131,7 @@ static const struct {
 
 START_TEST(a_mistake_keeps_the_program_from_starting)
 {
-	assert_runs(CTL("run", "--private", mistakes[_i].option, SHELL("touch $DIR/ran")),
+	assert_runs(&tool, CTL("run", "--private", mistakes[_i].option, SHELL("touch $DIR/ran")),
 	            mistakes[_i].status, mistakes[_i].message);
 	ck_assert_int_eq(access(rig_path("ran"), F_OK), -1);
 }
@@ -145,13 +139,14 @@ START_TEST(a_mistake_keeps_the_program_from_starting)
 START_TEST(env_prints_what_a_shell_can_read)
 {
 	daemon_start(DEFAULTS);
-	assert_runs(ARGS("sh", "-ec",
+	assert_runs(&tool,
+	            ARGS("sh", "-ec",
 	                 "cd $DIR; eval \"$(iwcmctl env --as roce --trace \"it's a $ trace\")\"; "
 	                 "echo \"$IWCM_AS $IWCM_TRACE $LD_PRELOAD\""),
 	            0, "/it's a $ trace ");
 	assert_says(tool, "roce /");
 	assert_says(tool, "/libiwcm-verbs.so\n");
-	assert_runs(CTL("env", "--private"), 2, "try iwcmctl run --private");
+	assert_runs(&tool, CTL("env", "--private"), 2, "try iwcmctl run --private");
 }
 
 START_TEST(wait_returns_once_a_port_listens)
@@ -163,7 +158,7 @@ START_TEST(wait_returns_once_a_port_listens)
 	ck_assert(bind(fd, &address.sa, addr_len(&address)) == 0 &&
 	          getsockname(fd, &address.sa, &(socklen_t){ sizeof(address) }) == 0);
 	snprintf(port, sizeof(port), "%u", addr_port(&address));
-	assert_runs(CTL("wait", "--port", port, "--timeout", "30ms"), 4, "after 0.03 s");
+	assert_runs(&tool, CTL("wait", "--port", port, "--timeout", "30ms"), 4, "after 0.03 s");
 	process_start(&tool, CTL("wait", "--port", port, "--timeout", "1h"));
 	ck_assert_int_eq(listen(fd, 1), 0);
 	ck_assert_int_eq(process_finish(&tool), 0);
@@ -171,14 +166,14 @@ START_TEST(wait_returns_once_a_port_listens)
 
 START_TEST(status_names_the_daemon)
 {
-	assert_runs(CTL("status"), 5, "no daemon");
+	assert_runs(&tool, CTL("status"), 5, "no daemon");
 	daemon_start(DEFAULTS);
 
 	const json_t *const status = json_from(CTL("status", "--json"));
 	ck_assert_int_eq(number_of(status, "pid"), daemon_pid());
 	ck_assert_str_eq(text_of(status, "socket"), getenv("IWCM_SOCKET"));
 	ck_assert_str_eq(text_of(status, "settings"), rig_path("iwcmd.conf"));
-	assert_runs(CTL("status"), 0, "listening  0\n");
+	assert_runs(&tool, CTL("status"), 0, "listening  0\n");
 }
 
 void add_tests(TCase *tests)

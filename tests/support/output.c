@@ -1,6 +1,13 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "support/output.h"
 
+void assert_runs(struct process *process, const char *const arguments[], int status,
+                 const char *text)
+{
+	ck_assert_msg(process_run(process, arguments) == status, "%.2000s", process->line);
+	assert_says(*process, text);
+}
+
 static json_t *parse(const char *text)
 {
 	static json_t *value;

@@ -11,6 +11,12 @@
 #define assert_says(process, text)                                                                 \
 	ck_assert_msg(strstr((process).line, text), "no \"%s\" in: %.2000s", text, (process).line)
 
+#define CTL(...) ARGS("iwcmctl", __VA_ARGS__)
+
+/* It must exit with this status, and have printed this text. Its output stays in process->line. */
+void assert_runs(struct process *process, const char *const arguments[], int status,
+                 const char *text);
+
 /* Each result lasts until the next call of either. */
 json_t *expect_line(struct process *process, const char *event);
 json_t *json_from(const char *const arguments[]);
