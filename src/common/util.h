@@ -10,6 +10,10 @@
 #define CONTAINER_OF(pointer, type, member)                                                        \
 	((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
+/* Looks a value up in an array of names, which may have gaps. */
+#define NAME_IN(names, value)                                                                      \
+	((size_t)(value) < ARRAY_LEN(names) && (names)[value] ? (names)[value] : "unknown")
+
 /* Keeps a function out of the path of a message, into which most others are inlined. */
 #define SLOW_PATH __attribute__((noinline, cold))
 

@@ -222,7 +222,7 @@ static void on_report(struct report *report)
 static void start(struct pairing *pairing, const struct iwcm_event *event)
 {
 	const bool has_dialled = pairing->state == PAIRING_DIALLING;
-	struct conn_handoff handoff = request_handoff(event);
+	struct conn_handoff handoff = conn_handoff_of(event);
 	struct iwcm_cause cause = { .status = -ECONNREFUSED, .reason = IWCM_REASON_OTHER_USER };
 
 	handoff.agreement.role = has_dialled ? IWCM_ROLE_ACTIVE : IWCM_ROLE_PASSIVE;

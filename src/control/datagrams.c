@@ -119,7 +119,7 @@ static void on_report(struct report *report)
 
 static void start(struct line *line, const struct iwcm_event *event)
 {
-	struct conn_handoff handoff = request_handoff(event);
+	struct conn_handoff handoff = conn_handoff_of(event);
 
 	handoff.agreement.role = IWCM_ROLE_BY_HAND; /* so either end may speak first */
 

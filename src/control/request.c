@@ -156,12 +156,6 @@ static void on_expiry(struct alarm *alarm)
 	reject(request, request->objection, INTRODUCTION_NOT_YET);
 }
 
-struct conn_handoff request_handoff(const struct iwcm_event *event)
-{
-	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
-		                      event->info.number };
-}
-
 /*
  * Whether a QP that nothing answers for is worth a wait. An RC peer that recovers from an error may
  * be back before ours is reset. A datagram never waits.

@@ -53,7 +53,4 @@ void requests_review(uint32_t qp_num);
 int request_accept(struct request *request, struct link_user *user, struct claim *claim);
 void request_reject(struct request *request, enum iwcm_reason reason);
 
-/* What the ESTABLISHED of either brings. */
-struct conn_handoff request_handoff(const struct iwcm_event *event);
-
 #endif

@@ -98,6 +98,12 @@ struct conn_handoff {
 	uint64_t id_number;
 };
 
+static inline struct conn_handoff conn_handoff_of(const struct iwcm_event *event)
+{
+	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
+		                      event->info.number };
+}
+
 /* conn.c */
 
 void conn_init(struct conn *conn, struct qp *qp);

@@ -7,9 +7,6 @@
 #include "common/introduction.h"
 #include "common/util.h"
 
-#define NAME_IN(names, value)                                                                      \
-	((size_t)(value) < ARRAY_LEN(names) && (names)[value] ? (names)[value] : "unknown")
-
 const char *rtr_name(enum iwcm_rtr rtr)
 {
 	static const char *const names[] = { [IWCM_RTR_NONE] = "none",

@@ -42,8 +42,7 @@ static bool start_peer(struct peer *peer, const struct iwcm_event *event)
 		                          .send_cq = &peer->cq,
 		                          .recv_cq = &peer->cq,
 		                          .raise = ignore_event };
-	struct conn_handoff handoff = { event->fd, event->memory_fd, event->info.agreement,
-		                        event->info.number };
+	struct conn_handoff handoff = conn_handoff_of(event);
 
 	handoff.agreement.receive_wait_ms = 0; /* none will ever be posted */
 	if (qp_init(&peer->qp, &config) != 0)

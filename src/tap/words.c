@@ -3,9 +3,6 @@
 
 #include <inttypes.h>
 
-#define NAME_IN(names, value)                                                                      \
-	((size_t)(value) < ARRAY_LEN(names) && (names)[value] ? (names)[value] : "unknown")
-
 struct subject subject_of_qp(const struct qp *qp)
 {
 	return (struct subject){ .id_number = qp->id_number, .qp_num = qp->number };

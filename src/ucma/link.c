@@ -18,16 +18,10 @@ void ucma_release_qp(struct ucma_id *id)
 	id->has_qp = false;
 }
 
-static struct conn_handoff handoff_of(const struct iwcm_event *event)
-{
-	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
-		                      event->info.number };
-}
-
 static void drop_held(struct ucma_id *id)
 {
 	if (id->held && id->held->fd >= 0) {
-		const struct conn_handoff handoff = handoff_of(id->held);
+		const struct conn_handoff handoff = conn_handoff_of(id->held);
 
 		conn_refuse(&handoff);
 	}
@@ -168,12 +162,14 @@ static void explain_failure(struct ucma_id *id, const struct iwcm_event *event,
 /* Over MPTCP, only the data path may know of a reset, and have yet to report it. */
 static void explain_close(struct ucma_id *id, const struct iwcm_event *event)
 {
-	const struct iwcm_cause found = claim_status(&id->claim, 0).cause;
-
-	if (event->status != 0)
+	if (event->status != 0) {
 		explain_failure(id, event, &event->info.cause);
-	else if (event->info.multipath && found.reason == IWCM_REASON_RESET)
-		explain_failure(id, event, &found);
+	} else if (event->info.multipath) {
+		const struct iwcm_cause found = claim_status(&id->claim, 0).cause;
+
+		if (found.reason == IWCM_REASON_RESET)
+			explain_failure(id, event, &found);
+	}
 }
 
 static void on_report(struct report *report)
@@ -319,7 +315,7 @@ static int hold(struct ucma_id *id, const struct iwcm_event *event, bool with_de
 /* On RoCE the depths are the QP's own business, and we allow the most. */
 static int start(struct ucma_id *id, const struct iwcm_event *event)
 {
-	struct conn_handoff handoff = handoff_of(event);
+	struct conn_handoff handoff = conn_handoff_of(event);
 
 	if (id->service == IWCM_SERVICE_ROCE)
 		handoff.agreement.ird = handoff.agreement.ord = QP_MAX_READS;
@@ -343,7 +339,7 @@ static struct iwcm_cause check_handoff(const struct ucma_id *id, const struct iw
  */
 static bool take_socket(struct ucma_id *id, const struct iwcm_event *event)
 {
-	const struct conn_handoff handoff = handoff_of(event);
+	const struct conn_handoff handoff = conn_handoff_of(event);
 	const bool waits = !id->has_qp || (id->service == IWCM_SERVICE_ROCE && !id->passive);
 	struct iwcm_cause cause = check_handoff(id, event);
 
