@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "common/addr.h"
+#include "common/clock.h"
 #include "common/descriptor.h"
 #include "common/util.h"
 #include "events/notifier.h"
@@ -111,6 +112,7 @@ struct rdma_ucm_event_resp *ucma_raise(struct ucma_id *owner, enum ucma_event_ty
 		return NULL;
 	*event = (struct ucma_event){
 		.owner = owner,
+		.raised_ns = clock_now_ns(),
 		.body = { .uid = owner->uid,
 		          .id = owner->number,
 		          .event = type,

@@ -46,6 +46,7 @@ struct ucma_event {
 	TAILQ_ENTRY(ucma_event) in_channel;
 	TAILQ_ENTRY(ucma_event) in_owner;
 	struct ucma_id *owner; /* the id that it counts for: for a request, the listener */
+	uint64_t raised_ns;
 	struct rdma_ucm_event_resp body;
 };
 
@@ -53,6 +54,7 @@ struct ucma_channel {
 	int fd;
 	TAILQ_HEAD(, ucma_event) events;
 	LIST_HEAD(, ucma_id) ids;
+	bool has_reader;
 	pthread_t reader;            /* the thread that took the latest event */
 	uint64_t reader_expected_ns; /* after a close event: how long to wait for its next read */
 	UT_hash_handle hh;

@@ -38,11 +38,25 @@ static void discard(struct ucma_id *id)
 	ucma_id_free(id);
 }
 
+/* Tells the daemon what the data path has found, and returns that. */
+static struct conn_status report(struct ucma_id *id)
+{
+	const struct conn_status status =
+		id->has_qp ? claim_status(&id->claim,
+	                                  id->daemon_disconnected ? INTEREST_ORDERLY_END : 0)
+			   : (struct conn_status){ .ended = true };
+
+	if (id->link.handle && id->has_qp)
+		conn_report(&status, &id->reported, link_channel(), id->link.handle);
+	id->reported = status;
+	return status;
+}
+
 void ucma_destroy(struct ucma_id *id)
 {
 	struct ucma_event *event;
 
-	ucma_link_sync(id); /* a report may still be on its way, with the reason for an end */
+	report(id); /* one may still be on its way, with the reason for an end */
 	while ((event = ucma_take_event(id->channel, id))) {
 		if (event->body.event == UCMA_CONNECT_REQUEST)
 			discard(ucma_id_find(event->body.id));
@@ -100,14 +114,8 @@ static bool has_all_data(const struct ucma_id *id, const struct conn_status *sta
 
 void ucma_link_sync(struct ucma_id *id)
 {
-	const struct conn_status status =
-		id->has_qp ? claim_status(&id->claim,
-	                                  id->daemon_disconnected ? INTEREST_ORDERLY_END : 0)
-			   : (struct conn_status){ .ended = true };
+	const struct conn_status status = report(id);
 
-	if (id->link.handle && id->has_qp)
-		conn_report(&status, &id->reported, link_channel(), id->link.handle);
-	id->reported = status;
 	if (id->service == IWCM_SERVICE_IWARP && id->held && !status.awaits_answer) {
 		raise_established(id, id->held);
 		drop_held(id);

@@ -11,6 +11,8 @@ DEVICE_FILES += \
 	src/ucma/link.c \
 	src/ucma/link.h \
 	src/ucma/qp_attr.c \
+	src/ucma/reader.c \
+	src/ucma/reader.h \
 	src/ucma/source_port.c \
 	src/ucma/source_port.h \
 	src/ucma/ucma.c \

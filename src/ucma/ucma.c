@@ -7,19 +7,14 @@
 #include <unistd.h>
 
 #include "common/addr.h"
-#include "common/clock.h"
-#include "common/syscalls.h"
 #include "control/fork.h"
 #include "control/personality.h"
 #include "control/verbose.h"
 #include "events/notifier.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
+#include "ucma/reader.h"
 #include "ucma/source_port.h"
-
-enum {
-	READER_GRACE_MS = 200,
-};
 
 static int create_id(struct ucma_call *call)
 {
@@ -64,12 +59,9 @@ static int get_event(struct ucma_call *call)
 {
 	struct ucma_event *const event = ucma_take_event(call->channel, NULL);
 
-	call->channel->reader_expected_ns = 0;
+	reader_note(call->channel, event);
 	if (!event)
 		return -EAGAIN;
-	call->channel->reader = pthread_self();
-	if (event->body.event == UCMA_DISCONNECTED || event->body.event == UCMA_TIMEWAIT_EXIT)
-		call->channel->reader_expected_ns = clock_after_ms(READER_GRACE_MS);
 	if (event->body.event == UCMA_CONNECT_RESPONSE ||
 	    (event->body.event == UCMA_ESTABLISHED && event->owner->response_due))
 		ucma_publish_source_port(event->owner);
@@ -192,6 +184,9 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 static int run(int fd, const struct command *command, struct ucma_call *call)
 {
 	link_enter();
+	if (command->run == destroy_id || command->run == migrate_id)
+		reader_await_events(command->run == destroy_id ? call->in.destroy.id
+		                                               : call->in.migrate.id);
 
 	const int error = run_locked(fd, command, call);
 	link_leave();
@@ -281,29 +276,13 @@ static struct ucma_id *next_to_destroy(const struct ucma_channel *channel)
 	return event ? event->owner : LIST_FIRST(&channel->ids);
 }
 
-/*
- * Many programs destroy a channel as soon as their work is flushed, and never stop the thread that
- * reads it. That is harmless while the thread is blocked, but crashes it if it is still handling
- * DISCONNECTED, which here follows the flush at once. So give it time to block again.
- */
-static bool reader_is_on_its_way(const struct ucma_channel *channel)
-{
-	return clock_now_ns() < channel->reader_expected_ns &&
-	       !pthread_equal(channel->reader, pthread_self());
-}
-
 void ucma_release(int fd)
 {
-	struct ucma_channel *channel;
-
 	link_enter();
-	while ((channel = ucma_channel_find(fd))) {
-		if (reader_is_on_its_way(channel)) {
-			link_leave();
-			sys_poll(NULL, 0, 1);
-			link_enter();
-			continue;
-		}
+	reader_await_return(fd);
+
+	struct ucma_channel *const channel = ucma_channel_find(fd);
+	if (channel) {
 		while (!LIST_EMPTY(&channel->ids))
 			ucma_destroy(next_to_destroy(channel));
 		ucma_channel_free(channel);

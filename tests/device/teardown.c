@@ -274,6 +274,41 @@ START_TEST(and_while_other_threads_take_their_events)
 	ck_assert_int_eq(channel->refcnt, 0);
 }
 
+static _Atomic bool has_seen_event;
+
+/* As the newest rping's thread, which a busy machine holds up between its two calls. */
+static void *poll_then_fetch(void *unused)
+{
+	struct rdma_cm_event *event;
+
+	for (int i = 0; i < 2; i++) {
+		require(poll(&(struct pollfd){ client.events->fd, POLLIN, 0 }, 1, -1) == 1);
+		has_seen_event = i == 1;
+		usleep(5000);
+		require(rdma_get_cm_event(client.events, &event) == 0);
+		rdma_ack_cm_event(event);
+	}
+	return NULL;
+}
+
+START_TEST(an_event_that_a_thread_has_polled_is_not_taken_from_it)
+{
+	pthread_t thread;
+
+	start_server(SETTINGS(0));
+	dial(NULL);
+	pthread_create(&thread, NULL, poll_then_fetch, NULL);
+	accept_next();
+	rdma_disconnect(server.id);
+	while (!has_seen_event)
+		sched_yield();
+	if (_i == 0)
+		ck_assert_int_eq(rdma_destroy_id(client.id), 0);
+	else
+		ck_assert_int_eq(rdma_migrate_id(client.id, server.events), 0);
+	ck_assert_int_eq(pthread_join(thread, NULL), 0);
+}
+
 void add_tests(TCase *tests)
 {
 	use_device(tests);
@@ -281,4 +316,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, a_qp_its_cq_and_its_id_can_go_under_traffic, transports);
 	add_table_test(tests, and_at_any_moment_of_the_handshake, transports);
 	add_table_test(tests, and_while_other_threads_take_their_events, transports);
+	tcase_add_loop_test(tests, an_event_that_a_thread_has_polled_is_not_taken_from_it, 0, 2);
 }
