@@ -19,7 +19,8 @@ pkgconfigdir = $(libdir)/pkgconfig
 pkgconfig_DATA = iwcm.pc iwcm-mpa.pc
 dist_doc_DATA = README.md LICENSE $(wildcard $(srcdir)/docs/*.md $(srcdir)/docs/*.svg)
 examplesdir = $(docdir)/examples
-dist_examples_DATA = examples/client.c examples/server.c
+dist_examples_DATA = examples/client.c examples/heartbeat.c examples/server.c
+dist_examples_SCRIPTS = examples/reconnect.sh
 
 EXTRA_DIST = .clang-format .clang-tidy autogen.sh debian scripts
 

@@ -45,15 +45,18 @@ enum iwcm_abi_op {
 	IWCM_ABI_LIST_FAULTS, /* no body; the reply is the user's iwcm_fault */
 	IWCM_ABI_CLEAR_FAULT, /* iwcm_abi_number */
 	IWCM_ABI_LEASE, /* iwcm_abi_number: the first QP number, or 0 for any; so is the reply */
-	IWCM_ABI_CONNECT_QP,  /* iwcm_abi_connect_qp */
-	IWCM_ABI_RESUME,      /* iwcm_abi_number: the highest odd handle so far */
-	IWCM_ABI_RESTORE,     /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
-	IWCM_ABI_COUNT,       /* iwcm_traffic: what a device has moved since it last said */
-	IWCM_ABI_LIST_PATHS,  /* iwcm_abi_number; the reply is that id's iwcm_path */
-	IWCM_ABI_LIST_IDLE,   /* iwcm_abi_idle: have the id listed until its LISTEN, CONNECT or
-	                         DESTROY */
+	IWCM_ABI_CONNECT_QP, /* iwcm_abi_connect_qp */
+	IWCM_ABI_RESUME,     /* iwcm_abi_number: the highest odd handle so far */
+	IWCM_ABI_RESTORE,    /* iwcm_abi_restore and, unless the role is BY_HAND, the TCP socket */
+	IWCM_ABI_COUNT,      /* iwcm_abi_count: what the id, if any, has moved since it last said */
+	IWCM_ABI_LIST_PATHS, /* iwcm_abi_number; the reply is that id's iwcm_path */
+	IWCM_ABI_LIST_IDLE,  /* iwcm_abi_idle: have the id listed until its LISTEN, CONNECT or
+	                        DESTROY */
 	IWCM_ABI_DUMP_CLOSED, /* like DUMP, for the ids that have closed recently */
 	IWCM_ABI_STATUS,      /* no body; the reply is an iwcm_status */
+	IWCM_ABI_ENROL,       /* no body: the link is a device's, and takes those notes */
+	IWCM_ABI_TALLY, /* iwcm_abi_number: a device's fault; the reply brings its iwcm_abi_tally */
+	IWCM_ABI_ASK,   /* iwcm_abi_ask; the reply is an iwcm_abi_device */
 };
 
 enum iwcm_abi_header_flags {
@@ -157,6 +160,39 @@ struct iwcm_abi_end {
 	uint64_t number;
 	uint32_t mode; /* enum iwcm_close_mode */
 	uint32_t reserved;
+};
+
+struct iwcm_abi_count {
+	uint64_t number; /* of the id, for when it has been destroyed; or 0 */
+	struct iwcm_traffic traffic;
+};
+
+/* A fault's count, in a sealed memfd. Devices share it, so that they need not wait for the daemon.
+ */
+struct iwcm_abi_tally {
+	uint64_t hits;  /* change it atomically, and never beyond the limit */
+	uint64_t limit; /* 0: none */
+};
+
+enum iwcm_abi_question {
+	IWCM_ABI_ASK_NOTHING, /* only the user's own devices; an answer shows that faults are in
+	                         force */
+	IWCM_ABI_ASK_OBJECTS,
+};
+
+/* For the next device after a link's number. ENOENT if there is none. */
+struct iwcm_abi_ask {
+	uint64_t after;
+	uint32_t pid;      /* 0: any */
+	uint32_t question; /* enum iwcm_abi_question */
+};
+
+/* A stream socket comes along, on which it answers, unless it has yet to read an earlier one. */
+struct iwcm_abi_device {
+	uint64_t number;
+	uint32_t pid;
+	uint32_t uid;
+	char comm[IWCM_COMM_LEN];
 };
 
 enum iwcm_abi_event_flags {

@@ -45,8 +45,8 @@ int iwcm_get_stats(struct iwcm_channel *channel, struct iwcm_stats *stats);
 int iwcm_get_status(struct iwcm_channel *channel, struct iwcm_status *status);
 
 /*
- * Adds a rule for the caller's own connects, and fills in its number. A connect meets the oldest
- * rule for its port. ENOSPC past IWCM_MAX_FAULTS.
+ * Adds a rule for the user's own connects or devices, and fills in its number. A connect meets the
+ * oldest rule for its port. ENOSPC past IWCM_MAX_FAULTS.
  */
 int iwcm_add_fault(struct iwcm_channel *channel, struct iwcm_fault *fault);
 

@@ -60,12 +60,22 @@ struct iwcm_tls_info {
 	char error[IWCM_TLS_TEXT_LEN];
 };
 
+/* What devices have moved, by any carrier. The bytes include their messages' headers. */
+struct iwcm_traffic {
+	uint64_t bytes_sent;
+	uint64_t bytes_received;
+	uint64_t dropped;  /* messages of UC and UD QPs */
+	uint64_t requests; /* of send queues, that have succeeded */
+	uint64_t receives; /* that have succeeded */
+};
+
 struct iwcm_id_detail {
 	struct iwcm_id_info info;
 	struct iwcm_tcp_stats tcp; /* now, or when the socket was closed */
 	struct iwcm_history history;
 	struct iwcm_tls_info tls;
-	uint64_t reserved[8];
+	struct iwcm_traffic traffic; /* as its device has last reported it */
+	uint64_t reserved[3];
 };
 
 /* How a connect or an incoming request turned out. */
@@ -76,13 +86,6 @@ enum iwcm_outcome {
 	IWCM_OUTCOME_TIMED_OUT,
 	IWCM_OUTCOME_FAILED,
 	IWCM_OUTCOME_COUNT,
-};
-
-/* What devices have moved, by any carrier. The bytes include their messages' headers. */
-struct iwcm_traffic {
-	uint64_t bytes_sent;
-	uint64_t bytes_received;
-	uint64_t dropped; /* messages of UC and UD QPs */
 };
 
 /* For the whole daemon, since it started. */
@@ -102,7 +105,7 @@ struct iwcm_stats {
 	uint64_t by_hand[IWCM_OUTCOME_COUNT];   /* RC and UC */
 	uint64_t datagrams[IWCM_OUTCOME_COUNT]; /* UD */
 	struct iwcm_traffic traffic;
-	uint64_t reserved[3];
+	uint64_t reserved[1];
 };
 
 /* Which daemon it is. Each text is terminated, and cut short if need be. */
@@ -115,17 +118,70 @@ struct iwcm_status {
 	uint64_t reserved[8];
 };
 
-/* A rule that makes one user's own connects go wrong. */
+/* The requests that IWCM_FAULT_COMPLETION picks from. */
+enum iwcm_fault_opcode {
+	IWCM_OPCODE_ANY, /* of the send queue */
+	IWCM_OPCODE_SEND,
+	IWCM_OPCODE_WRITE,
+	IWCM_OPCODE_READ,
+	IWCM_OPCODE_ATOMIC,
+	IWCM_OPCODE_RECV,
+};
+
+/* The calls that IWCM_FAULT_CALL can make fail. Each stands for its extended forms too. */
+enum iwcm_call {
+	IWCM_CALL_NONE,
+	/* Of libibverbs. */
+	IWCM_CALL_OPEN_DEVICE,
+	IWCM_CALL_QUERY_DEVICE,
+	IWCM_CALL_QUERY_PORT,
+	IWCM_CALL_ALLOC_PD,
+	IWCM_CALL_REG_MR,
+	IWCM_CALL_DEREG_MR,
+	IWCM_CALL_ALLOC_MW,
+	IWCM_CALL_CREATE_COMP_CHANNEL,
+	IWCM_CALL_CREATE_CQ,
+	IWCM_CALL_DESTROY_CQ,
+	IWCM_CALL_CREATE_SRQ,
+	IWCM_CALL_CREATE_AH,
+	IWCM_CALL_CREATE_QP,
+	IWCM_CALL_MODIFY_QP,
+	IWCM_CALL_DESTROY_QP,
+	IWCM_CALL_POST_SEND,
+	IWCM_CALL_POST_RECV,
+	IWCM_CALL_POST_SRQ_RECV,
+	IWCM_CALL_POLL_CQ,
+	IWCM_CALL_REQ_NOTIFY_CQ,
+	/* Of librdmacm. */
+	IWCM_CALL_BIND_ADDR,
+	IWCM_CALL_RESOLVE_ADDR,
+	IWCM_CALL_RESOLVE_ROUTE,
+	IWCM_CALL_LISTEN,
+	IWCM_CALL_CONNECT,
+	IWCM_CALL_ACCEPT,
+	IWCM_CALL_COUNT,
+};
+
+/* A rule that makes one user's own connects, requests or calls go wrong. */
 struct iwcm_fault {
 	uint64_t number; /* the daemon sets this, hits and uid */
 	uint64_t hits;
 	uint32_t uid;
-	uint32_t remaining; /* 0: every connect, until it is cleared */
+	uint32_t remaining; /* 0: every time, until it is cleared */
 	uint32_t after_ms;
-	uint16_t port; /* the peer's; 0: any */
+	uint16_t port; /* the listener's; 0: any */
 	uint16_t private_data_len;
-	uint8_t kind; /* enum iwcm_fault_kind */
-	uint8_t reserved[31];
+	uint8_t kind;   /* enum iwcm_fault_kind */
+	uint8_t status; /* enum ibv_wc_status */
+	uint8_t opcode; /* enum iwcm_fault_opcode */
+	uint8_t call;   /* enum iwcm_call */
+	uint32_t skip;  /* so many that match are spared first: on each QP, or of calls in each
+	                   process */
+	uint32_t min_size;
+	uint32_t placed; /* the bytes that take effect before a request fails; UINT32_MAX for all */
+	uint32_t for_ms; /* that the port stays down; 0: until it is cleared */
+	int32_t error;   /* a positive errno */
+	uint8_t reserved[8];
 	uint8_t private_data[IWCM_MAX_PRIVATE_DATA];
 };
 

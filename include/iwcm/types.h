@@ -308,6 +308,9 @@ enum iwcm_note_kind {
 	IWCM_NOTE_MISSED,   /* the monitor fell behind, and value notes were dropped */
 	IWCM_NOTE_PORTMAP,  /* info.portmap has changed; or a listener was asked for, by info.remote
 	                     */
+	/* Only a device gets these. */
+	IWCM_NOTE_FAULTS,   /* its user's faults have changed */
+	IWCM_NOTE_QUESTION, /* value is an enum iwcm_abi_question, and fd is for the answer */
 };
 
 /* The part of an IWCM_EVENT_MONITOR that says what happened. */
@@ -319,13 +322,20 @@ struct iwcm_note {
 	uint32_t value;
 };
 
-/* What fault injection does to a connect: see iwcm_add_fault(). */
+/* What fault injection does: see iwcm_add_fault(). */
 enum iwcm_fault_kind {
 	IWCM_FAULT_NONE,
+	/* To a connect. */
 	IWCM_FAULT_REJECT,  /* with the private data; nothing is sent */
 	IWCM_FAULT_DELAY,   /* start after_ms late */
 	IWCM_FAULT_SILENCE, /* time out; nothing is sent */
 	IWCM_FAULT_RESET,   /* after_ms after it is established */
+	/* Inside the verbs device. */
+	IWCM_FAULT_COMPLETION, /* a request fails with the status */
+	IWCM_FAULT_SLOW,       /* each request leaves after_ms late */
+	IWCM_FAULT_STALL,      /* data stops after_ms into a connection, which stays */
+	IWCM_FAULT_CALL,       /* the call fails with the error */
+	IWCM_FAULT_PORT_DOWN,  /* after_ms from now, or from the opening of the device */
 };
 
 #endif

@@ -224,8 +224,9 @@ struct cm_node {
 	enum cm_pairing pairing;
 	struct cm_node *partner;         /* while both ends exist; else NULL */
 	enum iwcm_reason partner_reason; /* why the partner ended, if it has */
-	bool peer_extensions;            /* the partner's owner set IWCM_CONN_EXTENSIONS */
-	struct cm_tuple tuple;           /* its key while it is DIALLING or REJOINING */
+	uint16_t partner_terminate;
+	bool peer_extensions;  /* the partner's owner set IWCM_CONN_EXTENSIONS */
+	struct cm_tuple tuple; /* its key while it is DIALLING or REJOINING */
 	UT_hash_handle by_tuple;
 };
 

@@ -169,6 +169,10 @@ static void record(struct cm_step *step, enum iwcm_reason reason)
 	                                                                 : reason);
 	node->cause.from_partner |= step->input->from_peer;
 	node->cause.terminate = reason_is_terminate(reason) ? step->input->terminate : 0;
+	if (node->partner && reason_is_terminate(reason))
+		node->partner->partner_terminate = step->input->terminate;
+	if (node->cause.from_partner && terminate_is_injected(node->partner_terminate))
+		node->cause.terminate = node->partner_terminate;
 	if (node->is_struck && is_work_of_fault(reason))
 		node->cause.terminate = IWCM_CAUSE_INJECTED;
 	if (!cm_was_established(node) || !reason_is_orderly(reason))

@@ -14,6 +14,11 @@ static const struct {
 	const char *text;
 } terminates[] = {
 	{ 0x0000, "its sender had a local error, such as a bad lkey or a full CQ" },
+	{ 0x00f0, "a fault was injected into a request of its sender" },
+	{ 0x00f1, "a fault was injected, as if a key had been refused" },
+	{ 0x00f2, "a fault was injected, as if a request had been refused" },
+	{ 0x00f3, "a fault was injected, as if a Send were too long for its receive" },
+	{ 0x00f4, "a fault was injected into a receive of its sender" },
 	{ 0x0100, "a Read or atomic named an unknown rkey" },
 	{ 0x0101, "a Read or atomic was out of bounds" },
 	{ 0x0102, "a Read or atomic lacked the access right" },
@@ -50,7 +55,8 @@ static const struct {
 
 const char *terminate_text(uint16_t code)
 {
-	const uint16_t meant = code <= UINT8_MAX ? 0 : code; /* a local error may have any code */
+	/* A local error may have any code. */
+	const uint16_t meant = code <= UINT8_MAX && !terminate_is_injected(code) ? 0 : code;
 
 	for (size_t i = 0; i < ARRAY_LEN(terminates); i++) {
 		if (terminates[i].code == meant)
@@ -124,7 +130,8 @@ bool cause_has_terminate(const struct iwcm_cause *cause)
 static const char *whose(const struct iwcm_cause *cause)
 {
 	if (cause_is_injected(cause))
-		return "a fault was injected, as if ";
+		return cause->from_partner ? "at the other end, a fault was injected, and "
+		                           : "a fault was injected, as if ";
 	switch (cause->reason) {
 	case IWCM_REASON_TLS_WRONG_PURPOSE:
 	case IWCM_REASON_TLS_WRONG_AUTHORITY:

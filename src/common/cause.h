@@ -3,11 +3,14 @@
 #ifndef COMMON_CAUSE_H
 #define COMMON_CAUSE_H
 
-#include <iwcm/types.h>
+#include <iwcm/records.h>
 #include <stdbool.h>
 
 enum {
 	CAUSE_TEXT_LEN = 256,
+	/* The Terminates by which a device tells of an injected fault. */
+	TERMINATE_FIRST_INJECTED = 0x00f0,
+	TERMINATE_LAST_INJECTED = 0x00f4,
 };
 
 #define REASON_COUNT (IWCM_REASON_TLS_BAD_CRL + 1)
@@ -71,9 +74,15 @@ const char *portmap_text(enum iwcm_portmap portmap);
 /* Whether cause->terminate holds a code. */
 bool cause_has_terminate(const struct iwcm_cause *cause);
 
+static inline bool terminate_is_injected(uint16_t code)
+{
+	return code >= TERMINATE_FIRST_INJECTED && code <= TERMINATE_LAST_INJECTED;
+}
+
 static inline bool cause_is_injected(const struct iwcm_cause *cause)
 {
-	return cause->terminate == IWCM_CAUSE_INJECTED && !reason_is_terminate(cause->reason);
+	return reason_is_terminate(cause->reason) ? terminate_is_injected(cause->terminate)
+	                                          : cause->terminate == IWCM_CAUSE_INJECTED;
 }
 
 /* Such as "no MPA Reply came in time (reply_timeout, Connection timed out)". */
@@ -81,5 +90,10 @@ struct cause_text cause_format(const struct iwcm_cause *cause);
 
 /* For a call that has failed: the cause that EDQUOT stands for there, or else the errno's words. */
 struct cause_text cause_format_errno(int error, enum iwcm_reason limit);
+
+static inline bool fault_is_for_devices(const struct iwcm_fault *fault)
+{
+	return fault->kind >= IWCM_FAULT_COMPLETION;
+}
 
 #endif

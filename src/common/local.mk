@@ -20,9 +20,13 @@ libcommon_la_SOURCES = \
 	src/common/introduction.h \
 	src/common/lines.h \
 	src/common/lock.h \
+	src/common/mistakes.h \
 	src/common/names.c \
+	src/common/objects.h \
 	src/common/packet.c \
 	src/common/packet.h \
+	src/common/pcapng.h \
 	src/common/syscalls.h \
+	src/common/traffic.h \
 	src/common/tsan.h \
 	src/common/util.h

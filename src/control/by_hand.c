@@ -44,7 +44,8 @@ struct pairing {
 	uint32_t receive_psn;
 	uint32_t pause_ms;
 	uint64_t give_up_ns;
-	atomic_bool is_explained; /* the daemon has said why it ended. Engines read this */
+	_Atomic uint64_t id_number; /* of its latest try. Engines read this, and the next */
+	atomic_bool is_explained;   /* the daemon has said why it ended */
 	bool is_impatient; /* UC: the peer has had its time, so work waits for one dial at most */
 };
 
@@ -66,8 +67,9 @@ static void dissolve(struct pairing *pairing)
 
 static void report_failure(const struct pairing *pairing, const struct iwcm_cause *cause)
 {
-	verbose_pair_failure(pairing->qp_num, pairing->peer_qp_num, &pairing->route.destination,
-	                     cause);
+	verbose_pair_failure(
+		(struct subject){ .id_number = pairing->id_number, .qp_num = pairing->qp_num },
+		pairing->peer_qp_num, &pairing->route.destination, cause);
 }
 
 static void explain(const struct claim *claim)
@@ -259,6 +261,7 @@ static void on_event(struct link_user *user, const struct iwcm_event *event)
 	struct pairing *const pairing = CONTAINER_OF(user, struct pairing, link);
 	const struct iwcm_cause failure = request_failure(event);
 
+	pairing->id_number = event->info.number;
 	if (event->type == IWCM_EVENT_ESTABLISHED)
 		start(pairing, event);
 	else if (event->type == IWCM_EVENT_DISCONNECTED)

@@ -11,6 +11,7 @@
 #include "engine/reports.h"
 #include "events/async.h"
 #include "events/notifier.h"
+#include "tap/tools.h"
 
 static _Atomic pid_t owner;
 
@@ -24,10 +25,12 @@ static void before_fork(void)
 	reports_before_fork();
 	channels_before_fork();
 	async_before_fork();
+	lock_take(&tools_lock);
 }
 
 static void after_fork(bool in_child)
 {
+	lock_release(&tools_lock);
 	async_after_fork(in_child);
 	channels_after_fork(in_child);
 	reports_after_fork(in_child);

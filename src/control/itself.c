@@ -33,7 +33,8 @@ static void explain(const struct claim *claim)
 	const struct loop *const loop = CONTAINER_OF(claim, struct loop, claim);
 
 	if (claim->status.cause.reason != IWCM_REASON_LOCAL_CLOSE)
-		verbose_pair_failure(loop->qp_num, loop->qp_num, NULL, &claim->status.cause);
+		verbose_pair_failure((struct subject){ .qp_num = loop->qp_num }, loop->qp_num, NULL,
+		                     &claim->status.cause);
 }
 
 static void on_report(struct report *report)
@@ -87,7 +88,7 @@ static void on_event(struct link_user *user, const struct iwcm_event *event)
 	if (!error || error == -ECONNABORTED)
 		return;
 	verbose_pair_failure(
-		loop->qp_num, loop->qp_num, NULL,
+		(struct subject){ .qp_num = loop->qp_num }, loop->qp_num, NULL,
 		&(struct iwcm_cause){ .status = error, .reason = IWCM_REASON_SYSTEM_ERROR });
 	claim_abort(&loop->claim);
 }

@@ -10,12 +10,14 @@
 #include "control/alarm.h"
 #include "control/port_watch.h"
 #include "control/qp_number.h"
+#include "control/questions.h"
+#include "control/rules.h"
 #include "control/verbose.h"
 #include "engine/engine.h"
 #include "engine/reports.h"
 #include "engine/spawn.h"
 #include "engine/traffic.h"
-#include "libiwcm/traffic.h"
+#include "libiwcm/device.h"
 
 enum {
 	EVENTS_PER_ROUND = 64,
@@ -82,6 +84,15 @@ static void raise_path_migration(const struct iwcm_id_info *info)
 		qp->config.raise(qp, IBV_EVENT_PATH_MIG);
 }
 
+/* Any other note may stand for one about faults that we have missed. */
+static void take_note(const struct iwcm_event *event)
+{
+	if (event->note.kind != IWCM_NOTE_QUESTION)
+		rules_refresh(channel);
+	else if (event->fd >= 0)
+		question_answer(event->note.value, event->fd);
+}
+
 static void take_events(void)
 {
 	struct iwcm_event event;
@@ -95,7 +106,9 @@ static void take_events(void)
 
 		struct link_user *const user = event.context;
 		event.fd = descriptor_keep(event.fd);
-		if (event.type == IWCM_EVENT_PATH_MIG)
+		if (event.type == IWCM_EVENT_MONITOR)
+			take_note(&event);
+		else if (event.type == IWCM_EVENT_PATH_MIG)
 			raise_path_migration(&event.info);
 		else
 			user->on_event(user, &event);
@@ -124,12 +137,14 @@ static void run_control_thread(void)
 	}
 }
 
+static void count_item(const struct traffic_item *item)
+{
+	device_count(channel, item->handle, &item->count);
+}
+
 static void count_traffic(struct report *report)
 {
-	const struct iwcm_traffic traffic = traffic_take();
-
-	if (channel)
-		traffic_count(channel, &traffic);
+	traffic_drain(channel ? count_item : NULL);
 }
 
 /* Returns 0 or a negative errno. */
@@ -169,8 +184,21 @@ int link_open(void)
 		return error;
 	state = LINK_WATCHED;
 	generation++;
-	port_watch_start(); /* for a forked child, which has inherited its open device */
+	device_enrol(channel);
+	rules_refresh(channel); /* before the call that has brought us here goes on */
+	port_watch_start();     /* for a forked child, which has inherited its open device */
 	return 0;
+}
+
+void link_open_for_faults(void)
+{
+	static atomic_bool has_looked;
+
+	if (atomic_exchange(&has_looked, true) || !rules_are_waiting())
+		return;
+	link_enter();
+	link_open();
+	link_leave();
 }
 
 void link_before_fork(void)
@@ -190,7 +218,7 @@ static void forget_link(void)
 			user->on_link_lost(user);
 	}
 	alarms_forget();
-	traffic_take();
+	traffic_drain(NULL);
 	iwcm_close(channel);
 	channel = NULL;
 	state = LINK_NONE;

@@ -38,6 +38,12 @@ void link_prepare(void);
 /* Links, and starts the control thread, if need be. Returns 0 or a negative errno. */
 int link_open(void);
 
+/*
+ * The same if the user has faults for devices, which may be meant for calls that need no daemon. It
+ * looks only the first time, and takes the lock itself.
+ */
+void link_open_for_faults(void);
+
 /* Good after link_open(), and whenever some user has a handle. */
 struct iwcm_channel *link_channel(void);
 

@@ -1,8 +1,8 @@
 DEVICE_FILES += \
-	src/control/alarm.c \
-	src/control/alarm.h \
 	src/control/addresses.c \
 	src/control/addresses.h \
+	src/control/alarm.c \
+	src/control/alarm.h \
 	src/control/by_hand.c \
 	src/control/by_hand.h \
 	src/control/datagrams.c \
@@ -23,9 +23,13 @@ DEVICE_FILES += \
 	src/control/port_watch.h \
 	src/control/qp_number.c \
 	src/control/qp_number.h \
+	src/control/questions.c \
+	src/control/questions.h \
 	src/control/request.c \
 	src/control/request.h \
 	src/control/route.c \
 	src/control/route.h \
+	src/control/rules.c \
+	src/control/rules.h \
 	src/control/verbose.c \
 	src/control/verbose.h

@@ -15,6 +15,7 @@
 #include "control/gids.h"
 #include "engine/spawn.h"
 #include "events/async.h"
+#include "tap/faults.h"
 #include "tap/say.h"
 
 enum {
@@ -36,7 +37,7 @@ static const struct gid_table *_Atomic known_gids;
 
 bool port_is_active(void)
 {
-	return carrier != CARRIER_LOST;
+	return carrier != CARRIER_LOST && !faults_cut_port();
 }
 
 static bool has_carrier(void)
@@ -63,7 +64,7 @@ static void review(void)
 		carrier = CARRIER_PRESENT;
 	else if (before == CARRIER_PRESENT)
 		carrier = CARRIER_LOST;
-	if (before != CARRIER_NEVER_SEEN && before != carrier) {
+	if (before != CARRIER_NEVER_SEEN && before != carrier && !faults_cut_port()) {
 		say(NO_SUBJECT,
 		    port_is_active() ? "the port is active again"
 		                     : "the port is down: no interface with a GID has a carrier");

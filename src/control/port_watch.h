@@ -18,7 +18,7 @@ bool port_watch_stop(void);
 
 /*
  * The port goes down when the last interface with a GID loses its link. A host that never had one
- * still has loopback, so its port is active. This one takes no lock.
+ * still has loopback, so its port is active. A fault can take it down too. This one takes no lock.
  */
 bool port_is_active(void);
 

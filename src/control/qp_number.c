@@ -33,6 +33,11 @@ static struct {
 	uint64_t cursor;         /* counts through all their numbers, round and round */
 } blocks;
 
+struct numbered_endpoint *qp_number_first(void)
+{
+	return qps;
+}
+
 struct numbered_endpoint *qp_number_find(uint32_t number)
 {
 	struct numbered_endpoint *qp;

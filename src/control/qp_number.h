@@ -23,6 +23,9 @@ void qp_number_take_back(struct numbered_endpoint *qp);
 /* NULL if there is none. */
 struct numbered_endpoint *qp_number_find(uint32_t number);
 
+/* Any one, and through hh.next all the others. */
+struct numbered_endpoint *qp_number_first(void);
+
 /*
  * Listens at the port of this number, unless it does so already. Returns 0 or a negative errno:
  * -EADDRINUSE for a QP of our parent's, while that has the port.

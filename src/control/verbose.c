@@ -116,11 +116,11 @@ static const char *hint_for(const struct iwcm_cause *cause)
 	}
 }
 
-void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+void verbose_pair_failure(struct subject subject, uint32_t peer_qp_num, const struct in6_addr *gid,
                           const struct iwcm_cause *cause)
 {
-	say((struct subject){ .qp_num = qp_num }, "connected by hand to QP %u%s: %s%s", peer_qp_num,
-	    format_gid(gid).text, cause_format(cause).text, hint_for(cause));
+	say(subject, "connected by hand to QP %u%s: %s%s", peer_qp_num, format_gid(gid).text,
+	    cause_format(cause).text, hint_for(cause));
 }
 
 void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,

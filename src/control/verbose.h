@@ -7,7 +7,7 @@
 #include "tap/say.h"
 
 /* gid may be NULL. */
-void verbose_pair_failure(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
+void verbose_pair_failure(struct subject subject, uint32_t peer_qp_num, const struct in6_addr *gid,
                           const struct iwcm_cause *cause);
 void verbose_datagrams_dropped(uint32_t qp_num, uint32_t peer_qp_num, const struct in6_addr *gid,
                                const struct iwcm_cause *cause);

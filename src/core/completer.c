@@ -19,19 +19,28 @@ static bool first_is_through(const struct qp *qp)
 	                                     : qp->sq.wqes.head < qp->requester.carried;
 }
 
-void completer_retire(struct qp *qp)
+void completer_take_finished(struct qp *qp)
 {
 	struct wq *const sq = &qp->sq;
 
 	while (sq->wqes.head < qp->requester.next && first_is_through(qp)) {
-		if (wq_first(sq)->signalled) {
+		const struct wqe *const wqe = wq_first(sq);
+
+		if (IS_TAPPED(qp) && !steer_completion(qp))
+			return;
+		if (wqe->signalled) {
 			qp_complete(qp, sq, IBV_WC_SUCCESS, false);
 		} else {
-			TAP(qp, completed, wq_first(sq), IBV_WC_SUCCESS);
 			sq->wqes.head++;
 			sq->used--;
+			TAP(qp, completed, wqe, IBV_WC_SUCCESS);
 		}
 	}
+}
+
+void completer_retire(struct qp *qp)
+{
+	completer_take_finished(qp);
 	if (qp->overflowed)
 		qp_terminate(qp, ERROR_LOCAL);
 	if (qp->tells_drained && !qp_has_sends(qp)) {
@@ -181,6 +190,7 @@ SLOW_PATH enum qp_error completer_take_rnr(struct qp *qp, const struct packet *p
 	go_back(qp, first);
 	qp->requester.state = REQUESTER_AWAITS_READY;
 	qp->requester.rnr_timer = packet->rnr_timer;
+	TAP(qp, lacks_receive, false);
 	return ERROR_NONE;
 }
 
@@ -196,6 +206,7 @@ static enum ibv_wc_status status_of(enum qp_error error)
 {
 	switch (error) {
 	case ERROR_TOO_LONG:
+	case ERROR_INJECTED_TOO_LONG:
 	case ERROR_INVALID_REQUEST:
 	case ERROR_OPCODE:
 		return IBV_WC_REM_INV_REQ_ERR;
@@ -207,6 +218,8 @@ static enum ibv_wc_status status_of(enum qp_error error)
 /* The WQE that a Terminate is about, or NULL. It follows all that is owed for earlier ones. */
 static struct wqe *culprit_of(struct qp *qp, enum qp_error error)
 {
+	if (error == ERROR_INJECTED_ACCESS || error == ERROR_INJECTED_REQUEST)
+		return NULL;
 	if (qp->rules == RULES_INFINIBAND)
 		return wq_is_empty(&qp->sq) ? NULL : wq_first(&qp->sq);
 
@@ -225,8 +238,12 @@ static struct wqe *culprit_of(struct qp *qp, enum qp_error error)
 SLOW_PATH enum qp_error completer_take_terminate(struct qp *qp, const struct packet *packet)
 {
 	/* On InfiniBand, a peer's own trouble shows only as its silence. */
-	if (qp->rules == RULES_INFINIBAND && packet->error == ERROR_LOCAL)
+	if (qp->rules == RULES_INFINIBAND &&
+	    (packet->error == ERROR_LOCAL || packet->error == ERROR_INJECTED)) {
+		qp->error = packet->error;
 		return ERROR_NONE;
+	}
+	steer_release_completions(qp);
 
 	struct wqe *const culprit = culprit_of(qp, packet->error);
 	if (culprit)

@@ -55,6 +55,12 @@ void cq_destroy(struct cq *cq);
 /* Has a new CQ stamp its completions. Returns false if memory has run out. */
 bool cq_set_clock(struct cq *cq, struct stamp (*clock)(void));
 
+/* A new CQ never uses its spare room, so every slot is held until its completion is polled. */
+static inline void cq_hold_all_slots(struct cq *cq)
+{
+	cq->spare = INT64_MIN / 2;
+}
+
 /* Returns 0, ENOMEM, or EINVAL if it holds more than that. */
 int cq_resize(struct cq *cq, uint32_t capacity);
 

@@ -31,6 +31,8 @@ bool qp_next_datagram(struct qp *qp, struct datagram *datagram, struct payload *
 	const bool fits = wqe->len <= DATAGRAM_MAX_LEN;
 
 	payload_clear(payload);
+	if (IS_TAPPED(qp) && !steer_next_datagram(qp))
+		return false;
 	if (!fits || !buffers_gather(&qp->config.keys, wqe, wqe->len, payload)) {
 		wqe->failure = fits ? IBV_WC_LOC_PROT_ERR : IBV_WC_LOC_LEN_ERR;
 		qp_flush(qp);
@@ -158,7 +160,7 @@ enum datagram_fate qp_receive_datagram(struct qp *qp, const struct origin *origi
                                        const struct datagram *datagram, bool may_wait)
 {
 	if (qp->state < QP_RTR || qp->state == QP_ERROR || datagram->qkey != qp->attr.qkey ||
-	    datagram->len > DATAGRAM_MAX_LEN)
+	    datagram->len > DATAGRAM_MAX_LEN || TAP_SAYS(qp, is_stalled))
 		return drop(qp, origin, datagram);
 
 	struct wqe *const wqe = responder_next_receive(qp);
@@ -168,6 +170,8 @@ enum datagram_fate qp_receive_datagram(struct qp *qp, const struct origin *origi
 		qp->responder.state = RESPONDER_AWAITS_RECEIVE;
 		return DATAGRAM_WAITS;
 	}
+	if (IS_TAPPED(qp) && !steer_datagram_receive(qp, wqe))
+		return DATAGRAM_DROPPED;
 
 	const enum ibv_wc_status status = place(qp, wqe, origin, datagram);
 	if (status != IBV_WC_SUCCESS)

@@ -12,6 +12,15 @@
 enum qp_error {
 	ERROR_NONE = -1,
 	ERROR_LOCAL = 0x0000,
+	/*
+	 * A local error may have any code, so a stranger takes these for one. They tell a peer of
+	 * ours that a fault was injected, and what its own part in the real error would have been.
+	 */
+	ERROR_INJECTED = 0x00f0,
+	ERROR_INJECTED_ACCESS = 0x00f1,   /* it is to act as if it had refused a key */
+	ERROR_INJECTED_REQUEST = 0x00f2,  /* or a request */
+	ERROR_INJECTED_TOO_LONG = 0x00f3, /* its Send has not fitted our receive */
+	ERROR_INJECTED_RECEIVE = 0x00f4,  /* or that has failed otherwise */
 	/* Of a Read or an atomic. */
 	ERROR_READ_BAD_KEY = 0x0100,
 	ERROR_READ_BOUNDS = 0x0101,
@@ -52,6 +61,11 @@ static inline bool error_is_about_access(enum qp_error error)
 	const int class = error & ERROR_CLASS_MASK;
 
 	return class == ERROR_CLASS_PROTECTION || class == ERROR_CLASS_TAGGED;
+}
+
+static inline bool error_is_injected(enum qp_error error)
+{
+	return error >= ERROR_INJECTED && error <= ERROR_INJECTED_RECEIVE;
 }
 
 #endif

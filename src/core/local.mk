@@ -12,6 +12,8 @@ libcore_la_SOURCES = \
 	src/core/key_table.c \
 	src/core/key_table.h \
 	src/core/local_work.c \
+	src/core/names.c \
+	src/core/names.h \
 	src/core/packet.h \
 	src/core/packets.c \
 	src/core/post.c \
@@ -25,6 +27,7 @@ libcore_la_SOURCES = \
 	src/core/roles.h \
 	src/core/srq.c \
 	src/core/srq.h \
+	src/core/steering.c \
 	src/core/tap.h \
 	src/core/unreliable.c \
 	src/core/window.c \

@@ -36,6 +36,11 @@ static bool work_is_started(const struct qp *qp)
 	return requester_may_go_on(qp) && wq_at(&qp->sq, qp->requester.next)->state != WQE_POSTED;
 }
 
+static bool make_request(struct qp *qp, const struct outgoing *out)
+{
+	return IS_TAPPED(qp) ? steer_next_request(qp, out) : requester_next(qp, out);
+}
+
 /*
  * Responses alternate with our own messages, since a peer can always have another Read out. Under
  * iWARP's rules messages never interleave, which siw could not take.
@@ -43,11 +48,11 @@ static bool work_is_started(const struct qp *qp)
 static bool make_message(struct qp *qp, const struct outgoing *out)
 {
 	if (!qp_owes_response(qp))
-		return requester_next(qp, out);
+		return make_request(qp, out);
 
 	const bool work_goes_first = work_is_started(qp) || qp->requester.goes_next;
 	qp->requester.goes_next = false;
-	if (work_goes_first && requester_next(qp, out))
+	if (work_goes_first && make_request(qp, out))
 		return true;
 	if (qp->state == QP_ERROR || (work_is_started(qp) && qp->rules == RULES_IWARP))
 		return false;
@@ -118,7 +123,11 @@ static enum qp_error take(struct qp *qp, const struct packet *packet)
 
 enum qp_error qp_receive(struct qp *qp, const struct packet *packet)
 {
+	const enum qp_error injected = IS_TAPPED(qp) ? steer_arrival(qp, packet) : ERROR_NONE;
+
 	assert(packet->type < PACKET_TYPE_COUNT);
+	if (injected != ERROR_NONE)
+		return injected;
 	if (qp->rules == RULES_UNRELIABLE)
 		return responder_take_unreliably(qp, packet);
 	if (qp->state == QP_ERROR ||

@@ -178,6 +178,8 @@ static int post_send(struct qp *qp, const struct ibv_send_wr *wr)
 		return error;
 
 	const struct verb *const verb = &verbs[wr->opcode];
+	if (TAP_SAYS(qp, is_full))
+		return refuse_for_room(qp, wr);
 	if (verb->data == DATA_NONE)
 		return post_local_work(qp, wr);
 

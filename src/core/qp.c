@@ -15,7 +15,7 @@ static void forget_connection(struct qp *qp)
 	};
 	qp->responder = (struct responder){ .limit = UINT64_MAX };
 	qp->rules = qp->config.service == SERVICE_UD ? RULES_DATAGRAM : RULES_UNCONNECTED;
-	qp->id_number = 0;
+	qp->label = (struct qp_label){ 0 };
 	qp->ending = ENDING_NONE;
 	qp->error = ERROR_NONE;
 	qp->heard_peer = qp->peer_is_ours = qp->overflowed = false;
@@ -112,6 +112,7 @@ void qp_close(struct qp *qp)
 
 void qp_lose_peer(struct qp *qp)
 {
+	steer_release_completions(qp);
 	if (qp->config.srq)
 		srq_stop_waiting(qp->config.srq, &qp->waiter);
 	qp->responder.state = RESPONDER_READY;
@@ -156,14 +157,34 @@ static void enter_error(struct qp *qp, enum qp_ending ending)
 		responses->head = responses->tail;
 }
 
-/* On InfiniBand, a Terminate from the peer is a failed work request and no more. */
-static void announce_error(struct qp *qp)
+/* Why this end has refused a request, or is to act as if it had. ERROR_LOCAL if neither. */
+static enum qp_error refusal_of(const struct qp *qp)
 {
 	const bool terminates = qp->ending == ENDING_SENT_TERMINATE;
 
-	if (terminates && error_is_about_access(qp->error))
+	switch (qp->error) {
+	case ERROR_INJECTED:
+		return ERROR_LOCAL;
+	case ERROR_INJECTED_ACCESS:
+		return terminates ? ERROR_LOCAL : ERROR_TAGGED_BAD_KEY;
+	case ERROR_INJECTED_REQUEST:
+		return terminates ? ERROR_LOCAL : ERROR_INVALID_REQUEST;
+	case ERROR_INJECTED_RECEIVE:
+		return terminates && qp->rules == RULES_INFINIBAND ? ERROR_UNSPECIFIED
+		                                                   : ERROR_LOCAL;
+	default:
+		return terminates ? qp->error : ERROR_LOCAL;
+	}
+}
+
+/* On InfiniBand, a Terminate from the peer is a failed work request and no more. */
+static void announce_error(struct qp *qp)
+{
+	const enum qp_error refusal = refusal_of(qp);
+
+	if (error_is_about_access(refusal))
 		qp->config.raise(qp, IBV_EVENT_QP_ACCESS_ERR);
-	else if (terminates && qp->error != ERROR_LOCAL)
+	else if (refusal != ERROR_LOCAL)
 		qp->config.raise(qp, IBV_EVENT_QP_REQ_ERR);
 	else if (qp->overflowed || (qp->ending != ENDING_FLUSHED && !qp_outlasts_peer(qp)))
 		qp->config.raise(qp, IBV_EVENT_QP_FATAL);
@@ -173,14 +194,17 @@ static void announce_error(struct qp *qp)
 
 static void flush_queue(struct qp *qp, struct wq *wq)
 {
-	while (!wq_is_empty(wq))
+	for (; !wq_is_empty(wq); wq->failed++) {
+		wq_first(wq)->state = WQE_FAILED;
 		qp_complete(qp, wq, wq_first(wq)->failure, false);
+	}
 }
 
 SLOW_PATH void qp_fail(struct qp *qp, enum qp_ending ending)
 {
 	const bool is_new = qp->state != QP_ERROR;
 
+	steer_release_completions(qp);
 	TAP(qp, failing, ending == ENDING_GOT_TERMINATE);
 	flush_queue(qp, &qp->sq);
 	flush_queue(qp, &qp->rq);
@@ -208,13 +232,16 @@ void qp_discard(struct qp *qp)
 	wq_discard(&qp->sq);
 	wq_discard(&qp->rq);
 	enter_error(qp, ENDING_FLUSHED);
+	if (qp->config.tap)
+		steer_discard(qp);
 }
 
 void qp_give_up(struct qp *qp, enum ibv_wc_status status)
 {
+	steer_release_completions(qp);
+
 	const uint64_t culprit =
 		status == IBV_WC_RNR_RETRY_EXC_ERR ? qp->requester.next : qp->sq.wqes.head;
-
 	if (culprit < qp->sq.wqes.tail)
 		wq_at(&qp->sq, culprit)->failure = status;
 	qp_flush(qp);

@@ -7,6 +7,8 @@
 #ifndef CORE_QP_H
 #define CORE_QP_H
 
+#include <iwcm/types.h>
+
 #include "core/buffers.h"
 #include "core/cq.h"
 #include "core/srq.h"
@@ -68,6 +70,7 @@ struct qp_config {
 	struct srq *srq; /* may be NULL */
 	struct ibv_qp_cap cap;
 	bool signal_all;
+	bool is_strict;     /* a Send waits for a receive no longer than it would on a card */
 	struct qp_tap *tap; /* may be NULL */
 	/* Raises an asynchronous event. It must not call the core. */
 	void (*raise)(struct qp *qp, enum ibv_event_type type);
@@ -132,6 +135,17 @@ struct responder {
 	struct response refused; /* the Read that our Terminate is about, if it has a length */
 };
 
+/* What the connection manager calls a QP's connection. Only the tools use it. */
+struct qp_label {
+	uint64_t id_number; /* the daemon's; or 0 */
+	uint64_t handle;    /* of that id on our link */
+	union iwcm_addr local;
+	union iwcm_addr remote;
+	uint16_t listeners_port; /* as the programs know it */
+	bool is_passive;
+	bool is_standard; /* its frames are iWARP's */
+};
+
 struct qp {
 	enum qp_state state;
 	enum qp_rules rules;
@@ -150,11 +164,11 @@ struct qp {
 	struct srq_waiter waiter;
 	uint64_t last_receive; /* how far recv_cq must be polled to get the latest message */
 
-	uint64_t id_number; /* the daemon's for its connection, to be shown; or 0 */
 	enum qp_ending ending;
 	enum qp_error error; /* of the Terminate */
 	bool owes_terminate;
 	struct ibv_qp_attr attr; /* what ibv_modify_qp() has set, but for the state */
+	struct qp_label label;
 };
 
 /* qp.c: its life. A QP must not be moved. */
@@ -268,6 +282,9 @@ void qp_lose_peer(struct qp *qp);
 
 /* The peer's requests that come from now on get no response. */
 void qp_close_responses(struct qp *qp);
+
+/* For a QP with a tap: tries again to complete what that has held back. */
+void qp_wake(struct qp *qp);
 
 /* Whether either end is in the middle of a message. */
 bool qp_is_sending_message(const struct qp *qp);

@@ -3,14 +3,19 @@
 #include "core/roles.h"
 
 /*
- * It waits until the work before it has completed. But an iWARP message that has begun holds up our
- * responses, which the peer may need before it answers us, so that only waits for the carrier.
+ * A WQE fails once the work before it has completed. But an iWARP message that has begun holds up
+ * our responses, which the peer may need before it answers us, so that only waits for the carrier.
  */
-bool requester_fail(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
+bool requester_may_fail(const struct qp *qp, const struct wqe *wqe)
 {
 	const bool holds_up = qp->rules == RULES_IWARP && wqe->state != WQE_POSTED;
 
-	if (qp->requester.next == (holds_up ? qp->requester.carried : qp->sq.wqes.head)) {
+	return qp->requester.next == (holds_up ? qp->requester.carried : qp->sq.wqes.head);
+}
+
+bool requester_fail(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status)
+{
+	if (requester_may_fail(qp, wqe)) {
 		wqe->failure = status;
 		qp_terminate(qp, ERROR_LOCAL);
 	}

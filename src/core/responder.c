@@ -72,6 +72,7 @@ struct wqe *responder_next_receive(struct qp *qp)
 
 static enum qp_error lack_receive(struct qp *qp)
 {
+	TAP(qp, lacks_receive, true);
 	if (qp->rules != RULES_INFINIBAND)
 		return ERROR_NO_RECEIVE;
 	qp->responder.state = RESPONDER_OWES_RNR;

@@ -23,7 +23,10 @@ typedef enum qp_error packet_taker(struct qp *qp, const struct packet *packet);
 
 packet_maker requester_next;
 
-/* Fails the QP for the next WQE, once the work before it is through. Returns false. */
+/* Whether the work before the next WQE is through. */
+bool requester_may_fail(const struct qp *qp, const struct wqe *wqe);
+
+/* Fails the QP for that WQE, if it may. Returns false. */
 bool requester_fail(struct qp *qp, struct wqe *wqe, enum ibv_wc_status status);
 
 /* Does the binds and invalidations that come next. Returns whether a WQE to send follows them. */
@@ -63,6 +66,9 @@ static inline enum qp_rules qp_rules_by_hand(const struct qp *qp)
 /* Completes, in order, the sends that are through. */
 void completer_retire(struct qp *qp);
 
+/* The same, but it leaves an overflow or a drained SQ to its caller. */
+void completer_take_finished(struct qp *qp);
+
 /*
  * Takes the first WQE off a queue and adds its completion. Returns that, for a receive to add to,
  * or NULL if the CQ has overflowed.
@@ -74,5 +80,22 @@ struct ibv_wc *qp_complete_receive(struct qp *qp, bool solicited);
 
 /* Goes to QP_ERROR unless it is there, and flushes all work. */
 void qp_fail(struct qp *qp, enum qp_ending ending);
+
+/* steering.c, for a QP that has a tap. Those that return false may have failed the QP. */
+
+packet_maker steer_next_request; /* in place of requester_next() */
+packet_taker steer_arrival; /* first, for each packet; it is taken unless this gives an error */
+
+/* Whether the next datagram may be made, and whether one may be placed in this receive. */
+bool steer_next_datagram(struct qp *qp);
+bool steer_datagram_receive(struct qp *qp, struct wqe *wqe);
+
+/* Whether the SQ's first WQE, which is through, may succeed now. */
+bool steer_completion(struct qp *qp);
+
+/* Work that has succeeded must not be blamed or flushed for being held back. It needs no tap. */
+void steer_release_completions(struct qp *qp);
+
+void steer_discard(struct qp *qp);
 
 #endif

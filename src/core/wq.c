@@ -38,5 +38,7 @@ void wq_discard(struct wq *wq)
 
 	assert(count <= wq->pool->used);
 	wq->pool->used -= count;
-	wq->wqes.head = wq->wqes.tail;
+	wq->failed += count;
+	for (; !wq_is_empty(wq); wq->wqes.head++)
+		wq_first(wq)->state = WQE_FAILED;
 }

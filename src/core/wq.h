@@ -17,6 +17,7 @@ enum wqe_state {
 	WQE_ANSWERING, /* part of its response has come */
 	WQE_ANSWERED,
 	WQE_APPLIED, /* a bind or an invalidation has taken effect */
+	WQE_FAILED,  /* it has left its queue, with its failure or with no completion */
 };
 
 /* Where a datagram goes, and what its GRH will say. */
@@ -71,6 +72,7 @@ struct wq {
 	struct wq *pool;   /* whose slots its WQEs take: its own, or its SRQ's */
 	uint32_t held;     /* its completions in the CQ that still take a slot */
 	uint32_t borrowed; /* and those that take spare room instead */
+	uint64_t failed;   /* how many have ever ended as WQE_FAILED */
 };
 
 /* Returns false if memory has run out. */
@@ -127,6 +129,17 @@ int wq_post_receive(struct wq *wq, const struct ibv_recv_wr *wr);
 
 /* Drops the WQEs that have not completed. */
 void wq_discard(struct wq *wq);
+
+/* How many have ever succeeded. */
+static inline uint64_t wq_successes(const struct wq *wq)
+{
+	return wq->wqes.head - wq->failed;
+}
+
+static inline bool wqe_is_receive(const struct wqe *wqe)
+{
+	return wqe->opcode & IBV_WC_RECV;
+}
 
 static inline bool wqe_is_atomic(const struct wqe *wqe)
 {

@@ -7,6 +7,7 @@
 #include <iwcm/mpa.h>
 #include <poll.h>
 
+#include "common/addr.h"
 #include "common/cause.h"
 #include "common/clock.h"
 #include "common/descriptor.h"
@@ -17,6 +18,22 @@ enum {
 	MAX_RTR_NUDGES = 5,
 	DROP_AFTER_MS = 1000, /* see qp_lose_patience() */
 };
+
+struct conn_handoff conn_handoff_of(const struct iwcm_event *event)
+{
+	const struct iwcm_id_info *const info = &event->info;
+	const bool is_passive = info->role == IWCM_ROLE_PASSIVE;
+	const uint16_t port = addr_port(is_passive ? &info->local : &info->remote);
+
+	return (struct conn_handoff){ event->fd, event->memory_fd, info->agreement,
+		                      .label = { .id_number = info->number,
+		                                 .handle = event->id,
+		                                 .local = info->local,
+		                                 .remote = info->remote,
+		                                 .listeners_port =
+		                                         info->named_port ? info->named_port : port,
+		                                 .is_passive = is_passive } };
+}
 
 void conn_init(struct conn *conn, struct qp *qp)
 {
@@ -66,6 +83,7 @@ static void choose_provider(struct conn *conn, const struct iwcm_agreement *agre
 		native_init(&conn->provider, agreement->rtr, initiator);
 	else
 		iwarp_init(&conn->iwarp, agreement->rtr, initiator);
+	conn->qp->label.is_standard = conn->provider.ops->produce == iwarp_produce;
 }
 
 /* A Write or Send RTR gets no answer to wait for, so one nudge has to do, and work goes on. */
@@ -83,8 +101,9 @@ static void start_nudging(struct conn *conn, const struct iwcm_agreement *agreem
 
 static void start_timers(struct conn *conn, const struct iwcm_agreement *agreement)
 {
-	conn->receive_wait_ns =
-		(qp_may_drop(conn->qp) ? DROP_AFTER_MS : agreement->receive_wait_ms) * NS_PER_MS;
+	const uint32_t wait_ms = conn->qp->config.is_strict ? 0 : agreement->receive_wait_ms;
+
+	conn->receive_wait_ns = (qp_may_drop(conn->qp) ? DROP_AFTER_MS : wait_ms) * NS_PER_MS;
 	if (conn->qp->rules == RULES_DATAGRAM && agreement->datagram_idle_s > 0) {
 		conn->idle_s = agreement->datagram_idle_s;
 		conn_start_idle_timer(conn);
@@ -124,12 +143,13 @@ int conn_start(struct conn *conn, const struct conn_handoff *handoff)
 		conn->carrier = NULL;
 		return -ENOMEM;
 	}
-	conn->qp->id_number = handoff->id_number;
+	conn->qp->label = handoff->label;
 	conn->qp->peer_is_ours |= agreement->peer_extensions;
 	conn->tx = agreement->role == IWCM_ROLE_PASSIVE ? TX_HELD : TX_IDLE;
 	conn->rx = RX_OPEN;
 	choose_provider(conn, agreement);
 	start_timers(conn, agreement);
+	TAP(conn->qp, connected);
 	conn_send(conn);
 	return 0;
 }

@@ -30,7 +30,7 @@ enum tx_state {
 enum rx_state {
 	RX_UNSTARTED,
 	RX_OPEN,
-	RX_STALLED, /* reading has stopped at a Send that waits for a receive */
+	RX_STALLED, /* reading has stopped at a Send that waits for a receive, or for the tap */
 	RX_CLOSED,
 };
 
@@ -44,6 +44,7 @@ enum conn_timer {
 	TIMER_REST,      /* an idle carrier gives its memory back */
 	TIMER_IDLE,      /* between UD QPs: an idle connection is closed */
 	TIMER_LONG_WAIT, /* the QP's tap hears of a Send that still waits for a receive */
+	TIMER_TAP,       /* that tap has held something back */
 	TIMER_COUNT,
 };
 
@@ -95,16 +96,12 @@ struct conn_handoff {
 	int fd;
 	int memory_fd; /* -1 if the data goes through fd */
 	struct iwcm_agreement agreement;
-	uint64_t id_number;
+	struct qp_label label;
 };
 
-static inline struct conn_handoff conn_handoff_of(const struct iwcm_event *event)
-{
-	return (struct conn_handoff){ event->fd, event->memory_fd, event->info.agreement,
-		                      event->info.number };
-}
-
 /* conn.c */
+
+struct conn_handoff conn_handoff_of(const struct iwcm_event *event);
 
 void conn_init(struct conn *conn, struct qp *qp);
 
@@ -160,6 +157,9 @@ void conn_spin(struct conn *conn);
 
 /* Goes on after a receive was posted. */
 void conn_resume(struct conn *conn);
+
+/* Goes on after the QP's tap has changed its mind. */
+void conn_wake(struct conn *conn);
 
 /* timers.c */
 

@@ -26,6 +26,7 @@ static enum carrier_status put_batch(struct conn *conn, size_t room)
 
 	while (provider->ops->produce(provider, conn->qp, carrier->max_frame, &frame)) {
 		BEFORE_SENDING();
+		TAP(conn->qp, sent_frame, &frame);
 		if (!carrier->ops->put(carrier, &frame))
 			return CARRIER_BROKEN;
 		count_effort(conn, frame.payload.len);
@@ -115,7 +116,7 @@ static void send_and_update(struct conn *conn, bool may_have_room)
 		if (provider_has_output(&conn->provider, conn->qp))
 			send_frames(conn);
 		if (conn_is_steady(conn) && conn->qp->requester.state == REQUESTER_SENDING &&
-		    conn->rnr_since_ns == NEVER)
+		    conn->rnr_since_ns == NEVER && !IS_TAPPED(conn->qp))
 			return;
 		finish_if_due(conn);
 	} else if (conn->tx != TX_UNSTARTED && conn->tx != TX_CLOSED &&
@@ -160,13 +161,16 @@ void conn_end_stall(struct conn *conn)
 	conn_note_end(conn);
 }
 
-/* Returns false if the frame has to wait for a receive. */
+/* Returns false if the frame has to wait. */
 static bool deliver(struct conn *conn, struct iovec frame)
 {
 	struct provider *const provider = &conn->provider;
+
+	if (conn_is_stalled_by_tap(conn))
+		return false;
+
 	const enum qp_error error =
 		provider->ops->consume(provider, conn->qp, frame.iov_base, frame.iov_len);
-
 	if (error == ERROR_NO_RECEIVE && conn->receive_wait_ns > 0)
 		return false;
 	if (error != ERROR_NONE)
@@ -190,6 +194,7 @@ static void deliver_fetched(struct conn *conn)
 			break;
 		}
 		AFTER_ARRIVAL();
+		TAP(conn->qp, got_frame, frame);
 		count_effort(conn, frame.iov_len);
 		conn->traffic.bytes_received += frame.iov_len;
 		if (!deliver(conn, frame)) {
@@ -252,6 +257,15 @@ void conn_resume(struct conn *conn)
 		conn->rx = RX_OPEN;
 		conn_set_timer(conn, TIMER_STALL, NEVER);
 		deliver_fetched(conn);
+	} else if (conn->rx == RX_STALLED && conn->timers[TIMER_STALL] == NEVER &&
+	           IS_TAPPED(conn->qp)) {
+		conn_start_stall_timers(conn); /* what the tap has let go may lack a receive */
 	}
 	conn_send(conn);
+}
+
+void conn_wake(struct conn *conn)
+{
+	qp_wake(conn->qp);
+	conn_resume(conn);
 }

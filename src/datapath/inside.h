@@ -28,6 +28,12 @@ void conn_start_stall_timers(struct conn *conn);
 void conn_start_rest_timer(struct conn *conn);
 void conn_start_idle_timer(struct conn *conn);
 
+/* The first frame always passes, since it may be the RTR. */
+static inline bool conn_is_stalled_by_tap(const struct conn *conn)
+{
+	return IS_TAPPED(conn->qp) && conn->qp->heard_peer && TAP_SAYS(conn->qp, is_stalled);
+}
+
 /* A responder that waits for the RTR. */
 static inline bool conn_awaits_rtr(const struct conn *conn)
 {

@@ -97,7 +97,7 @@ static enum carrier_status flush(struct carrier *carrier)
 
 static size_t backlog(struct carrier *carrier)
 {
-	return RING_LEN - ring_room(&shared_of(carrier)->out, RING_LEN);
+	return RING_LEN - RING_LINE - ring_room(&shared_of(carrier)->out, RING_LEN);
 }
 
 static void finish(struct carrier *carrier)

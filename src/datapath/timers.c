@@ -91,6 +91,8 @@ SLOW_PATH void conn_update_timers(struct conn *conn)
 {
 	if (conn_has_ended(conn))
 		return;
+	if (conn->qp->config.tap)
+		conn_set_timer(conn, TIMER_TAP, conn->qp->config.tap->wake_ns);
 	if (conn->qp->rules == RULES_INFINIBAND) {
 		update_rnr_timer(conn);
 		update_missing_timer(conn);
@@ -111,6 +113,8 @@ void conn_start_rtr_timer(struct conn *conn)
 
 SLOW_PATH void conn_start_stall_timers(struct conn *conn)
 {
+	if (conn_is_stalled_by_tap(conn))
+		return;
 	conn_set_timer(conn, TIMER_STALL, clock_now_ns() + conn->receive_wait_ns);
 	if (conn->qp->rules == RULES_IWARP)
 		start_long_wait_timer(conn);
@@ -205,7 +209,8 @@ static void on_close(struct conn *conn)
 {
 	const size_t backlog = conn->carrier->ops->backlog(conn->carrier);
 
-	if (conn->effort != conn->close_check.effort || backlog < conn->close_check.backlog)
+	if (conn->effort != conn->close_check.effort || backlog < conn->close_check.backlog ||
+	    conn->timers[TIMER_TAP] != NEVER)
 		note_close_headway(conn, backlog);
 	else
 		conn->close_check.idle_checks++;
@@ -251,7 +256,7 @@ void conn_expire(struct conn *conn, uint64_t now_ns)
 		[TIMER_NUDGE] = on_nudge,         [TIMER_RNR] = on_rnr,
 		[TIMER_MISSING] = on_missing,     [TIMER_CLOSE] = on_close,
 		[TIMER_REST] = on_rest,           [TIMER_IDLE] = on_idle,
-		[TIMER_LONG_WAIT] = on_long_wait,
+		[TIMER_LONG_WAIT] = on_long_wait, [TIMER_TAP] = conn_wake,
 	};
 
 	if (now_ns < conn->deadline_ns)

@@ -205,3 +205,40 @@ int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, i
 	engine_leave(engine);
 	return error;
 }
+
+SLOW_PATH void endpoints_tap_poll(const struct engine_member *cq)
+{
+	struct engine *const engine = engine_enter(cq);
+	struct endpoint *endpoint;
+
+	LIST_FOREACH(endpoint, &engine->endpoints, siblings)
+		TAP(&endpoint->qp, polled);
+	engine_leave(engine);
+}
+
+void endpoints_tap_deregistration(uint32_t key)
+{
+	struct endpoint *endpoint;
+
+	for (struct engine *engine = engine_first(); engine; engine = engine->next) {
+		engine_lock(engine);
+		LIST_FOREACH(endpoint, &engine->endpoints, siblings) {
+			if (endpoint->conn.rx != RX_CLOSED)
+				TAP(&endpoint->qp, deregistering, key);
+		}
+		engine_leave(engine);
+	}
+}
+
+bool endpoint_retap(struct endpoint *endpoint, bool (*attach)(struct qp *qp))
+{
+	struct engine *const engine = engine_enter(&endpoint->member);
+	const bool has_tap = attach(&endpoint->qp);
+
+	if (has_tap && endpoint->conn.carrier) {
+		conn_wake(&endpoint->conn);
+		endpoint_follow_changes(engine, endpoint);
+	}
+	engine_leave(engine);
+	return has_tap;
+}

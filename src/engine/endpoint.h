@@ -49,7 +49,8 @@ struct endpoint {
 	struct conn conn;
 	struct qp qp;
 
-	short events; /* that the epoll descriptor watches for */
+	struct iwcm_traffic counted; /* all that has been collected */
+	short events;                /* that the epoll descriptor watches for */
 	uint64_t effort_at_look;
 	struct claim *claim;
 	const struct engine_member *anchor; /* that has its engine: its own, or a path's QP's */
@@ -80,6 +81,14 @@ int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, i
 void endpoints_resume(struct engine *engine, struct srq *srq);
 
 void endpoint_query(struct endpoint *endpoint, struct ibv_qp_attr *attr);
+
+/* For the tools. Each takes the locks, and calls that hook of each QP that has a tap. */
+void endpoints_tap_poll(const struct engine_member *cq);
+void endpoints_tap_deregistration(uint32_t key);
+
+/* Has attach give its QP a tap, and goes on with what that has held back. Returns what attach does.
+ */
+bool endpoint_retap(struct endpoint *endpoint, bool (*attach)(struct qp *qp));
 
 /*
  * With the lock held, when the program exits: sends what is corked, and collects the counts.

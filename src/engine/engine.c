@@ -143,6 +143,22 @@ void engine_remove(struct engine_member *member)
 	lock_release(&engines_lock);
 }
 
+void engines_describe(FILE *out)
+{
+	struct engine_member *member;
+
+	lock_take(&engines_lock);
+	for (struct engine *engine = engines; engine; engine = engine->next) {
+		engine_lock(engine);
+		LIST_FOREACH(member, &engine->members, siblings) {
+			if (member->describe)
+				member->describe(member, out);
+		}
+		engine_leave(engine);
+	}
+	lock_release(&engines_lock);
+}
+
 void engines_quiesce(void)
 {
 	for (const struct engine *engine = engines; engine; engine = engine->next)
@@ -169,6 +185,8 @@ static void disown(struct engine *engine)
 		endpoint->events = 0;
 		endpoint_unwatch(engine, endpoint);
 		conn_disown(&endpoint->conn);
+		endpoint->counted.requests = wq_successes(&endpoint->qp.sq);
+		endpoint->counted.receives = wq_successes(&endpoint->qp.rq);
 	}
 	LIST_FOREACH(member, &engine->members, siblings) {
 		if (member->after_fork)

@@ -11,6 +11,8 @@
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H
 
+#include <stdio.h>
+
 #include "common/lock.h"
 #include "engine/deadlines.h"
 #include "engine/lock.h"
@@ -24,6 +26,8 @@ enum {
 /* A CQ, an SRQ or a QP. Its engine changes when two are merged. */
 struct engine_member {
 	struct engine *_Atomic engine;
+	/* Writes its record for iwcmctl objects, with the engine locked. May be NULL. */
+	void (*describe)(struct engine_member *member, FILE *out);
 	/* May be NULL. In a forked child, it releases what the parent's other threads held. */
 	void (*after_fork)(struct engine_member *member);
 	LIST_ENTRY(engine_member) siblings;
@@ -90,6 +94,9 @@ void engine_remove(struct engine_member *member);
 
 /* Any engine, and through next all the others. */
 struct engine *engine_first(void);
+
+/* Has every member describe itself. */
+void engines_describe(FILE *out);
 
 /* Returns once every call and turn that is under way has ended. */
 void engines_quiesce(void);

@@ -81,9 +81,12 @@ static void serve_deadlines(struct engine *engine, uint64_t now_ns)
 			return;
 
 		struct endpoint *const endpoint = CONTAINER_OF(first, struct endpoint, deadline);
+		/* While there is traffic, TIMER_REST keeps bringing us here. */
+		const bool counts = endpoint->conn.timers[TIMER_TAP] != endpoint->conn.deadline_ns;
+
 		conn_expire(&endpoint->conn, now_ns);
-		traffic_collect(
-			endpoint); /* while there is any, TIMER_REST keeps bringing us here */
+		if (counts)
+			traffic_collect_in_passing(endpoint);
 		endpoint_follow_changes(engine, endpoint);
 	}
 }

@@ -174,6 +174,16 @@ static void forget_subject(struct ibv_context *context, struct subject *subject)
 	free(subject);
 }
 
+unsigned int async_unacknowledged(const void *object)
+{
+	lock_take(&async_lock);
+
+	const struct subject *const subject = find_subject(object);
+	const unsigned int count = subject ? subject->unacknowledged : 0;
+	lock_release(&async_lock);
+	return count;
+}
+
 void async_forget(struct ibv_context *context, const void *object)
 {
 	lock_take(&async_lock);

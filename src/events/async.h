@@ -23,6 +23,9 @@ void async_raise(struct ibv_context *context, enum ibv_event_type type, void *ob
 /* The same for the port, on every open device. */
 void async_raise_on_port(enum ibv_event_type type);
 
+/* How many of an object's events the program has taken and not acknowledged. */
+unsigned int async_unacknowledged(const void *object);
+
 /* Drops an object's events, and waits until those that the program took are acknowledged. */
 void async_forget(struct ibv_context *context, const void *object);
 

@@ -149,6 +149,17 @@ void channel_acknowledge(struct channel_source *source, unsigned int count)
 	lock_release(channel->lock);
 }
 
+struct event_counts channel_count(const struct channel_source *source)
+{
+	struct channel *const channel = lock_channel(source);
+	const int32_t owed = (int32_t)(source->taken - source->acknowledged);
+	const struct event_counts counts = { source->pending, (uint32_t)MAX(owed, 0) };
+
+	if (channel)
+		lock_release(channel->lock);
+	return counts;
+}
+
 struct ibv_cq *channel_take(struct ibv_comp_channel *verbs)
 {
 	struct channel *const channel = channel_of(verbs);

@@ -32,6 +32,14 @@ void channel_acknowledge(struct channel_source *source, unsigned int count);
 /* Drops its events, and waits until those that the program took are acknowledged. */
 void channel_detach(struct channel_source *source);
 
+/* How many of its events the program has yet to take, and to acknowledge. */
+struct event_counts {
+	uint32_t pending;
+	uint32_t unacknowledged;
+};
+
+struct event_counts channel_count(const struct channel_source *source);
+
 /* The CQ of the next event, or NULL. Then notifier_wait() on the channel's descriptor. */
 struct ibv_cq *channel_take(struct ibv_comp_channel *verbs);
 

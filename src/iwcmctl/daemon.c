@@ -54,3 +54,10 @@ void fail_limited_call(const char *what, enum iwcm_reason limit)
 		errx(EXIT_FAILED, "%s: %s", what, cause_format_errno(EDQUOT, limit).text);
 	fail_call(what);
 }
+
+_Noreturn void fail_new_call(const char *what)
+{
+	if (errno == EINVAL)
+		errx(EXIT_FAILED, "%s: the daemon is of an earlier release; restart it", what);
+	fail_call(what);
+}

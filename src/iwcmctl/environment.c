@@ -9,8 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "common/pcapng.h"
 #include "common/util.h"
 #include "iwcmctl/output.h"
+#include "iwcmctl/suppressions.h"
 
 /* Ours goes last, since a sanitizer's runtime has to be first. */
 static void add_preload(const char *library)
@@ -83,29 +85,74 @@ static void pass_socket(const struct options *options)
 		err(EXIT_FAILED, "%s", socket);
 }
 
-/* Each process adds to the file, so it is emptied here. */
-static void pass_trace(const char *name)
+static void set(const char *variable, const char *value)
+{
+	if (setenv(variable, value, true) != 0)
+		err(EXIT_FAILED, "%s", variable);
+}
+
+static void set_number(const char *variable, uint64_t number)
+{
+	char text[sizeof("18446744073709551615")];
+
+	snprintf(text, sizeof(text), "%ju", (uintmax_t)number);
+	set(variable, text);
+}
+
+/* Each process adds to the file, so it is emptied and given its start here. */
+static void pass_file(const char *variable, const char *option, const char *name, const void *start,
+                      size_t len)
 {
 	const int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
 	char path[PATH_MAX];
 
-	if (fd < 0)
-		err(EXIT_FAILED, "--trace: %s", name);
+	if (fd < 0 || write(fd, start, len) != (ssize_t)len)
+		err(EXIT_FAILED, "%s: %s", option, name);
 	close(fd);
 	/* Such as /dev/stderr, which must stay a name for each process's own. */
 	if (*name != '/' && !realpath(name, path))
-		err(EXIT_FAILED, "--trace: %s", name);
-	if (setenv("IWCM_TRACE", *name == '/' ? name : path, true) != 0)
-		err(EXIT_FAILED, "IWCM_TRACE");
+		err(EXIT_FAILED, "%s: %s", option, name);
+	set(variable, *name == '/' ? name : path);
+}
+
+static void pass_capture(const char *name)
+{
+	const struct pcapng_start start = pcapng_start();
+	struct stat status;
+
+	if (stat(name, &status) == 0 && !S_ISREG(status.st_mode))
+		errx(EXIT_USAGE,
+		     "--capture: %s is not a regular file, which several processes could share",
+		     name);
+	pass_file("IWCM_CAPTURE", "--capture", name, &start, sizeof(start));
+}
+
+static void pass_check(const struct options *options)
+{
+	if (options->suppressions) {
+		char *const patterns = suppressions_read(options->suppressions);
+
+		set("IWCM_SUPPRESS", patterns);
+		free(patterns);
+	}
+	set("IWCM_CHECK", "1");
 }
 
 void environment_set_options(const struct options *options)
 {
 	pass_personality(options);
-	if (options->verbose && setenv("IWCM_VERBOSE", "1", true) != 0)
-		err(EXIT_FAILED, "IWCM_VERBOSE");
+	if (options->checks)
+		pass_check(options);
+	if (options->verbose)
+		set("IWCM_VERBOSE", "1");
+	if (options->is_strict)
+		set_number("IWCM_STRICT", options->seed);
+	if (options->memlock_kib)
+		set_number("IWCM_MEMLOCK", options->memlock_kib);
 	if (options->trace)
-		pass_trace(options->trace);
+		pass_file("IWCM_TRACE", "--trace", options->trace, "", 0);
+	if (options->capture)
+		pass_capture(options->capture);
 }
 
 void environment_set_device(const struct options *options)
@@ -123,9 +170,13 @@ void environment_set_device(const struct options *options)
 enum exit_status command_env(const struct options *options)
 {
 	static const char *const names[] = {
-		"LD_PRELOAD",  "ASAN_OPTIONS",   "IWCM_SOCKET",
-		"IWCM_DAEMON", "IWCM_AS",        "IWCM_VERBOSE",
-		"IWCM_TRACE",  "UCX_FENCE_MODE", "UCX_WARN_UNUSED_ENV_VARS",
+		"LD_PRELOAD",     "ASAN_OPTIONS",
+		"IWCM_SOCKET",    "IWCM_DAEMON",
+		"IWCM_AS",        "IWCM_VERBOSE",
+		"IWCM_TRACE",     "IWCM_CAPTURE",
+		"IWCM_CHECK",     "IWCM_SUPPRESS",
+		"IWCM_STRICT",    "IWCM_MEMLOCK",
+		"UCX_FENCE_MODE", "UCX_WARN_UNUSED_ENV_VARS",
 	};
 
 	if (options->is_private)

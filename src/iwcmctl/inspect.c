@@ -24,14 +24,6 @@ static bool matches(const struct options *options, const struct iwcm_id_info *id
 	        addr_port(&id->remote) == options->port || id->named_port == options->port);
 }
 
-/* For a call that an earlier release's daemon does not know. */
-static _Noreturn void fail_new_call(const char *what)
-{
-	if (errno == EINVAL)
-		errx(EXIT_FAILED, "%s: the daemon is of an earlier release; restart it", what);
-	fail_call(what);
-}
-
 struct iwcm_id_info *fetch_ids(struct iwcm_channel *channel, const struct options *filter,
                                size_t *count)
 {

@@ -13,8 +13,10 @@
 
 #include "common/clock.h"
 #include "common/util.h"
+#include "iwcmctl/output.h"
 #include "iwcmctl/private_daemon.h"
 #include "iwcmctl/summary.h"
+#include "iwcmctl/tally.h"
 
 /* From the keeper to iwcmctl, with the program's wait status: others go on, so do not wait. */
 #define SIGNAL_GO_AHEAD SIGRTMIN
@@ -113,10 +115,39 @@ static bool await_orphans(uint64_t deadline_ns)
 	return pid < 0;
 }
 
+/* The program's own failure says more than ours. */
+static int with_mistakes(int status)
+{
+	return status == 0 && tally_count() > 0 ? W_EXITCODE(EXIT_MISTAKES, 0) : status;
+}
+
+static void clean_up(struct family *family)
+{
+	if (family->options->is_private)
+		private_daemon_stop(&family->daemon);
+	tally_remove();
+}
+
+static void sum_up(const struct options *options)
+{
+	const size_t errors = tally_count();
+
+	if (options->is_private)
+		summary_print(options);
+	if (options->checks)
+		output_for(options)->mistakes(errors);
+}
+
 static void outlast_front(const struct family *family, int status)
 {
-	warnx("the program has left processes behind; the daemon at %s lasts until they end",
-	      getenv("IWCM_SOCKET"));
+	if (family->options->is_private)
+		warnx("the program has left processes behind; the daemon at %s lasts until they "
+		      "end",
+		      getenv("IWCM_SOCKET"));
+	if (family->options->checks)
+		warnx("the program has left processes behind; what --check finds in them from now "
+		      "on "
+		      "does not change the exit status");
 	prctl(PR_SET_PDEATHSIG, 0);
 	if (getppid() == family->front)
 		sigqueue(family->front, SIGNAL_GO_AHEAD, (union sigval){ .sival_int = status });
@@ -138,10 +169,10 @@ static _Noreturn void keep(struct family *family, command_fn *program)
 
 	const int status = pid < 0 ? W_EXITCODE(EXIT_FAILED, 0) : await_program(family, pid);
 	if (!await_orphans(clock_after_ms(STRAGGLER_WAIT_MS)))
-		outlast_front(family, status);
-	summary_print(family->options);
-	private_daemon_stop(&family->daemon);
-	exit((int)end_like(status));
+		outlast_front(family, with_mistakes(status));
+	sum_up(family->options);
+	clean_up(family);
+	exit((int)end_like(with_mistakes(status)));
 }
 
 /* iwcmctl itself */
@@ -157,7 +188,8 @@ static int await_keeper(const struct family *family, pid_t keeper)
 		if (info.si_signo != SIGCHLD && info.si_code != SI_KERNEL)
 			kill(keeper, info.si_signo);
 		if (waitpid(keeper, &status, WNOHANG) == keeper) {
-			waitpid(family->daemon.pid, NULL, 0);
+			if (family->options->is_private)
+				waitpid(family->daemon.pid, NULL, 0);
 			return status;
 		}
 	}
@@ -169,7 +201,10 @@ enum exit_status keeper_run(const struct options *options, command_fn *program)
 		                 .front = getpid(),
 		                 .inherited_sigchld = signal(SIGCHLD, SIG_DFL) };
 
-	private_daemon_start(&family.daemon, options);
+	if (options->is_private)
+		private_daemon_start(&family.daemon, options);
+	if (options->checks)
+		tally_open();
 	block_signals(&family);
 
 	const pid_t keeper = fork();
@@ -177,9 +212,10 @@ enum exit_status keeper_run(const struct options *options, command_fn *program)
 		keep(&family, program);
 	if (keeper < 0) {
 		warn("fork");
-		private_daemon_stop(&family.daemon);
+		clean_up(&family);
 		return EXIT_FAILED;
 	}
-	close(family.daemon.lifeline);
+	if (options->is_private)
+		close(family.daemon.lifeline);
 	return end_like(await_keeper(&family, keeper));
 }

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The processes of iwcmctl run --private.
+ * The processes of iwcmctl run --private, and of --check, which needs no daemon of its own.
  *
  *   iwcmctl -+- the private daemon
  *            +- the keeper --- the program, and whatever that leaves behind

@@ -2,16 +2,26 @@ bin_PROGRAMS = iwcmctl
 iwcmctl_SOURCES = \
 	src/iwcmctl/connect.c \
 	src/iwcmctl/daemon.c \
+	src/iwcmctl/devices.c \
+	src/iwcmctl/devices.h \
 	src/iwcmctl/environment.c \
 	src/iwcmctl/environment.h \
 	src/iwcmctl/fault.c \
 	src/iwcmctl/fault.h \
+	src/iwcmctl/fault_words.c \
+	src/iwcmctl/fault_words.h \
 	src/iwcmctl/inspect.c \
 	src/iwcmctl/iwcmctl.h \
+	src/iwcmctl/json.c \
+	src/iwcmctl/json.h \
 	src/iwcmctl/keeper.c \
 	src/iwcmctl/keeper.h \
 	src/iwcmctl/listen.c \
 	src/iwcmctl/main.c \
+	src/iwcmctl/objects.c \
+	src/iwcmctl/objects.h \
+	src/iwcmctl/objects_json.c \
+	src/iwcmctl/objects_text.c \
 	src/iwcmctl/options.c \
 	src/iwcmctl/options.h \
 	src/iwcmctl/output.c \
@@ -33,5 +43,9 @@ iwcmctl_SOURCES = \
 	src/iwcmctl/selftest.c \
 	src/iwcmctl/summary.c \
 	src/iwcmctl/summary.h \
+	src/iwcmctl/suppressions.c \
+	src/iwcmctl/suppressions.h \
+	src/iwcmctl/tally.c \
+	src/iwcmctl/tally.h \
 	src/iwcmctl/wait.c
 iwcmctl_LDADD = $(DATA_PATH) $(JANSSON_LIBS)

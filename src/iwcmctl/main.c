@@ -38,6 +38,8 @@ static const struct command {
 	  "List listeners and connections.", "list --state connected --port 7471" },
 	{ "show", command_show, 0, "an id", 1, "ID",
 	  "Show all about one id, live or recently closed.", "show 12" },
+	{ "objects", command_objects, OPTIONS_OBJECTS, NULL, 0, "",
+	  "Show running programs' QPs, CQs and regions, and what they wait for.", "objects --pid 4711" },
 	{ "monitor", command_monitor, 0, NULL, 0, "",
 	  "Print every change of state as it happens.", "monitor --json" },
 	{ "stats", command_stats, OPTIONS_STATS, NULL, 0, "",
@@ -45,8 +47,9 @@ static const struct command {
 	{ "disconnect", command_disconnect, OPTIONS_DISCONNECT, "an id", 1, "ID",
 	  "End a connection from outside its program.", "disconnect 12 --reset" },
 	{ "fault", command_fault, OPTIONS_FAULT, "add, list or clear", 3,
-	  "add PORT|any reject|delay|silence|reset | list | clear [NUMBER]",
-	  "Make your own connects fail on purpose.", "fault add 7174 reset --after 2 --count 1" },
+	  "add PORT|any KIND | list | clear [NUMBER]\n"
+	  "KIND is reject, delay, silence, reset, completion, slow, stall, call or port-down.",
+	  "Make your own connects, requests and calls fail on purpose.", "fault add 7174 reset --after 2 --count 1" },
 	{ "selftest", command_selftest, 0, NULL, 0, "",
 	  "Test the daemon with connections on loopback.", "selftest" },
 };
@@ -60,7 +63,8 @@ static void describe_all(FILE *out)
 	fputc('\n', out);
 	options_describe(OPTIONS_COMMON, out);
 	fputs("\nexit status: 0 success, 1 failure, 2 usage, 3 rejected,\n"
-	      "             4 nobody listening or timed out, 5 no daemon\n",
+	      "             4 nobody listening or timed out, 5 no daemon,\n"
+	      "             6 run --check has found a mistake\n",
 	      out);
 }
 

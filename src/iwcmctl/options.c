@@ -4,8 +4,10 @@
 #include <err.h>
 #include <getopt.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "common/util.h"
+#include "iwcmctl/fault_words.h"
 #include "iwcmctl/parse.h"
 
 enum {
@@ -40,6 +42,7 @@ static uint8_t *private_data_once(struct options *options)
 	if (options->has_private_data)
 		errx(EXIT_USAGE, "give the private data once, as text or as hex");
 	options->has_private_data = true;
+	options->fault_options |= FAULT_PRIVATE_DATA;
 	return options->private_data;
 }
 
@@ -66,6 +69,12 @@ static void take_rule(struct options *options, const char *text)
 	options->is_private = true;
 }
 
+static struct iwcm_fault *fault_with(struct options *options, enum fault_option option)
+{
+	options->fault_options |= option;
+	return &options->fault;
+}
+
 /* clang-format off */
 TAKE(socket, o->socket = text)
 TAKE(json, o->json = true)
@@ -74,6 +83,13 @@ TAKE(verbose, o->verbose = true)
 TAKE(as, o->personality = text)
 TAKE(private, o->is_private = true)
 TAKE(trace, o->trace = text)
+TAKE(capture, o->capture = text)
+TAKE(check, o->checks = true)
+TAKE(suppress, o->checks = true; o->suppressions = text)
+TAKE(strict, o->is_strict = true)
+TAKE(seed, o->is_strict = true; o->seed = parse_number("--seed", text, 0, INT64_MAX))
+TAKE(memlock, o->is_strict = true; o->memlock_kib = strcasecmp(text, "unlimited") == 0
+     ? INT64_MAX : parse_number("--memlock, unless it is unlimited,", text, 1, INT64_MAX))
 TAKE(closed, o->closed = true)
 TAKE(reject, o->reject = true)
 TAKE(reset, o->reset = true)
@@ -81,9 +97,17 @@ TAKE(probe, o->probe = true)
 TAKE(prometheus, o->prometheus = true)
 TAKE(text, o->private_data_len = parse_private_text(text, private_data_once(o)))
 TAKE(hex, o->private_data_len = parse_private_hex(text, private_data_once(o)))
-TAKE(count, o->count = (uint32_t)parse_number("--count", text, 1, INT32_MAX))
+TAKE(count, o->fault_options |= FAULT_COUNT; o->count = (uint32_t)parse_number("--count", text, 1, INT32_MAX))
 TAKE(hold, o->hold_ms = parse_seconds("--hold", text); o->has_hold = true)
-TAKE(after, o->after_ms = parse_seconds("--after", text); o->has_after = true)
+TAKE(after, fault_with(o, FAULT_AFTER)->after_ms = parse_seconds("--after", text))
+TAKE(for, fault_with(o, FAULT_FOR)->for_ms = parse_seconds("--for", text))
+TAKE(status, fault_with(o, FAULT_STATUS)->status = parse_status(text))
+TAKE(opcode, fault_with(o, FAULT_OPCODE)->opcode = parse_opcode(text))
+TAKE(min_size, fault_with(o, FAULT_MIN_SIZE)->min_size = (uint32_t)parse_number("--min-size", text, 0, UINT32_MAX))
+TAKE(placed, fault_with(o, FAULT_PLACED)->placed = parse_placed(text))
+TAKE(skip, fault_with(o, FAULT_SKIP)->skip = (uint32_t)parse_number("--skip", text, 0, UINT32_MAX))
+TAKE(name, fault_with(o, FAULT_NAME)->call = parse_call(text))
+TAKE(error, fault_with(o, FAULT_ERRNO)->error = parse_errno(text))
 TAKE(revision, o->offer.revision = (uint8_t)parse_number("--revision", text, 1, 2))
 TAKE(crc, set_flag(o, IWCM_CONN_CRC, IWCM_CONN_NO_CRC))
 TAKE(no_crc, set_flag(o, IWCM_CONN_NO_CRC, IWCM_CONN_CRC))
@@ -115,11 +139,18 @@ static const struct known_option {
 	{ 'v', "verbose", NULL, OPTIONS_RUN, take_verbose, "say why its connections, calls and requests fail" },
 	{ 0, "as", "iwarp|roce", OPTIONS_RUN, take_as, "the kind of card it sees; iwarp by default" },
 	{ 0, "trace", "FILE", OPTIONS_RUN, take_trace, "write every request and completion to FILE" },
+	{ 0, "capture", "FILE", OPTIONS_RUN, take_capture, "write its traffic to FILE, for Wireshark" },
+	{ 0, "check", NULL, OPTIONS_RUN, take_check, "find mistakes that would fail on another device" },
+	{ 0, "suppress", "FILE", OPTIONS_RUN, take_suppress, "but not those in FILE; implies --check" },
+	{ 0, "strict", NULL, OPTIONS_RUN, take_strict, "act as the least forgiving card would" },
+	{ 0, "seed", "N", OPTIONS_RUN, take_seed, "choose its delays; implies --strict" },
+	{ 0, "memlock", "KIB|unlimited", OPTIONS_RUN, take_memlock, "in place of ulimit -l; implies --strict" },
 	{ 0, "private", NULL, OPTIONS_RUN, take_private, "give it a daemon of its own, and sum up what failed" },
 	{ 'o', "option", "S.KEY=VALUE", OPTIONS_RUN, take_setting, "a setting for that daemon; implies --private" },
 	{ 0, "fault", "'RULE'", OPTIONS_RUN, take_rule, "as for fault add; implies --private" },
 	{ 0, "reject", NULL, OPTIONS_LISTEN, take_reject, "reject each request" },
-	{ 0, "count", "N", OPTIONS_LISTEN | OPTIONS_FAULT, take_count, "stop after N connections" },
+	{ 0, "count", "N", OPTIONS_LISTEN, take_count, "stop after N connections" },
+	{ 0, "count", "N", OPTIONS_FAULT, take_count, "only so many times" },
 	{ 0, "private-data", "TEXT", BOTH_ENDS | OPTIONS_FAULT, take_text, "private data, as text" },
 	{ 0, "private-hex", "HEX", BOTH_ENDS | OPTIONS_FAULT, take_hex, "private data, in hex" },
 	{ 0, "hold", "SECONDS", BOTH_ENDS, take_hold, "close a connection after this long" },
@@ -135,12 +166,20 @@ static const struct known_option {
 	{ 0, "ord", "N", BOTH_ENDS, take_ord, "the Reads that we want to have outstanding" },
 	{ 0, "state", "STATE,...", OPTIONS_LIST, take_state, "only ids in these states, such as connected" },
 	{ 0, "closed", NULL, OPTIONS_LIST, take_closed, "those that have closed recently, and why" },
-	{ 0, "pid", "PID", OPTIONS_LIST, take_pid, "only this process's" },
+	{ 0, "pid", "PID", OPTIONS_LIST | OPTIONS_OBJECTS, take_pid, "only this process's" },
 	{ 0, "port", "PORT", OPTIONS_LIST, take_port, "only those with this port at either end" },
 	{ 0, "port", "PORT", OPTIONS_WAIT, take_port, "the port to wait for" },
 	{ 0, "prometheus", NULL, OPTIONS_STATS, take_prometheus, "in Prometheus's text format" },
 	{ 0, "reset", NULL, OPTIONS_DISCONNECT, take_reset, "reset, and do not close gracefully" },
-	{ 0, "after", "SECONDS", OPTIONS_FAULT, take_after, "the time for delay and reset" },
+	{ 0, "after", "SECONDS", OPTIONS_FAULT, take_after, "the time for delay, reset, slow, stall and port-down" },
+	{ 0, "for", "SECONDS", OPTIONS_FAULT, take_for, "how long the port stays down" },
+	{ 0, "status", "NAME", OPTIONS_FAULT, take_status, "of the completion, such as rem_access_err" },
+	{ 0, "opcode", "NAME", OPTIONS_FAULT, take_opcode, "only send, write, read, atomic or recv" },
+	{ 0, "min-size", "BYTES", OPTIONS_FAULT, take_min_size, "only requests that are this long" },
+	{ 0, "placed", "BYTES|all", OPTIONS_FAULT, take_placed, "so much takes effect before it fails" },
+	{ 0, "skip", "N", OPTIONS_FAULT, take_skip, "spare the first N of each QP, or calls of each process" },
+	{ 0, "name", "FUNCTION", OPTIONS_FAULT, take_name, "the call that fails, such as ibv_reg_mr" },
+	{ 0, "errno", "NAME", OPTIONS_FAULT, take_error, "its error; ENOMEM by default" },
 };
 /* clang-format on */
 

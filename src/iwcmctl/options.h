@@ -17,6 +17,7 @@ enum option_group {
 	OPTIONS_DISCONNECT = 1 << 6,
 	OPTIONS_FAULT = 1 << 7,
 	OPTIONS_WAIT = 1 << 8,
+	OPTIONS_OBJECTS = 1 << 9,
 };
 
 enum option_result {

@@ -101,16 +101,6 @@ const char *path_state_name(enum iwcm_path_state state)
 	return NAME_IN(names, state);
 }
 
-const char *fault_name(enum iwcm_fault_kind kind)
-{
-	static const char *const names[] = { [IWCM_FAULT_REJECT] = "reject",
-		                             [IWCM_FAULT_DELAY] = "delay",
-		                             [IWCM_FAULT_SILENCE] = "silence",
-		                             [IWCM_FAULT_RESET] = "reset" };
-
-	return NAME_IN(names, kind);
-}
-
 const char *verdict_name(enum verdict verdict)
 {
 	static const char *const names[] = { [VERDICT_PASSED] = "passed",
@@ -133,7 +123,9 @@ const char *note_name(const struct iwcm_note *note)
 
 bool fault_has_time(const struct iwcm_fault *fault)
 {
-	return fault->kind == IWCM_FAULT_DELAY || fault->kind == IWCM_FAULT_RESET;
+	return fault->kind == IWCM_FAULT_DELAY || fault->kind == IWCM_FAULT_RESET ||
+	       fault->kind == IWCM_FAULT_SLOW || fault->kind == IWCM_FAULT_STALL ||
+	       fault->kind == IWCM_FAULT_PORT_DOWN;
 }
 
 const char *time_now(void)

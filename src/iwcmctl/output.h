@@ -3,6 +3,7 @@
 #ifndef IWCMCTL_OUTPUT_H
 #define IWCMCTL_OUTPUT_H
 
+#include "iwcmctl/fault_words.h"
 #include "iwcmctl/probe.h"
 #include "iwcmctl/summary.h"
 
@@ -26,6 +27,7 @@ struct output {
 	void (*status)(const struct iwcm_status *status, const struct iwcm_stats *stats,
 	               size_t fault_count);
 	void (*summary)(const struct summary *summary);
+	void (*mistakes)(size_t count);
 	/* Those of these that are set in our environment. */
 	void (*variables)(const char *const *names, size_t count);
 	void (*faults)(const struct iwcm_fault *faults, size_t count);
@@ -52,7 +54,6 @@ const char *qp_type_name(const struct iwcm_id_info *id);
 const char *outcome_name(enum iwcm_outcome outcome);
 const char *portmap_name(enum iwcm_portmap portmap);
 const char *path_state_name(enum iwcm_path_state state);
-const char *fault_name(enum iwcm_fault_kind kind);
 const char *verdict_name(enum verdict verdict);
 
 /* The owner's event if there was one; else STATE, PATH_MIG, PORTMAP or MISSED. */

@@ -11,12 +11,9 @@
 #include "common/cause.h"
 #include "common/escape.h"
 #include "common/util.h"
+#include "core/names.h"
+#include "iwcmctl/json.h"
 #include "iwcmctl/output.h"
-
-static json_t *optional_number(uint64_t number)
-{
-	return number ? json_integer((json_int_t)number) : json_null();
-}
 
 static json_t *optional_address(const union iwcm_addr *address)
 {
@@ -74,28 +71,6 @@ static json_t *id_object(const struct iwcm_id_info *id)
 		"failed", id->failed,
 		"injected", cause_is_injected(cause));
 	/* clang-format on */
-}
-
-static void print_line(json_t *value)
-{
-	if (!value || json_dumpf(value, stdout, JSON_COMPACT) != 0)
-		errx(EXIT_FAILED, "cannot write the output");
-	putchar('\n');
-	fflush(stdout);
-	json_decref(value);
-}
-
-/* Both take over value, and exit if anything is NULL for lack of memory. */
-static void merge(json_t *object, json_t *value)
-{
-	if (json_object_update_new(object, value) != 0)
-		errx(EXIT_FAILED, "out of memory");
-}
-
-static void append(json_t *array, json_t *value)
-{
-	if (json_array_append_new(array, value) != 0)
-		errx(EXIT_FAILED, "out of memory");
 }
 
 static json_t *hex_string(const uint8_t *data, size_t len)
@@ -202,6 +177,14 @@ static json_t *paths_array(const struct iwcm_path *paths, size_t count)
 	return array;
 }
 
+static json_t *traffic_object(const struct iwcm_traffic *traffic)
+{
+	return json_pack("{sI sI sI sI sI}", "bytes_sent", (json_int_t)traffic->bytes_sent,
+	                 "bytes_received", (json_int_t)traffic->bytes_received, "dropped",
+	                 (json_int_t)traffic->dropped, "requests", (json_int_t)traffic->requests,
+	                 "receives", (json_int_t)traffic->receives);
+}
+
 static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
                          size_t path_count)
 {
@@ -213,8 +196,9 @@ static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_
 		append(transitions,
 		       json_pack("{ss sI}", "state", iwcm_state_name(history->states[i]), "at_us",
 		                 (json_int_t)(history->at_ns[i] / NS_PER_US)));
-	merge(object, json_pack("{so so so}", "tcp", tcp_object(&detail->tcp), "transitions",
-	                        transitions, "paths", paths_array(paths, path_count)));
+	merge(object, json_pack("{so so so so}", "traffic", traffic_object(&detail->traffic), "tcp",
+	                        tcp_object(&detail->tcp), "transitions", transitions, "paths",
+	                        paths_array(paths, path_count)));
 	merge(object, tls_fields(&detail->tls));
 	print_line(object);
 }
@@ -282,13 +266,6 @@ static json_t *outcomes_object(const uint64_t counts[IWCM_OUTCOME_COUNT])
 	return object;
 }
 
-static json_t *traffic_object(const struct iwcm_traffic *traffic)
-{
-	return json_pack("{sI sI sI}", "bytes_sent", (json_int_t)traffic->bytes_sent,
-	                 "bytes_received", (json_int_t)traffic->bytes_received, "dropped",
-	                 (json_int_t)traffic->dropped);
-}
-
 static void print_stats(const struct iwcm_stats *stats)
 {
 	json_t *const ids = json_object();
@@ -317,19 +294,36 @@ static void print_stats(const struct iwcm_stats *stats)
 		"reasons", reasons, "setup_time", setup));
 }
 
+static json_t *fault_object(const struct iwcm_fault *fault)
+{
+	const bool is_completion = fault->kind == IWCM_FAULT_COMPLETION;
+
+	/* clang-format off */
+	return json_pack("{sI ss so so so sI so ss? ss? sI so sI so ss? ss?}",
+		"number", (json_int_t)fault->number,
+		"fault", fault_name(fault->kind),
+		"port", optional_number(fault->port),
+		"remaining", optional_number(fault->remaining),
+		"after_ms", fault_has_time(fault) ? json_integer(fault->after_ms) : json_null(),
+		"hits", (json_int_t)fault->hits,
+		"private_data", hex_string(fault->private_data, fault->private_data_len),
+		"status", is_completion ? status_name(fault->status) : NULL,
+		"opcode", fault->opcode ? fault_opcode_name(fault->opcode) : NULL,
+		"min_size", (json_int_t)fault->min_size,
+		"placed", is_completion ? json_integer(fault->placed) : json_null(),
+		"skip", (json_int_t)fault->skip,
+		"for_ms", optional_number(fault->for_ms),
+		"name", fault->call ? call_name(fault->call) : NULL,
+		"errno", fault->error ? strerrorname_np(fault->error) : NULL);
+	/* clang-format on */
+}
+
 static json_t *faults_array(const struct iwcm_fault *faults, size_t count)
 {
 	json_t *const array = json_array();
 
-	for (const struct iwcm_fault *fault = faults; fault < faults + count; fault++)
-		append(array, json_pack("{sI ss so so so sI so}", "number",
-		                        (json_int_t)fault->number, "fault", fault_name(fault->kind),
-		                        "port", optional_number(fault->port), "remaining",
-		                        optional_number(fault->remaining), "after_ms",
-		                        fault_has_time(fault) ? json_integer(fault->after_ms)
-		                                              : json_null(),
-		                        "hits", (json_int_t)fault->hits, "private_data",
-		                        hex_string(fault->private_data, fault->private_data_len)));
+	for (size_t i = 0; i < count; i++)
+		append(array, fault_object(&faults[i]));
 	return array;
 }
 
@@ -374,6 +368,11 @@ static void print_summary(const struct summary *summary)
 	                     faults_array(summary->unmet, summary->unmet_count)));
 }
 
+static void print_mistakes(size_t count)
+{
+	print_line(json_pack("{ss sI}", "event", "CHECK", "errors", (json_int_t)count));
+}
+
 static void print_variables(const char *const *names, size_t count)
 {
 	json_t *const object = json_object();
@@ -403,6 +402,7 @@ const struct output output_json = {
 	.stats = print_stats,
 	.status = print_status,
 	.summary = print_summary,
+	.mistakes = print_mistakes,
 	.variables = print_variables,
 	.faults = print_faults,
 	.verdict = print_verdict,

@@ -65,6 +65,9 @@ void output_prometheus(const struct iwcm_stats *stats)
 	print_counter("sent_bytes_total", "Sent by devices.", stats->traffic.bytes_sent);
 	print_counter("received_bytes_total", "Received by devices.",
 	              stats->traffic.bytes_received);
+	print_counter("requests_total", "Requests of send queues that have succeeded.",
+	              stats->traffic.requests);
+	print_counter("receives_total", "Receives that have succeeded.", stats->traffic.receives);
 	print_counter("dropped_total", "Messages of UC and UD QPs that were dropped.",
 	              stats->traffic.dropped);
 	print_histogram(stats);

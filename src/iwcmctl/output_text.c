@@ -8,6 +8,7 @@
 #include "common/cause.h"
 #include "common/escape.h"
 #include "common/util.h"
+#include "core/names.h"
 #include "iwcmctl/output.h"
 
 static void print_agreement(const struct iwcm_agreement *agreement)
@@ -207,6 +208,15 @@ static void print_paths(const struct iwcm_path *paths, size_t count)
 		       path->tcp.rtt_us);
 }
 
+static void print_traffic(const struct iwcm_traffic *traffic)
+{
+	if (traffic->bytes_sent > 0 || traffic->bytes_received > 0)
+		printf("traffic    sent %" PRIu64 " bytes, received %" PRIu64 "; %" PRIu64
+		       " requests and %" PRIu64 " receives have succeeded\n",
+		       traffic->bytes_sent, traffic->bytes_received, traffic->requests,
+		       traffic->receives);
+}
+
 static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_path *paths,
                          size_t path_count)
 {
@@ -241,6 +251,7 @@ static void print_detail(const struct iwcm_id_detail *detail, const struct iwcm_
 	print_tls(&detail->tls);
 	if (transport_name(id))
 		printf("transport  %s%s\n", transport_name(id), id->multipath ? ", multipath" : "");
+	print_traffic(&detail->traffic);
 	if (tcp->mss)
 		printf("TCP        sent %" PRIu64 ", received %" PRIu64
 		       ", RTT %u us, MSS %u, path MTU %u, retransmits %u\n",
@@ -348,6 +359,8 @@ static void print_stats(const struct iwcm_stats *stats)
 	puts("\ntraffic");
 	print_count("bytes sent", stats->traffic.bytes_sent);
 	print_count("bytes received", stats->traffic.bytes_received);
+	print_count("requests", stats->traffic.requests);
+	print_count("receives", stats->traffic.receives);
 	print_count("messages dropped", stats->traffic.dropped);
 	puts("\nclosed, by reason");
 	for (unsigned int reason = 0; reason < IWCM_REASON_SLOTS; reason++)
@@ -360,20 +373,57 @@ static void print_stats(const struct iwcm_stats *stats)
 	}
 }
 
+static void print_effect(const struct iwcm_fault *fault)
+{
+	fputs(fault_name(fault->kind), stdout);
+	if (fault->status)
+		printf(" with %s", status_name(fault->status));
+	if (fault->placed == UINT32_MAX)
+		fputs(" after all is placed", stdout);
+	else if (fault->placed)
+		printf(" after %u bytes are placed", fault->placed);
+	if (fault->call)
+		printf(" of %s fails with %s", call_name(fault->call),
+		       strerrorname_np(fault->error) ? strerrorname_np(fault->error)
+		                                     : "an unknown errno");
+	if (fault_has_time(fault))
+		printf(" %s %g s", fault->kind == IWCM_FAULT_SLOW ? "by" : "after",
+		       (double)fault->after_ms / MS_PER_S);
+	if (fault->for_ms)
+		printf(" for %g s", (double)fault->for_ms / MS_PER_S);
+}
+
+static void print_scope(const struct iwcm_fault *fault)
+{
+	static const char *const victims[] = { [IWCM_FAULT_COMPLETION] = "request",
+		                               [IWCM_FAULT_SLOW] = "request",
+		                               [IWCM_FAULT_STALL] = "connection",
+		                               [IWCM_FAULT_CALL] = "call",
+		                               [IWCM_FAULT_PORT_DOWN] = "program" };
+
+	if (fault->remaining)
+		printf(", for the next %u", fault->remaining);
+	else
+		printf(", for every %s",
+		       fault_is_for_devices(fault) ? NAME_IN(victims, fault->kind) : "connect");
+	if (fault->port)
+		printf(" %s port %u", fault_is_for_devices(fault) ? "on" : "to", fault->port);
+	else if (!fault_is_for_devices(fault))
+		fputs(" to any port", stdout);
+	if (fault->opcode)
+		printf(", opcode %s", fault_opcode_name(fault->opcode));
+	if (fault->min_size)
+		printf(", from %u bytes on", fault->min_size);
+	if (fault->skip)
+		printf(", past the first %u", fault->skip);
+}
+
 static void print_faults(const struct iwcm_fault *faults, size_t count)
 {
 	for (const struct iwcm_fault *fault = faults; fault < faults + count; fault++) {
-		printf("fault %" PRIu64 ": %s", fault->number, fault_name(fault->kind));
-		if (fault_has_time(fault))
-			printf(" after %g s", (double)fault->after_ms / MS_PER_S);
-		if (fault->remaining)
-			printf(", for the next %u", fault->remaining);
-		else
-			fputs(", for every connect", stdout);
-		if (fault->port)
-			printf(" to port %u", fault->port);
-		else
-			fputs(" to any port", stdout);
+		printf("fault %" PRIu64 ": ", fault->number);
+		print_effect(fault);
+		print_scope(fault);
 		printf("; %" PRIu64 " so far", fault->hits);
 		print_private_data("; ", fault->private_data, fault->private_data_len);
 		putchar('\n');
@@ -430,6 +480,12 @@ static void print_summary(const struct summary *summary)
 	fflush(stdout);
 }
 
+static void print_mistakes(size_t count)
+{
+	printf("iwcm: --check has found %zu error%s", count, count == 1 ? "" : "s");
+	end_line();
+}
+
 static void print_variables(const char *const *names, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
@@ -462,6 +518,7 @@ const struct output output_text = {
 	.stats = print_stats,
 	.status = print_status,
 	.summary = print_summary,
+	.mistakes = print_mistakes,
 	.variables = print_variables,
 	.faults = print_faults,
 	.verdict = print_verdict,

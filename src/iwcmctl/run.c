@@ -25,5 +25,6 @@ enum exit_status command_run(const struct options *options)
 		errx(EXIT_USAGE,
 		     "--private, -o and --fault start a daemon, so they take no --socket");
 	environment_set_options(options);
-	return options->is_private ? keeper_run(options, become_program) : become_program(options);
+	return options->is_private || options->checks ? keeper_run(options, become_program)
+	                                              : become_program(options);
 }

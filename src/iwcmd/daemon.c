@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "iwcmd/connections/fault.h"
 #include "iwcmd/connections/mapper.h"
 #include "iwcmd/os/service.h"
 #include "iwcmd/os/stall.h"
@@ -27,6 +28,8 @@ static bool is_idle(const struct daemon *daemon)
 
 static void check_idle(struct daemon *daemon)
 {
+	if (daemon->on_demand && LIST_EMPTY(&daemon->clients.links))
+		faults_review(&daemon->connections);
 	if (daemon->on_demand && is_idle(daemon))
 		timer_start(daemon->idle_timer, daemon->config.idle_ms * NS_PER_MS);
 }

@@ -19,6 +19,7 @@ DAEMON_FILES = \
 	src/iwcmd/commands/by_hand.c \
 	src/iwcmd/commands/call.h \
 	src/iwcmd/commands/connection.c \
+	src/iwcmd/commands/devices.c \
 	src/iwcmd/commands/dispatch.c \
 	src/iwcmd/commands/dispatch.h \
 	src/iwcmd/commands/idle.c \

@@ -73,6 +73,7 @@ struct iwcm_channel {
 	uint32_t *leases; /* the first QP number of each leased block */
 	size_t lease_count;
 	bool is_monitor;
+	bool is_device;
 	bool wants_path_events;
 
 	bool may_start;         /* the daemon is the user's own, and ours to start again */

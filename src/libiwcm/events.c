@@ -141,7 +141,7 @@ static int receive(struct iwcm_channel *channel, struct iwcm_event *event)
 		if (len <= 0 && len != -ECONNRESET)
 			return len == 0 ? -ENOTCONN : (int)len;
 		if (len == sizeof(received) && received.type == IWCM_EVENT_MONITOR) {
-			publish(channel, NULL, &received, -1, event);
+			publish(channel, NULL, &received, fds[0], event);
 			return 0;
 		}
 

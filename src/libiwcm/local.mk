@@ -4,6 +4,8 @@ libclient_la_SOURCES = \
 	src/libiwcm/calls.c \
 	src/libiwcm/channel.c \
 	src/libiwcm/channel.h \
+	src/libiwcm/device.c \
+	src/libiwcm/device.h \
 	src/libiwcm/events.c \
 	src/libiwcm/events.h \
 	src/libiwcm/handoff.c \
@@ -20,8 +22,6 @@ libclient_la_SOURCES = \
 	src/libiwcm/relink.h \
 	src/libiwcm/socket.c \
 	src/libiwcm/socket.h \
-	src/libiwcm/traffic.c \
-	src/libiwcm/traffic.h \
 	src/libiwcm/uplink.c \
 	src/libiwcm/uplink.h
 

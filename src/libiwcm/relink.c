@@ -70,6 +70,8 @@ static bool restore_all(struct iwcm_channel *channel)
 		send_number(channel, IWCM_ABI_LEASE, channel->leases[i]);
 	if (channel->is_monitor)
 		uplink_call(&channel->link, &(struct command){ .op = IWCM_ABI_MONITOR }, NULL);
+	if (channel->is_device)
+		uplink_call(&channel->link, &(struct command){ .op = IWCM_ABI_ENROL }, NULL);
 	for (struct client_id *id = channel->ids; id; id = id->hh.next) {
 		if (id->phase == PHASE_IDLE && id->is_listed)
 			idle_list(channel, id);

@@ -7,6 +7,7 @@
 #include "control/fork.h"
 #include "control/link.h"
 #include "engine/paths.h"
+#include "verbs/notes.h"
 
 /* A signal handler may have called exit() with any lock held, so none is awaited for longer. */
 enum {
@@ -53,6 +54,7 @@ __attribute__((destructor)) static void settle(void)
 
 	if (!fork_owns_memory())
 		return;
+	note_owed_events_at_exit();
 	while (!settle_engines() && clock_now_ns() < deadline_ns)
 		sys_poll(NULL, 0, 1);
 	deadline_ns = clock_after_ms(PATIENCE_MS);

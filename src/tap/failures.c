@@ -4,6 +4,7 @@
 #include <inttypes.h>
 
 #include "common/cause.h"
+#include "tap/faults.h"
 #include "tap/keys.h"
 #include "tap/words.h"
 
@@ -52,8 +53,20 @@ static struct phrase why_peer_refuses(enum qp_error error)
 	              text ? text : "it has failed");
 }
 
+/* An InfiniBand QP keeps the code of a Terminate that it has ignored. */
+static struct phrase why_injected(const struct qp *qp, const struct wqe *wqe)
+{
+	if (!qp->owes_terminate && qp->rules != RULES_DATAGRAM)
+		return phrase("a fault was injected at the peer");
+	return phrase(faults_cut_port() && wqe->failure == IBV_WC_RETRY_EXC_ERR
+	                      ? "an injected fault has kept the port down"
+	                      : "a fault was injected");
+}
+
 static struct phrase why_it_fails(const struct qp *qp, const struct wqe *wqe)
 {
+	if (error_is_injected(qp->error))
+		return why_injected(qp, wqe);
 	switch (wqe->failure) {
 	case IBV_WC_LOC_PROT_ERR:
 		return why_buffers_fail(qp, wqe);
@@ -102,6 +115,8 @@ static const char *why_it_flushes(const struct qp *qp, bool has_got_terminate, b
 {
 	if (qp->state == QP_ERROR)
 		return "the QP is in ERR, and so is all that is posted until it is reset";
+	if (error_is_injected(qp->error))
+		return "an injected fault has put the QP in ERR";
 	if (has_culprit || qp->owes_terminate)
 		return "that failure has put the QP in ERR";
 	return has_got_terminate ? "the peer has ended the connection with a Terminate"

@@ -1,11 +1,31 @@
 DEVICE_FILES += \
+	src/tap/capture.c \
+	src/tap/capture.h \
+	src/tap/check.c \
+	src/tap/check.h \
 	src/tap/failures.c \
 	src/tap/failures.h \
+	src/tap/faults.c \
+	src/tap/faults.h \
+	src/tap/findings.c \
+	src/tap/findings.h \
 	src/tap/keys.c \
 	src/tap/keys.h \
+	src/tap/ledger.c \
+	src/tap/ledger.h \
+	src/tap/marks.c \
+	src/tap/marks.h \
 	src/tap/say.c \
 	src/tap/say.h \
+	src/tap/stream.c \
+	src/tap/stream.h \
+	src/tap/strict.c \
+	src/tap/strict.h \
 	src/tap/tap.c \
 	src/tap/tap.h \
+	src/tap/tools.c \
+	src/tap/tools.h \
+	src/tap/trace.c \
+	src/tap/trace.h \
 	src/tap/words.c \
 	src/tap/words.h

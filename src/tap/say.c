@@ -109,6 +109,18 @@ void say(struct subject subject, const char *format, ...)
 	va_end(arguments);
 }
 
+void say_anyway(int copy_fd, struct subject subject, const char *format, ...)
+{
+	const int fds[] = { STDERR_FILENO, copy_fd };
+	va_list arguments;
+
+	for (size_t i = 0; i < ARRAY_LEN(fds) && fds[i] >= 0; i++) {
+		va_start(arguments, format);
+		write_line(fds[i], "iwcm: ", subject, format, arguments);
+		va_end(arguments);
+	}
+}
+
 int say_refusal(const char *call, int error, const char *format, ...)
 {
 	if (say_is_on()) {
@@ -124,16 +136,24 @@ int say_refusal(const char *call, int error, const char *format, ...)
 	return error;
 }
 
-static void open_once(void)
+int open_named_file(const char *variable)
 {
-	const char *const path = secure_getenv("IWCM_TRACE");
+	const char *const path = secure_getenv(variable);
 
 	if (!path || !*path)
-		return;
-	trace_fd = descriptor_keep(
+		return -1;
+
+	const int fd = descriptor_keep(
 		(int)syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_APPEND | O_CLOEXEC));
-	if (trace_fd < 0)
-		say(NO_SUBJECT, "cannot open the file of IWCM_TRACE (%s)", strerrorname_np(errno));
+	if (fd < 0)
+		say_anyway(-1, NO_SUBJECT, "cannot open the file of %s (%s)", variable,
+		           strerrorname_np(errno));
+	return fd;
+}
+
+static void open_once(void)
+{
+	trace_fd = open_named_file("IWCM_TRACE");
 }
 
 bool trace_open(void)

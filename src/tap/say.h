@@ -38,8 +38,14 @@ bool say_is_on(void);
 /* To standard error, if it is. */
 PRINTF_LIKE(2) void say(struct subject subject, const char *format, ...);
 
-/* The same for a call that fails. Sets errno, and returns error. */
+/* For what has been asked for in another way. It also goes to copy_fd, unless that is -1. */
+PRINTF_LIKE(3) void say_anyway(int copy_fd, struct subject subject, const char *format, ...);
+
+/* The same as say() for a call that fails. Sets errno, and returns error. */
 PRINTF_LIKE(3) int say_refusal(const char *call, int error, const char *format, ...);
+
+/* Opens the file that a variable names, to add to it. Returns -1 if there is none, or it fails. */
+int open_named_file(const char *variable);
 
 /* Opens the file that IWCM_TRACE names, once. Returns whether there is one. */
 bool trace_open(void);

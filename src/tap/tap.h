@@ -1,24 +1,21 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* The device's tap on a QP, which explains for iwcmctl run -v and writes for --trace. */
+/* The device's tap on a QP, which passes what it sees on to the tools that are on. */
 #ifndef TAP_TAP_H
 #define TAP_TAP_H
 
-#include "core/tap.h"
+#include "core/qp.h"
 
-/* What correct programs do over and over. Each is explained the first time, and then ever rarer. */
-enum habit {
-	HABIT_FULL_QUEUE,
-	HABIT_LATE_POST, /* to a QP that is in ERR */
-	HABIT_DROP,
-	HABIT_COUNT,
-};
+/* Whether a QP needs one now. */
+bool tap_is_wanted(void);
 
-struct tap {
-	struct qp_tap hooks;
-	uint64_t times[HABIT_COUNT];
-};
+/* Gives a QP a tap unless it has one, with its engine locked. Returns false if memory has run out.
+ */
+bool tap_attach(struct qp *qp);
 
-/* Returns what to put in the QP's config, which is NULL if nobody has asked for a tap. */
-struct qp_tap *tap_init(struct tap *tap);
+/* Whether a fault has stopped its data. */
+bool tap_is_stalling(const struct qp *qp);
+
+/* Once the QP is destroyed. */
+void tap_free(struct qp *qp);
 
 #endif

@@ -5,43 +5,12 @@
 
 struct subject subject_of_qp(const struct qp *qp)
 {
-	return (struct subject){ .id_number = qp->id_number, .qp_num = qp->number };
+	return (struct subject){ .id_number = qp->label.id_number, .qp_num = qp->number };
 }
 
 struct subject subject_of_request(const struct qp *qp, uint64_t wr_id)
 {
-	return (struct subject){ qp->id_number, qp->number, true, wr_id };
-}
-
-const char *status_name(enum ibv_wc_status status)
-{
-	static const char *const names[] = {
-		[IBV_WC_SUCCESS] = "success",
-		[IBV_WC_LOC_LEN_ERR] = "loc_len_err",
-		[IBV_WC_LOC_QP_OP_ERR] = "loc_qp_op_err",
-		[IBV_WC_LOC_PROT_ERR] = "loc_prot_err",
-		[IBV_WC_WR_FLUSH_ERR] = "wr_flush_err",
-		[IBV_WC_MW_BIND_ERR] = "mw_bind_err",
-		[IBV_WC_BAD_RESP_ERR] = "bad_resp_err",
-		[IBV_WC_REM_INV_REQ_ERR] = "rem_inv_req_err",
-		[IBV_WC_REM_ACCESS_ERR] = "rem_access_err",
-		[IBV_WC_REM_OP_ERR] = "rem_op_err",
-		[IBV_WC_RETRY_EXC_ERR] = "retry_exc_err",
-		[IBV_WC_RNR_RETRY_EXC_ERR] = "rnr_retry_exc_err",
-	};
-
-	return NAME_IN(names, status);
-}
-
-const char *qp_state_name(enum ibv_qp_state state)
-{
-	static const char *const names[] = {
-		[IBV_QPS_RESET] = "RESET", [IBV_QPS_INIT] = "INIT", [IBV_QPS_RTR] = "RTR",
-		[IBV_QPS_RTS] = "RTS",     [IBV_QPS_SQD] = "SQD",   [IBV_QPS_SQE] = "SQE",
-		[IBV_QPS_ERR] = "ERR",
-	};
-
-	return NAME_IN(names, state);
+	return (struct subject){ qp->label.id_number, qp->number, true, wr_id };
 }
 
 struct flag {
@@ -98,12 +67,6 @@ static struct phrase describe_access(const char *name, uint32_t len, uint64_t ad
 
 struct phrase describe_wqe(const struct wqe *wqe)
 {
-	static const char *const names[] = {
-		[IBV_WC_RDMA_WRITE] = "Write",           [IBV_WC_RDMA_READ] = "Read",
-		[IBV_WC_COMP_SWAP] = "compare-and-swap", [IBV_WC_FETCH_ADD] = "fetch-and-add",
-		[IBV_WC_ATOMIC_WRITE] = "Atomic Write",
-	};
-
 	if (wqe_is_receive(wqe))
 		return phrase("receive of up to %u bytes", wqe->len);
 	switch (wqe->opcode) {
@@ -115,7 +78,7 @@ struct phrase describe_wqe(const struct wqe *wqe)
 		return phrase("bind of key 0x%x to %" PRIu64 " bytes at 0x%" PRIx64, wqe->rkey,
 		              wqe->bind.len, wqe->bind.address);
 	default:
-		return describe_access(NAME_IN(names, wqe->opcode), wqe->len, wqe->remote_address,
+		return describe_access(opcode_name(wqe->opcode), wqe->len, wqe->remote_address,
 		                       wqe->rkey);
 	}
 }

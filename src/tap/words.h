@@ -1,17 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Requests, statuses, states and attributes, in the words of verbs. */
+/* Requests and attributes, in the words of verbs. */
 #ifndef TAP_WORDS_H
 #define TAP_WORDS_H
 
+#include "core/names.h"
 #include "core/qp.h"
 #include "tap/say.h"
 
 struct subject subject_of_qp(const struct qp *qp);
 struct subject subject_of_request(const struct qp *qp, uint64_t wr_id);
-
-/* Such as "rem_access_err", and "RTS". */
-const char *status_name(enum ibv_wc_status status);
-const char *qp_state_name(enum ibv_qp_state state);
 
 /* Such as "IBV_QP_AV | IBV_QP_RQ_PSN", of those that a change of state can need. */
 struct phrase attribute_names(int mask);
@@ -22,10 +19,5 @@ const char *access_name(unsigned int access);
 /* Such as "Write of 4096 bytes at 0x7f0000001000 with key 0x1a2b". The packet is a request. */
 struct phrase describe_wqe(const struct wqe *wqe);
 struct phrase describe_packet(const struct packet *packet);
-
-static inline bool wqe_is_receive(const struct wqe *wqe)
-{
-	return wqe->opcode & IBV_WC_RECV;
-}
 
 #endif

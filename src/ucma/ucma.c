@@ -10,7 +10,9 @@
 #include "control/fork.h"
 #include "control/personality.h"
 #include "control/verbose.h"
+#include "core/names.h"
 #include "events/notifier.h"
+#include "tap/faults.h"
 #include "ucma/commands.h"
 #include "ucma/link.h"
 #include "ucma/reader.h"
@@ -129,18 +131,27 @@ static const struct command {
 };
 /* clang-format on */
 
+/* IWCM_CALL_NONE for a command that no fault can be aimed at. */
+static enum iwcm_call call_of(const struct command *command, const struct ucma_id *id)
+{
+	static const enum iwcm_call calls[ARRAY_LEN(commands)] = {
+		[RDMA_USER_CM_CMD_BIND_IP] = IWCM_CALL_BIND_ADDR,
+		[RDMA_USER_CM_CMD_RESOLVE_IP] = IWCM_CALL_RESOLVE_ADDR,
+		[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = IWCM_CALL_RESOLVE_ROUTE,
+		[RDMA_USER_CM_CMD_LISTEN] = IWCM_CALL_LISTEN,
+		[RDMA_USER_CM_CMD_CONNECT] = IWCM_CALL_CONNECT,
+		[RDMA_USER_CM_CMD_ACCEPT] = IWCM_CALL_ACCEPT,
+	};
+
+	/* librdmacm's answer to CONNECT_RESPONSE is no rdma_accept(). */
+	if (command->run == ucma_accept && id->response_due)
+		return IWCM_CALL_NONE;
+	return calls[command - commands];
+}
+
 /* librdmacm also makes calls only to see whether they work, so not all are told of. */
 static void explain_refusal(const struct command *command, const struct ucma_id *id, int error)
 {
-	static const char *const calls[ARRAY_LEN(commands)] = {
-		[RDMA_USER_CM_CMD_BIND_IP] = "rdma_bind_addr",
-		[RDMA_USER_CM_CMD_RESOLVE_IP] = "rdma_resolve_addr",
-		[RDMA_USER_CM_CMD_RESOLVE_ROUTE] = "rdma_resolve_route",
-		[RDMA_USER_CM_CMD_LISTEN] = "rdma_listen",
-		[RDMA_USER_CM_CMD_CONNECT] = "rdma_connect",
-		[RDMA_USER_CM_CMD_ACCEPT] = "rdma_accept",
-		[RDMA_USER_CM_CMD_REJECT] = "rdma_reject",
-	};
 	static const char *const states[] = {
 		[UCMA_IDLE] = "has no address yet",
 		[UCMA_BOUND] = "is bound, and has resolved no address",
@@ -154,9 +165,11 @@ static void explain_refusal(const struct command *command, const struct ucma_id 
 		[UCMA_CLOSED] = "has disconnected, and cannot be used again",
 	};
 
-	if (calls[command - commands])
-		say_refusal(calls[command - commands], error, "refused for an id that %s",
-		            states[id->state]);
+	const enum iwcm_call call = call_of(command, id);
+
+	if (call != IWCM_CALL_NONE || command->run == ucma_reject)
+		say_refusal(call ? call_name(call) : "rdma_reject", error,
+		            "refused for an id that %s", states[id->state]);
 }
 
 static int run_locked(int fd, const struct command *command, struct ucma_call *call)
@@ -174,6 +187,13 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 		if (call->id->channel != call->channel)
 			return -EINVAL;
 	}
+
+	const int injected = faults_meet_call(call_of(command, call->id));
+	if (injected)
+		return -injected;
+	if (command->run == ucma_connect && faults_cut_port())
+		return -say_refusal("rdma_connect", ENETDOWN,
+		                    "an injected fault has the port down");
 
 	const int error = command->run(call);
 	if (error && call->id)

@@ -20,6 +20,9 @@ static int check(const struct ibv_ah_attr *attr, struct route *route)
 
 struct ibv_ah *ibv_create_ah(struct ibv_pd *pd, struct ibv_ah_attr *attr)
 {
+	if (MEET_TOOLS(IWCM_CALL_CREATE_AH))
+		return NULL;
+
 	struct route route;
 	const int error = check(attr, &route);
 

@@ -17,6 +17,7 @@ struct builder {
 	size_t stride;
 	uint32_t count;
 	int error;
+	const char *why;      /* with an error */
 	struct draft *latest; /* NULL after an error */
 	alignas(struct draft) uint8_t drafts[];
 };
@@ -44,8 +45,10 @@ static void abandon(struct ibv_qp_ex *qp)
 static int complete(struct ibv_qp_ex *qp)
 {
 	struct builder *const builder = owner(qp)->builder;
-	int error = builder->error;
+	int error = MEET_TOOLS(IWCM_CALL_POST_SEND);
 
+	if (!error && builder->error)
+		error = say_refusal("ibv_wr_complete", builder->error, "%s", builder->why);
 	if (!error && builder->count > 0)
 		error = endpoint_post_send(endpoint_of(&qp->qp_base),
 		                           &((struct draft *)(void *)builder->drafts)->wr, NULL);
@@ -53,10 +56,12 @@ static int complete(struct ibv_qp_ex *qp)
 	return error ? fail_code(error) : 0;
 }
 
-static void spoil(struct builder *builder, int error)
+static void spoil(struct builder *builder, int error, const char *why)
 {
-	if (!builder->error)
+	if (!builder->error) {
 		builder->error = error;
+		builder->why = why;
+	}
 	builder->latest = NULL;
 }
 
@@ -65,7 +70,7 @@ static void add(struct ibv_qp_ex *qp, struct ibv_send_wr wr)
 	struct builder *const builder = owner(qp)->builder;
 
 	if (builder->error || builder->count == builder->cap.max_send_wr) {
-		spoil(builder, ENOMEM);
+		spoil(builder, ENOMEM, "the batch has more requests than the QP's max_send_wr");
 		return;
 	}
 
@@ -141,7 +146,7 @@ static void set_destination(struct ibv_qp_ex *qp, struct ibv_ah *ah, uint32_t qp
 	struct builder *const builder = owner(qp)->builder;
 
 	if (!builder->latest) {
-		spoil(builder, EINVAL);
+		spoil(builder, EINVAL, "ibv_wr_set_ud_addr has come before its request");
 		return;
 	}
 	builder->latest->wr.wr.ud.ah = ah;
@@ -154,7 +159,9 @@ static void set_sges(struct ibv_qp_ex *qp, size_t count, const struct ibv_sge *s
 	struct builder *const builder = owner(qp)->builder;
 
 	if (!builder->latest || count > builder->cap.max_send_sge) {
-		spoil(builder, EINVAL);
+		spoil(builder, EINVAL,
+		      builder->latest ? "a request has more buffers than the QP's max_send_sge"
+		                      : "buffers were set before their request");
 		return;
 	}
 	builder->latest->wr.num_sge = (int)count;
@@ -176,7 +183,8 @@ static void set_inline_list(struct ibv_qp_ex *qp, size_t count, const struct ibv
 
 	for (size_t i = 0; draft && i < count; i++) {
 		if (buffers[i].length > builder->cap.max_inline_data - len) {
-			spoil(builder, ENOMEM);
+			spoil(builder, ENOMEM,
+			      "inline data is longer than the QP's max_inline_data");
 			return;
 		}
 		if (buffers[i].length > 0)

@@ -1,12 +1,17 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 #include "verbs/cq.h"
 
+#include "engine/endpoint.h"
 #include "events/async.h"
 #include "events/notifier.h"
+#include "verbs/describe.h"
 #include "verbs/domain.h"
+#include "verbs/notes.h"
 
 struct ibv_comp_channel *ibv_create_comp_channel(struct ibv_context *context)
 {
+	if (MEET_TOOLS(IWCM_CALL_CREATE_COMP_CHANNEL))
+		return NULL;
 	return channel_new(context);
 }
 
@@ -39,6 +44,8 @@ static void free_cq(struct verbs_cq *cq)
 struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_context,
                              struct ibv_comp_channel *channel, int comp_vector)
 {
+	if (MEET_TOOLS(IWCM_CALL_CREATE_CQ))
+		return NULL;
 	if (check_range(__func__, "cqe", cqe, 1, DEVICE_MAX_CQE) ||
 	    check_range(__func__, "comp_vector", comp_vector, 0, context->num_comp_vectors - 1))
 		return fail_null(EINVAL);
@@ -54,12 +61,15 @@ struct ibv_cq *ibv_create_cq(struct ibv_context *context, int cqe, void *cq_cont
 		                     .cond = PTHREAD_COND_INITIALIZER };
 	cq->served.source = (struct channel_source){ .verbs = &cq->verbs, .cq = &cq->served.cq };
 	cq->served.member.after_fork = after_fork;
+	cq->served.member.describe = describe_cq;
 	section_init(&cq->polling);
 	if (!cq_init(&cq->served.cq, (uint32_t)cqe, on_signal) ||
 	    !engine_create_for(&cq->served.member)) {
 		free_cq(cq);
 		return fail_null(ENOMEM);
 	}
+	if (tools()->is_strict)
+		cq_hold_all_slots(&cq->served.cq);
 	context_hold(context);
 	channel_attach(&cq->served.source);
 	return &cq->verbs;
@@ -69,8 +79,11 @@ int ibv_destroy_cq(struct ibv_cq *cq)
 {
 	struct verbs_cq *const self = verbs_cq_of(cq);
 
+	if (MEET_TOOLS(IWCM_CALL_DESTROY_CQ))
+		return errno;
 	if (self->users > 0)
 		return refuse_code(EBUSY, "a QP still uses the CQ");
+	note_owed_events("CQ", cq, channel_count(&self->served.source).unacknowledged);
 	/* Whoever has yet to acknowledge an event may still arm and poll it. */
 	channel_detach(&self->served.source);
 	async_forget(cq->context, cq);
@@ -108,6 +121,8 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 		if (notifier_wait(channel->fd) != 0)
 			return -1;
 	}
+	if (tools_are_watching())
+		note_event_taken(__builtin_return_address(0));
 	*cq = ready;
 	*cq_context = ready->cq_context;
 	return 0;
@@ -115,21 +130,29 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 
 void ibv_ack_cq_events(struct ibv_cq *cq, unsigned int nevents)
 {
+	if (tools_are_watching())
+		note_events_acknowledged(nevents);
 	channel_acknowledge(&verbs_cq_of(cq)->served.source, nevents);
 }
 
 int verbs_req_notify_cq(struct ibv_cq *cq, int solicited_only)
 {
+	if (MEET_TOOLS(IWCM_CALL_REQ_NOTIFY_CQ))
+		return errno;
 	engine_arm(&verbs_cq_of(cq)->served, solicited_only);
 	return 0;
 }
 
 int verbs_cq_take(struct verbs_cq *cq, int count, struct ibv_wc *out)
 {
-	const int taken = engine_poll(&cq->served, count, out);
+	const int error = MEET_TOOLS(IWCM_CALL_POLL_CQ);
+	const int taken = error ? -error : engine_poll(&cq->served, count, out);
 
-	if (taken > 0)
-		cq_quiesce_if_required(&cq->served.cq, engines_quiesce);
+	if (taken <= 0)
+		return taken;
+	cq_quiesce_if_required(&cq->served.cq, engines_quiesce);
+	if (tools_are_watching())
+		endpoints_tap_poll(&cq->served.member);
 	return taken;
 }
 

@@ -14,6 +14,7 @@ struct verbs_cq {
 	};
 	struct engine_cq served;
 	atomic_int users;
+	_Atomic int64_t demand; /* the depths of their queues together */
 	struct section polling; /* from ibv_start_poll() to ibv_end_poll() */
 	struct ibv_wc current;
 	struct ibv_pd *parent_domain; /* may be NULL */

@@ -101,16 +101,21 @@ static void equip(struct ibv_cq_ex *cq)
 
 static int check_init_attr(const struct ibv_cq_init_attr_ex *attr)
 {
+	static const char call[] = "ibv_create_cq_ex";
 	const uint32_t flags = attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_FLAGS ? attr->flags : 0;
 
 	if ((attr->wc_flags & ~((uint64_t)IBV_WC_STANDARD_FLAGS | WITH_STAMPS)) ||
 	    (attr->comp_mask &
 	     ~(uint32_t)(IBV_CQ_INIT_ATTR_MASK_FLAGS | IBV_CQ_INIT_ATTR_MASK_PD)) ||
 	    (flags & ~(uint32_t)IBV_CREATE_CQ_ATTR_SINGLE_THREADED))
-		return EOPNOTSUPP;
+		return say_refusal(call, EOPNOTSUPP,
+		                   "the device lacks something in wc_flags, comp_mask or flags");
 	if (!(attr->comp_mask & IBV_CQ_INIT_ATTR_MASK_PD))
 		return 0;
-	return attr->parent_domain && pd_is_parent_domain(attr->parent_domain) ? 0 : EINVAL;
+	return attr->parent_domain && pd_is_parent_domain(attr->parent_domain)
+	               ? 0
+	               : say_refusal(call, EINVAL,
+	                             "parent_domain is not from ibv_alloc_parent_domain");
 }
 
 struct ibv_cq_ex *verbs_create_cq_ex(struct ibv_context *context, struct ibv_cq_init_attr_ex *attr)

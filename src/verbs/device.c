@@ -10,6 +10,7 @@
 #include "common/util.h"
 #include "control/fork.h"
 #include "control/gids.h"
+#include "control/link.h"
 #include "control/personality.h"
 #include "control/port_watch.h"
 #include "control/verbose.h"
@@ -78,6 +79,8 @@ int ibv_get_device_index(struct ibv_device *device)
 
 int ibv_query_device(struct ibv_context *context, struct ibv_device_attr *device_attr)
 {
+	if (MEET_TOOLS(IWCM_CALL_QUERY_DEVICE))
+		return errno;
 	*device_attr = (struct ibv_device_attr){
 		.fw_ver = PACKAGE_VERSION,
 		.node_guid = htobe64(DEVICE_GUID),
@@ -119,7 +122,8 @@ static int query_device_ex(struct ibv_context *context,
 		                           .hca_core_clock = CLOCK_KHZ,
 		                           .phys_port_cnt_ex = 1 };
 
-	ibv_query_device(context, &ours.orig_attr);
+	if (ibv_query_device(context, &ours.orig_attr) != 0)
+		return errno;
 	ours.device_cap_flags_ex = ours.orig_attr.device_cap_flags;
 	copy_sized(attr, len, &ours, sizeof(ours));
 	return 0;
@@ -149,6 +153,10 @@ struct ibv_context *ibv_open_device(struct ibv_device *device)
 {
 	fork_prepare();
 	gids_refresh(); /* while there is a descriptor to do it with, and no sandbox forbids it */
+	tools();
+	link_open_for_faults();
+	if (MEET_TOOLS(IWCM_CALL_OPEN_DEVICE))
+		return NULL;
 
 	struct verbs_context *const verbs = context_new();
 	if (!verbs)

@@ -11,6 +11,7 @@
 #include "common/util.h"
 #include "events/async.h"
 #include "tap/say.h"
+#include "tap/tools.h"
 
 #define DEVICE_NAME "iwcm0"
 #define DEVICE_VERBS_NAME "uverbs0"

@@ -96,6 +96,9 @@ static struct pd *make_pd(struct ibv_context *context)
 
 struct ibv_pd *ibv_alloc_pd(struct ibv_context *context)
 {
+	if (MEET_TOOLS(IWCM_CALL_ALLOC_PD))
+		return NULL;
+
 	struct pd *const pd = make_pd(context);
 
 	return pd ? &pd->verbs : NULL;

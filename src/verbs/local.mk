@@ -7,12 +7,16 @@ DEVICE_FILES += \
 	src/verbs/cq.c \
 	src/verbs/cq.h \
 	src/verbs/cq_extended.c \
+	src/verbs/describe.c \
+	src/verbs/describe.h \
 	src/verbs/device.c \
 	src/verbs/device.h \
 	src/verbs/domain.c \
 	src/verbs/domain.h \
 	src/verbs/memory.c \
 	src/verbs/memory.h \
+	src/verbs/notes.c \
+	src/verbs/notes.h \
 	src/verbs/port.c \
 	src/verbs/port.h \
 	src/verbs/qp.c \

@@ -6,8 +6,11 @@
 #include "common/accessible.h"
 #include "common/util.h"
 #include "control/verbose.h"
+#include "engine/endpoint.h"
 #include "engine/keys.h"
 #include "tap/keys.h"
+#include "tap/marks.h"
+#include "tap/strict.h"
 #include "verbs/window.h"
 
 #undef ibv_reg_mr
@@ -47,13 +50,33 @@ static int check_mr(const char *call, const struct mr *mr)
 	if (error)
 		return error;
 	/* Otherwise a peer's Write to a read-only page would kill us. */
-	return memory_is_accessible(mr->verbs.addr, mr->verbs.length,
-	                            mr->access & IBV_ACCESS_LOCAL_WRITE)
-	               ? 0
-	               : say_refusal(call, EFAULT, "some of the %zu bytes at %p are not mapped%s",
-	                             mr->verbs.length, mr->verbs.addr,
-	                             mr->access & IBV_ACCESS_LOCAL_WRITE ? ", or are read-only"
-	                                                                 : "");
+	if (!memory_is_accessible(mr->verbs.addr, mr->verbs.length,
+	                          mr->access & IBV_ACCESS_LOCAL_WRITE))
+		return say_refusal(call, EFAULT, "some of the %zu bytes at %p are not mapped%s",
+		                   mr->verbs.length, mr->verbs.addr,
+		                   mr->access & IBV_ACCESS_LOCAL_WRITE ? ", or are read-only" : "");
+	return tools()->is_strict ? strict_pin(call, mr->verbs.addr, mr->verbs.length) : 0;
+}
+
+/* Undoes a check_mr() that has passed. */
+static void unpin(const struct ibv_mr *mr)
+{
+	if (tools()->is_strict)
+		strict_unpin(mr->addr, mr->length);
+}
+
+static void mark(const struct ibv_mr *mr)
+{
+	if (tools()->checks)
+		marks_add(mr->lkey, mr->addr, mr->length);
+}
+
+static void release(const struct ibv_mr *mr)
+{
+	unpin(mr);
+	if (tools()->checks)
+		marks_remove(mr->lkey);
+	pd_put(mr->pd);
 }
 
 static struct region_spec spec_of(const struct mr *mr)
@@ -63,8 +86,8 @@ static struct region_spec spec_of(const struct mr *mr)
 		                     mr->verbs.length, mr->access };
 }
 
-struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
-                                unsigned int access)
+static struct ibv_mr *register_mr(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                                  unsigned int access)
 {
 	struct mr *const mr = malloc(sizeof(*mr));
 
@@ -74,14 +97,15 @@ struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, ui
 
 	const struct region_spec spec = spec_of(mr);
 	int error = check_mr("ibv_reg_mr", mr);
-	if (!error)
-		error = keys_add_region(&spec, &mr->verbs.lkey);
+	if (!error && (error = keys_add_region(&spec, &mr->verbs.lkey)))
+		unpin(&mr->verbs);
 	if (error) {
 		free(mr);
 		return fail_null(error);
 	}
 	mr->verbs.rkey = mr->verbs.lkey;
 	pd_get(pd);
+	mark(&mr->verbs);
 	return &mr->verbs;
 }
 
@@ -118,31 +142,46 @@ int ibv_rereg_mr(struct ibv_mr *mr, int flags, struct ibv_pd *pd, void *addr, si
 	                   (!(flags & IBV_REREG_MR_CHANGE_TRANSLATION) || (addr && length > 0));
 	int error = valid ? check_mr(__func__, &changed)
 	                  : refuse_code(EINVAL, "its arguments do not go with its flags");
-	if (!error)
-		error = replace_region(&changed);
+	if (!error && (error = replace_region(&changed)))
+		unpin(&changed.verbs);
 	if (error) {
 		errno = error;
 		return IBV_REREG_MR_ERR_INPUT; /* the region is as it was */
 	}
 	pd_get(changed.verbs.pd);
-	pd_put(mr->pd);
+	release(mr);
 	*self = changed;
+	mark(mr);
 	return 0;
+}
+
+struct ibv_mr *ibv_reg_mr_iova2(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
+                                unsigned int access)
+{
+	return MEET_TOOLS(IWCM_CALL_REG_MR) ? NULL : register_mr(pd, addr, length, iova, access);
 }
 
 struct ibv_mr *ibv_reg_mr_iova(struct ibv_pd *pd, void *addr, size_t length, uint64_t iova,
                                int access)
 {
-	return ibv_reg_mr_iova2(pd, addr, length, iova, (unsigned int)access);
+	return MEET_TOOLS(IWCM_CALL_REG_MR)
+	               ? NULL
+	               : register_mr(pd, addr, length, iova, (unsigned int)access);
 }
 
 struct ibv_mr *ibv_reg_mr(struct ibv_pd *pd, void *addr, size_t length, int access)
 {
-	return ibv_reg_mr_iova2(pd, addr, length, (uintptr_t)addr, (unsigned int)access);
+	return MEET_TOOLS(IWCM_CALL_REG_MR)
+	               ? NULL
+	               : register_mr(pd, addr, length, (uintptr_t)addr, (unsigned int)access);
 }
 
 int ibv_dereg_mr(struct ibv_mr *mr)
 {
+	if (MEET_TOOLS(IWCM_CALL_DEREG_MR))
+		return errno;
+	if (tools()->checks)
+		endpoints_tap_deregistration(mr->lkey);
 	keys_note_removal(mr->lkey);
 	lock_take(&keys_lock);
 
@@ -150,7 +189,7 @@ int ibv_dereg_mr(struct ibv_mr *mr)
 	lock_release(&keys_lock);
 	if (error)
 		return refuse_code(error, "a window is still bound to the region");
-	pd_put(mr->pd);
+	release(mr);
 	free(CONTAINER_OF(mr, struct mr, verbs));
 	return 0;
 }

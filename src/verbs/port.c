@@ -52,6 +52,8 @@ int verbs_query_port(struct ibv_context *context, uint8_t port, struct ibv_port_
 {
 	const struct ibv_port_attr ours = port_attributes();
 
+	if (MEET_TOOLS(IWCM_CALL_QUERY_PORT))
+		return errno;
 	if (port != DEVICE_PORT)
 		return fail_code(EINVAL);
 	copy_sized(attr, len, &ours, sizeof(ours));

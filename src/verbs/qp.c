@@ -12,9 +12,12 @@
 #include "engine/keys.h"
 #include "engine/paths.h"
 #include "events/async.h"
+#include "tap/tap.h"
 #include "verbs/builder.h"
 #include "verbs/cq.h"
+#include "verbs/describe.h"
 #include "verbs/memory.h"
+#include "verbs/notes.h"
 #include "verbs/srq.h"
 
 enum {
@@ -90,6 +93,7 @@ static struct qp_config config_of(const struct ibv_pd *pd, const struct ibv_qp_i
 		         .max_recv_sge = attr->srq ? 0 : MAX(attr->cap.max_recv_sge, 1U),
 		         .max_inline_data = MAX(attr->cap.max_inline_data, (uint32_t)MIN_INLINE) },
 		.signal_all = attr->sq_sig_all,
+		.is_strict = tools()->is_strict,
 		.raise = raise_event,
 	};
 }
@@ -112,21 +116,32 @@ static int enlist(struct verbs_qp *qp, const struct qp_config *config)
 		return error;
 	link_enter();
 	error = -qp_number_give(&qp->numbered);
+	if (!error && tap_is_wanted() && !endpoint_retap(endpoint, tap_attach)) {
+		qp_number_take_back(&qp->numbered);
+		error = ENOMEM;
+	}
 	if (error)
 		endpoint_destroy(endpoint);
+	else
+		endpoint->member.describe = describe_qp;
 	link_leave();
 	return error;
 }
 
 static void free_qp(struct verbs_qp *qp)
 {
+	tap_free(&qp->numbered.endpoint.qp);
 	free(qp->builder);
 	free(qp);
 }
 
 /* None of these can be destroyed while it has a user. */
-static void count_as_user(const struct ibv_qp *qp, int count)
+static void count_as_user(struct ibv_qp *qp, int count)
 {
+	const struct ibv_qp_cap *const cap = &endpoint_of(qp)->qp.config.cap;
+
+	verbs_cq_of(qp->send_cq)->demand += (int64_t)cap->max_send_wr * count;
+	verbs_cq_of(qp->recv_cq)->demand += (int64_t)cap->max_recv_wr * count;
 	verbs_cq_of(qp->send_cq)->users += count;
 	verbs_cq_of(qp->recv_cq)->users += count;
 	if (qp->srq)
@@ -140,11 +155,10 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 	if (error)
 		return fail_null(error);
 
-	struct qp_config config = config_of(pd, attr);
+	const struct qp_config config = config_of(pd, attr);
 	struct verbs_qp *const qp = lines_zalloc(sizeof(*qp));
 	if (!qp)
 		return NULL;
-	config.tap = tap_init(&qp->tap);
 	/* An RNIC's starts out ready for receives, though only a query says so. */
 	qp->verbs = (struct ibv_qp){ .context = pd->context,
 		                     .qp_context = attr->qp_context,
@@ -162,12 +176,16 @@ static struct ibv_qp *create(struct ibv_pd *pd, struct ibv_qp_init_attr *attr, b
 	qp->verbs.handle = qp->verbs.qp_num = qp->numbered.endpoint.qp.number;
 	pd_hold(pd);
 	count_as_user(&qp->verbs, 1);
+	note_cq_size(attr->send_cq);
+	note_cq_size(attr->recv_cq);
 	attr->cap = config.cap;
 	return &qp->verbs;
 }
 
 struct ibv_qp *ibv_create_qp(struct ibv_pd *pd, struct ibv_qp_init_attr *qp_init_attr)
 {
+	if (MEET_TOOLS(IWCM_CALL_CREATE_QP))
+		return NULL;
 	return create(pd, qp_init_attr, false);
 }
 
@@ -177,6 +195,8 @@ struct ibv_qp *verbs_create_qp_ex(struct ibv_context *context, struct ibv_qp_ini
 	                       IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 	const bool extended = attr->comp_mask & IBV_QP_INIT_ATTR_SEND_OPS_FLAGS;
 
+	if (MEET_TOOLS(IWCM_CALL_CREATE_QP))
+		return NULL;
 	if (service_of(attr->qp_type) == SERVICE_COUNT)
 		return fail_null(EOPNOTSUPP);
 	if ((attr->comp_mask & ~known) ||
@@ -197,6 +217,8 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 {
 	struct verbs_qp *const self = verbs_qp_of(qp);
 
+	if (MEET_TOOLS(IWCM_CALL_DESTROY_QP))
+		return errno;
 	paths_drain(&self->numbered.endpoint);
 	link_enter();
 	datagrams_close(&self->numbered);
@@ -204,6 +226,7 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 	endpoint_destroy(&self->numbered.endpoint);
 	requests_review(qp->qp_num);
 	link_leave();
+	note_owed_events("QP", qp, 0);
 	async_forget(qp->context, qp);
 	count_as_user(qp, -1);
 	pd_release(qp->pd);
@@ -213,9 +236,11 @@ int ibv_destroy_qp(struct ibv_qp *qp)
 
 int verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_wr **bad_wr)
 {
-	struct ibv_send_wr *bad; /* not bad_wr, since NULL would mean all or none */
-	const int error = endpoint_post_send(endpoint_of(qp), wr, &bad);
+	struct ibv_send_wr *bad = wr; /* not bad_wr, since NULL would mean all or none */
+	int error = MEET_TOOLS(IWCM_CALL_POST_SEND);
 
+	if (!error)
+		error = endpoint_post_send(endpoint_of(qp), wr, &bad);
 	if (!error)
 		return 0;
 	*bad_wr = bad;
@@ -224,7 +249,11 @@ int verbs_post_send(struct ibv_qp *qp, struct ibv_send_wr *wr, struct ibv_send_w
 
 int verbs_post_recv(struct ibv_qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **bad_wr)
 {
-	const int error = endpoint_post_receive(endpoint_of(qp), wr, bad_wr);
+	if (MEET_TOOLS(IWCM_CALL_POST_RECV)) {
+		*bad_wr = wr;
+		return errno;
+	}
 
+	const int error = endpoint_post_receive(endpoint_of(qp), wr, bad_wr);
 	return error ? fail_code(error) : 0;
 }

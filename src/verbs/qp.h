@@ -4,7 +4,6 @@
 #define VERBS_QP_H
 
 #include "control/qp_number.h"
-#include "tap/tap.h"
 #include "verbs/device.h"
 #include "verbs/section.h"
 
@@ -16,7 +15,6 @@ struct verbs_qp {
 	struct numbered_endpoint numbered;
 	struct builder *builder; /* NULL unless it is extended */
 	struct section building;
-	struct tap tap;
 };
 
 static inline struct verbs_qp *verbs_qp_of(struct ibv_qp *qp)

@@ -105,8 +105,10 @@ static void query(struct ibv_qp *qp, struct ibv_qp_attr *attr)
 
 int ibv_modify_qp(struct ibv_qp *qp, struct ibv_qp_attr *attr, int attr_mask)
 {
-	int error = check(attr, attr_mask);
+	int error = MEET_TOOLS(IWCM_CALL_MODIFY_QP);
 
+	if (!error)
+		error = check(attr, attr_mask);
 	if (error)
 		return fail_code(error);
 	error = modify(qp, attr, attr_mask);

@@ -11,6 +11,7 @@ struct verbs_srq {
 	struct engine_member member;
 	struct srq srq;
 	atomic_int users;
+	atomic_bool has_been_full;
 };
 
 static inline struct verbs_srq *verbs_srq_of(struct ibv_srq *srq)

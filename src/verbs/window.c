@@ -9,6 +9,8 @@
 
 struct ibv_mw *verbs_alloc_mw(struct ibv_pd *pd, enum ibv_mw_type type)
 {
+	if (MEET_TOOLS(IWCM_CALL_ALLOC_MW))
+		return NULL;
 	if (check_range("ibv_alloc_mw", "type", type, IBV_MW_TYPE_1, IBV_MW_TYPE_2))
 		return fail_null(EINVAL);
 

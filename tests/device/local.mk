@@ -141,3 +141,18 @@ tests_device_extensions_test_SOURCES = tests/device/extensions.c
 tests_device_extensions_test_LDADD = $(PAIRS_LDADD)
 tests_device_windows_test_SOURCES = tests/device/windows.c
 tests_device_windows_test_LDADD = $(PAIRS_LDADD)
+
+# The tools of iwcmctl, as the device sees them.
+CHECK_TESTS += \
+	tests/device/check.test \
+	tests/device/faults.test \
+	tests/device/objects.test
+
+SCRIPT_TESTS += tests/device/stock/tools.sh
+
+tests_device_check_test_SOURCES = tests/device/check.c
+tests_device_check_test_LDADD = $(DEVICE_LDADD)
+tests_device_faults_test_SOURCES = tests/device/faults.c
+tests_device_faults_test_LDADD = $(DEVICE_LDADD)
+tests_device_objects_test_SOURCES = tests/device/objects.c
+tests_device_objects_test_LDADD = $(DEVICE_LDADD)

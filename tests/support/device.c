@@ -15,6 +15,7 @@ struct end client;
 struct end server;
 struct rdma_cm_id *listener;
 union iwcm_addr address;
+size_t registered_len = LEN;
 
 struct rdma_cm_event next_event(const struct end *end)
 {
@@ -44,7 +45,7 @@ struct rdma_cm_event expect(const struct end *end, enum rdma_cm_event_type type)
 static void give_memory(struct end *end, struct ibv_pd *pd)
 {
 	end->memory = calloc(1, LEN);
-	end->mr = ibv_reg_mr(pd, end->memory, LEN, ALL_ACCESS);
+	end->mr = ibv_reg_mr(pd, end->memory, registered_len, ALL_ACCESS);
 	ck_assert_ptr_nonnull(end->mr);
 }
 
@@ -198,19 +199,34 @@ struct ibv_wc expect_completion(const struct end *end, enum ibv_wc_status status
 	return wc;
 }
 
+void listen_to_errors(void)
+{
+	dup2(fileno(tmpfile()), STDERR_FILENO);
+}
+
 void listen_to_explanations(void)
 {
 	setenv("IWCM_VERBOSE", "1", true);
-	dup2(fileno(tmpfile()), STDERR_FILENO);
+	listen_to_errors();
+}
+
+static char said[8192];
+
+int times_said(const char *text)
+{
+	int count = 0;
+
+	require(pread(STDERR_FILENO, said, sizeof(said) - 1, 0) >= 0);
+	for (const char *at = said; (at = strstr(at, text)); at++)
+		count++;
+	return count;
 }
 
 void await_explanation(const char *text)
 {
 	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
-	char said[4096] = "";
 
-	while (pread(STDERR_FILENO, said, sizeof(said) - 1, 0) >= 0 && !strstr(said, text) &&
-	       clock_now_ns() < deadline)
+	while (times_said(text) == 0 && clock_now_ns() < deadline)
 		poll(NULL, 0, 2);
 	ck_assert_msg(strstr(said, text), "no \"%s\" in: %.2000s", text, said);
 }

@@ -40,6 +40,7 @@ extern struct end client;
 extern struct end server;
 extern struct rdma_cm_id *listener;
 extern union iwcm_addr address;
+extern size_t registered_len; /* of each end's memory; LEN unless a test lowers it */
 
 /* Call it first in add_tests(). It starts the program again with the preload of iwcmctl run. */
 void use_device(TCase *tests);
@@ -95,6 +96,10 @@ void expect_async(struct ibv_context *context, enum ibv_event_type type, const v
 /* Turns on what run -v says, and waits until some of it has this text. */
 void listen_to_explanations(void);
 void await_explanation(const char *text);
+
+/* The same for what has been asked for otherwise, and how often some text has been said so far. */
+void listen_to_errors(void);
+int times_said(const char *text);
 
 /* Waits until one of the daemon's counters, such as traffic.dropped, has reached a value. */
 #define await_count(field, value) await_count_at(offsetof(struct iwcm_stats, field), value)

@@ -42,6 +42,7 @@ struct link {
 
 	struct outbox outbox;
 
+	bool is_device;
 	bool is_monitor;
 	LIST_ENTRY(link) monitors;
 };

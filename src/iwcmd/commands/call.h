@@ -23,7 +23,8 @@ struct call {
 		struct iwcm_abi_end end;
 		struct iwcm_abi_restore restore;
 		struct iwcm_fault fault;
-		struct iwcm_traffic traffic;
+		struct iwcm_abi_count count;
+		struct iwcm_abi_ask ask;
 	} body;
 	size_t body_len;
 	int fd;                 /* that came with it; a handler that keeps it sets this to -1 */
@@ -38,6 +39,7 @@ struct call {
 		struct iwcm_path paths[IWCM_MAX_PATHS];
 		struct iwcm_stats stats;
 		struct iwcm_status status;
+		struct iwcm_abi_device device;
 		struct iwcm_fault faults[IWCM_MAX_FAULTS];
 	} reply;
 	size_t reply_len;
@@ -85,9 +87,12 @@ void call_drop_idle_id(const struct call *call);
 /* restore.c: what a client hands back after a restart. */
 call_handler call_resume, call_restore;
 
+/* devices.c */
+call_handler call_enrol, call_count, call_tally, call_ask;
+
 /* inspect.c: all the ids that a client may see. */
 call_handler call_query, call_dump, call_dump_closed, call_status, call_show, call_end,
-	call_monitor, call_stats, call_add_fault, call_list_faults, call_clear_fault, call_count,
+	call_monitor, call_stats, call_add_fault, call_list_faults, call_clear_fault,
 	call_list_paths;
 
 #endif

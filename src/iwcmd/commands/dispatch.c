@@ -72,11 +72,14 @@ static const struct command {
 	[IWCM_ABI_CONNECT_QP] = { call_connect_qp, sizeof(struct iwcm_abi_connect_qp), false },
 	[IWCM_ABI_RESUME] = { call_resume, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_RESTORE] = { call_restore, sizeof(struct iwcm_abi_restore), false },
-	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_traffic), false },
+	[IWCM_ABI_COUNT] = { call_count, sizeof(struct iwcm_abi_count), false },
 	[IWCM_ABI_LIST_PATHS] = { call_list_paths, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_LIST_IDLE] = { call_list_idle, sizeof(struct iwcm_abi_idle), false },
 	[IWCM_ABI_DUMP_CLOSED] = { call_dump_closed, sizeof(struct iwcm_abi_number), false },
 	[IWCM_ABI_STATUS] = { call_status, 0, false },
+	[IWCM_ABI_ENROL] = { call_enrol, 0, false },
+	[IWCM_ABI_TALLY] = { call_tally, sizeof(struct iwcm_abi_number), false },
+	[IWCM_ABI_ASK] = { call_ask, sizeof(struct iwcm_abi_ask), false },
 };
 
 /* Puts a command of an older version into today's form. */

@@ -149,16 +149,6 @@ int call_status(struct call *call)
 	return 0;
 }
 
-int call_count(struct call *call)
-{
-	struct iwcm_traffic *const total = &call->connections->stats.traffic;
-
-	total->bytes_sent += call->body.traffic.bytes_sent;
-	total->bytes_received += call->body.traffic.bytes_received;
-	total->dropped += call->body.traffic.dropped;
-	return 0;
-}
-
 int call_add_fault(struct call *call)
 {
 	call->reply.faults[0] = call->body.fault;

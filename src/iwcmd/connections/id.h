@@ -69,6 +69,7 @@ struct id {
 	uint32_t path_migrations;
 	enum iwcm_state counted_as; /* the state that the stats count it under */
 	struct iwcm_history history;
+	struct iwcm_traffic traffic;
 	struct iwcm_tcp_stats last_tcp; /* once TCP or fd is closed */
 
 	uint16_t received_len;

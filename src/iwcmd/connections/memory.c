@@ -8,17 +8,25 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* Returns NULL, or the name of the call that failed, with errno set. */
+const char *memory_open(off_t len, int *fd)
+{
+	*fd = memfd_create("iwcm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+	if (*fd < 0)
+		return "memfd_create";
+	if (ftruncate(*fd, len) != 0)
+		return "ftruncate";
+	/* Without seals, one who maps it could shrink it and kill the others with SIGBUS. */
+	return fcntl(*fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0
+	               ? NULL
+	               : "F_ADD_SEALS";
+}
+
 static const char *make_memory(struct id *first, struct id *second)
 {
-	first->memory_fd = memfd_create("iwcm", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-	if (first->memory_fd < 0)
-		return "memfd_create";
-	if (ftruncate(first->memory_fd, IWCM_SHARED_MEMORY_LEN) != 0)
-		return "ftruncate";
-	/* Without seals, either end could shrink it and kill the other with SIGBUS. */
-	if (fcntl(first->memory_fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) != 0)
-		return "F_ADD_SEALS";
+	const char *const failed_call = memory_open(IWCM_SHARED_MEMORY_LEN, &first->memory_fd);
+
+	if (failed_call)
+		return failed_call;
 	second->memory_fd = fcntl(first->memory_fd, F_DUPFD_CLOEXEC, 0);
 	return second->memory_fd < 0 ? "F_DUPFD_CLOEXEC" : NULL;
 }

@@ -11,4 +11,7 @@ void memory_share(struct id *first, struct id *second);
 /* Closes the id's descriptor for it, if it has one. */
 void memory_drop(struct id *id);
 
+/* Sets *fd to a sealed memfd. Returns NULL; or the name of the call that failed, with errno set. */
+const char *memory_open(off_t len, int *fd);
+
 #endif

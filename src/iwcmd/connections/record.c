@@ -11,6 +11,7 @@
 #include "common/cause.h"
 #include "common/clock.h"
 #include "common/introduction.h"
+#include "common/traffic.h"
 #include "iwcmd/connections/describe.h"
 #include "iwcmd/connections/fault.h"
 #include "iwcmd/os/tcp.h"
@@ -163,7 +164,9 @@ static enum iwcm_outcome outcome_of_failure(const struct cm_node *node)
 
 static void describe_in_detail(const struct id *id, struct iwcm_id_detail *detail)
 {
-	*detail = (struct iwcm_id_detail){ .tcp = id_tcp_stats(id), .history = id->history };
+	*detail = (struct iwcm_id_detail){ .tcp = id_tcp_stats(id),
+		                           .history = id->history,
+		                           .traffic = id->traffic };
 	id_describe(id, &detail->info);
 	if (id->tls)
 		detail->tls = *id->tls;
@@ -199,6 +202,34 @@ void record_closed(const struct id *id)
 		connections->stats.reasons[node->cause.reason]++;
 }
 
+/* The newest come first, since those are asked for most. Returns IWCM_CLOSED_IDS_KEPT for none. */
+static size_t find_closed(const struct connections *connections, uint64_t number)
+{
+	for (size_t age = 1; age <= MIN(connections->closed_count, (size_t)IWCM_CLOSED_IDS_KEPT);
+	     age++) {
+		const size_t index = (connections->closed_count - age) % IWCM_CLOSED_IDS_KEPT;
+
+		if (connections->closed[index].info.number == number)
+			return index;
+	}
+	return IWCM_CLOSED_IDS_KEPT;
+}
+
+void record_traffic(struct connections *connections, const struct link *link, uint64_t handle,
+                    const struct iwcm_abi_count *count)
+{
+	struct id *const owned = id_by_handle(link, handle);
+	struct id *const id = owned ? owned : id_by_number(connections, count->number);
+	const size_t index = id || count->number == 0 ? IWCM_CLOSED_IDS_KEPT
+	                                              : find_closed(connections, count->number);
+
+	traffic_add(&connections->stats.traffic, &count->traffic);
+	if (id && id->owner.uid == link->owner.uid)
+		traffic_add(&id->traffic, &count->traffic);
+	if (index < IWCM_CLOSED_IDS_KEPT && connections->closed[index].info.uid == link->owner.uid)
+		traffic_add(&connections->closed[index].traffic, &count->traffic);
+}
+
 bool record_detail(const struct connections *connections, uint64_t number,
                    struct iwcm_id_detail *detail)
 {
@@ -208,13 +239,11 @@ bool record_detail(const struct connections *connections, uint64_t number,
 		describe_in_detail(id, detail);
 		return true;
 	}
-	for (size_t i = 0; i < MIN(connections->closed_count, (size_t)IWCM_CLOSED_IDS_KEPT); i++) {
-		if (connections->closed[i].info.number == number) {
-			*detail = connections->closed[i];
-			return true;
-		}
-	}
-	return false;
+
+	const size_t index = find_closed(connections, number);
+	if (index < IWCM_CLOSED_IDS_KEPT)
+		*detail = connections->closed[index];
+	return index < IWCM_CLOSED_IDS_KEPT;
 }
 
 static int by_number(const void *one, const void *other)

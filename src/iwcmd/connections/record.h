@@ -20,6 +20,10 @@ bool record_detail(const struct connections *connections, uint64_t number,
 size_t record_list_closed(const struct connections *connections, const struct link *link,
                           uint64_t after, struct iwcm_id_info page[IWCM_ABI_PAGE_IDS]);
 
+/* Adds what a device has moved to the totals, and to its id, whether that is live or closed. */
+void record_traffic(struct connections *connections, const struct link *link, uint64_t handle,
+                    const struct iwcm_abi_count *count);
+
 void record_stats(const struct connections *connections, struct iwcm_stats *stats);
 
 /* Our port mapper has answered a request for this listener. */

@@ -25,6 +25,9 @@ struct iwarp {
 
 void iwarp_init(struct iwarp *iwarp, enum iwcm_rtr rtr, bool initiator);
 
+/* Writes the header for any packet up to PACKET_TERMINATE, and counts its message. */
+void iwarp_encode(struct iwarp *iwarp, const struct packet *packet, struct frame *frame);
+
 /* Its operations. */
 bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame);
 enum qp_error iwarp_consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,

@@ -127,7 +127,7 @@ static void put_terminate(struct iwarp *iwarp, const struct packet *packet, stru
 	       iwarp->terminate, iwarp->terminate_len);
 }
 
-static void encode(struct iwarp *iwarp, const struct packet *packet, struct frame *frame)
+void iwarp_encode(struct iwarp *iwarp, const struct packet *packet, struct frame *frame)
 {
 	switch (packet->type) {
 	case PACKET_SEND:
@@ -211,7 +211,7 @@ bool iwarp_produce(struct provider *provider, struct qp *qp, uint32_t max_len, s
 	           !qp_next_packet(qp, limits_for(max_len), &packet, &frame->payload)) {
 		return false;
 	}
-	encode(iwarp, &packet, frame);
+	iwarp_encode(iwarp, &packet, frame);
 	return true;
 }
 

@@ -175,11 +175,9 @@ static void decode(const volatile struct header *header, struct packet *packet)
 	}
 }
 
-static enum qp_error consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
-                             size_t len)
+enum qp_error native_decode(const uint8_t *bytes, size_t len, struct packet *packet)
 {
 	const volatile struct header *const header = (const void *)bytes;
-	struct packet packet;
 
 	if (len < SHORT_LEN)
 		return ERROR_FRAMING;
@@ -192,15 +190,25 @@ static enum qp_error consume(struct provider *provider, struct qp *qp, const uin
 		return ERROR_OPCODE;
 	if (len < header_lens[type])
 		return ERROR_FRAMING;
-	if (type == NATIVE_HELLO) {
-		qp_hear_peer(qp);
-		return ERROR_NONE;
-	}
-	packet.type = type;
-	packet.bytes = bytes + header_lens[type];
-	packet.len = (uint32_t)len - header_lens[type];
-	decode(header, &packet);
-	return qp_receive(qp, &packet);
+	packet->type = type;
+	packet->bytes = bytes + header_lens[type];
+	packet->len = (uint32_t)len - header_lens[type];
+	decode(header, packet);
+	return ERROR_NONE;
+}
+
+static enum qp_error consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
+                             size_t len)
+{
+	struct packet packet;
+	const enum qp_error error = native_decode(bytes, len, &packet);
+
+	if (error != ERROR_NONE)
+		return error;
+	if ((int)packet.type != NATIVE_HELLO)
+		return qp_receive(qp, &packet);
+	qp_hear_peer(qp);
+	return ERROR_NONE;
 }
 
 void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator)

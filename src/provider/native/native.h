@@ -35,4 +35,7 @@ enum native_flags {
 /* Its consume gives ERROR_VERSION for a frame of another protocol. */
 void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator);
 
+/* The packet's type may also be NATIVE_HELLO. */
+enum qp_error native_decode(const uint8_t *bytes, size_t len, struct packet *packet);
+
 #endif
