@@ -45,11 +45,6 @@ split_console() {
 	done
 }
 
-# It has ruled lines, or a caret that points at the line above.
-is_drawing() {
-	grep -qE -- '─|-----|^ +\^ ' <<<"$1"
-}
-
 # split_block FENCE FIRST-LINE LINE...
 split_block() {
 	local text
@@ -60,7 +55,7 @@ split_block() {
 	text | ini | yaml | json | c | dockerfile)
 		! grep -qE '^\w*\$ ' <<<"$text" || refuse "$2" "commands belong in a console block"
 		;;
-	'') is_drawing "$text" || refuse "$2" "the fence names no language" ;;
+	'') refuse "$2" "the fence names no language" ;;
 	*) refuse "$2" "no way to run a block of $1" ;;
 	esac
 }
