@@ -24,8 +24,9 @@ dist_examples_SCRIPTS = examples/reconnect.sh
 
 EXTRA_DIST = .clang-format .clang-tidy autogen.sh debian scripts
 
-install-data-hook: install-man-links set-unit-paths
-uninstall-hook: uninstall-man-links
+install-exec-hook: remove-la-files
+install-data-hook: install-man-links set-unit-paths set-pc-paths
+uninstall-hook: uninstall-man-links uninstall-libraries
 
 # Programs and the preloaded device carry their own copy of each part, so that an installed tree
 # works wherever it is put.
@@ -37,6 +38,7 @@ noinst_PROGRAMS = examples/client examples/server
 examples_client_LDADD = libiwcm.la
 examples_server_LDADD = libiwcm.la
 
+include install.mk
 include conf/local.mk
 include man/local.mk
 include mpa/local.mk
