@@ -1,4 +1,4 @@
-# What lets an installed tree be moved.
+# What lets an installed tree be moved, and the binary tarball. See docs/ci.md.
 
 # $(call below_prefix,DIRECTORY): the rest of its path, or nothing if it lies elsewhere.
 prefix_slash = $(patsubst //,/,$(abspath $(prefix))/)
@@ -34,3 +34,26 @@ uninstall-libraries:
 		fi; \
 		rm -f "$$library.so" || exit; \
 	done
+
+bin_dist = $(distdir)-linux-$(host_cpu)
+bin_dist_dir = .
+bin_dist_work = $(abs_builddir)/dist-bin.tmp
+
+# The units stay out: systemd would not find them, and they name the daemon by an absolute path.
+.PHONY: dist-bin
+dist-bin: all
+	rm -rf '$(bin_dist_work)'
+	$(MAKE) $(AM_MAKEFLAGS) install-strip DESTDIR='$(bin_dist_work)/root' pc_wants_rpath=yes \
+		systemunitdir=/units/system userunitdir=/units/user
+	rm -rf '$(bin_dist_work)/root/units'
+	mv '$(bin_dist_work)/root$(abspath $(prefix))' '$(bin_dist_work)/$(bin_dist)'
+	@if find '$(bin_dist_work)' -path '*/$(bin_dist)' -prune -o ! -type d -printf '%P\n' | \
+		sed 's/^root//' | grep .; then \
+		echo "These lie outside $(prefix), so the tree could not be moved." >&2; \
+		rm -rf '$(bin_dist_work)'; exit 1; \
+	fi
+	tar -czf '$(bin_dist_dir)/$(bin_dist).tar.gz' --owner=0 --group=0 --numeric-owner \
+		--mode=go=rX --sort=name -C '$(bin_dist_work)' '$(bin_dist)'
+	rm -rf '$(bin_dist_work)'
+
+CLEANFILES = $(bin_dist).tar.gz
