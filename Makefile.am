@@ -22,7 +22,7 @@ examplesdir = $(docdir)/examples
 dist_examples_DATA = examples/client.c examples/heartbeat.c examples/server.c
 dist_examples_SCRIPTS = examples/reconnect.sh
 
-EXTRA_DIST = .clang-format .clang-tidy action.yml autogen.sh debian scripts
+EXTRA_DIST = .clang-format .clang-tidy .dockerignore Dockerfile action.yml autogen.sh debian scripts
 
 install-exec-hook: remove-la-files
 install-data-hook: install-man-links set-unit-paths set-pc-paths
