@@ -12,7 +12,7 @@ build_packages=(gcc libc6-dev make autoconf automake libtool pkg-config libevent
 # shellcheck disable=SC2034 # for the scripts that test
 test_packages=(check librdmacm-dev rdmacm-utils ibverbs-utils iproute2 jq tshark perftest qperf fio
 	libfabric-bin python3-pyverbs openssl systemd procps man-db mandoc ucx-utils openmpi-bin
-	libopenmpi-dev qemu-system-x86 tgt libiscsi-bin)
+	libopenmpi-dev qemu-system-x86 tgt libiscsi-bin python3-yaml)
 
 die() {
 	echo "${0##*/}: $*" >&2
