@@ -40,7 +40,7 @@ bin_dist_dir = .
 bin_dist_work = $(abs_builddir)/dist-bin.tmp
 
 # The units stay out: systemd would not find them, and they name the daemon by an absolute path.
-.PHONY: dist-bin
+.PHONY: dist-bin stage
 dist-bin: all
 	rm -rf '$(bin_dist_work)'
 	$(MAKE) $(AM_MAKEFLAGS) install-strip DESTDIR='$(bin_dist_work)/root' pc_wants_rpath=yes \

@@ -4,7 +4,7 @@
  *
  *   cc client.c $(pkg-config --cflags --libs iwcm) -o client && ./client 127.0.0.1 7471
  *
- * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig and LD_LIBRARY_PATH to its lib.
+ * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig.
  */
 #include <err.h>
 #include <iwcm/iwcm.h>

@@ -4,7 +4,7 @@
  *
  *   cc server.c $(pkg-config --cflags --libs iwcm) -o server && ./server 7471
  *
- * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig and LD_LIBRARY_PATH to its lib.
+ * Under a private prefix, set PKG_CONFIG_PATH to its lib/pkgconfig.
  */
 #include <err.h>
 #include <iwcm/iwcm.h>

@@ -46,7 +46,6 @@ AM_TESTS_ENVIRONMENT = export \
 	TEST_SANITIZER='$(TEST_SANITIZER)' LSAN_OPTIONS=exitcode=86 UBSAN_OPTIONS=exitcode=86 \
 	TEST_PRELOAD='$(TEST_SANITIZER) $(STAGE)$(pkglibdir)/libiwcm-verbs.so';
 
-.PHONY: stage
 stage: all
 	$(AM_V_GEN)rm -rf stage && $(MAKE) $(AM_MAKEFLAGS) install DESTDIR='$(STAGE)' >stage.log 2>&1 || \
 		{ cat stage.log; exit 1; }

@@ -77,7 +77,7 @@ split_page() {
 			first=
 		elif [[ $line == '```'* ]]; then
 			fence=${line:3} first=$((number + 1)) block=()
-			excuse=$(sed -n 's/^<!-- not run: \(.*\) -->$/\1/p' <<<"$previous")
+			excuse=$(sed -n 's/^<!-- for check-release: \(.*\) -->$/\1/p' <<<"$previous")
 		elif [[ $line =~ ^[\ \>]*(\`\`\`|~~~) || (-z $previous && $line =~ ^(\ {4}|$'\t')) ]]; then
 			refuse "$number" "a block needs a fence of backticks at the margin"
 		fi
@@ -171,6 +171,6 @@ for page in "$TEST_SRCDIR"/README.md "$TEST_SRCDIR"/docs/*.md; do
 	check "the blocks of $name" page_is_true "$page"
 	for excused in "$steps"/*.skip; do
 		[[ -e $excused ]] || continue
-		check "the block at line $((10#$(basename "$excused" .skip))) of $name" skip "$(<"$excused")"
+		check "the block at line $((10#$(basename "$excused" .skip))) of $name" skip "left to scripts/check-release: $(<"$excused")"
 	done
 done
