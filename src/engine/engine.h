@@ -159,8 +159,11 @@ static inline struct engine *engine_enter(const struct engine_member *member)
 int engine_poll(struct engine_cq *cq, int count, struct ibv_wc *out);
 void engine_arm(struct engine_cq *cq, bool solicited_only);
 
-/* A thread is about to wait on this channel, unless that does not block. */
-void engine_before_wait(struct ibv_comp_channel *channel);
+/*
+ * A thread is about to wait on this channel, unless that does not block. It may take turns for a
+ * while first, and returns true if those have raised an event.
+ */
+bool engine_before_wait(struct ibv_comp_channel *channel);
 
 /* For a CQ's signal, with the lock held. */
 void engine_fire(struct engine_cq *cq);

@@ -14,6 +14,7 @@ enum {
 	SPINS_PER_SOCKET = 32,
 	EFFORT_PER_CALL = 4096, /* so a call that moves this much counts once more */
 	YIELD_AFTER_US = 50,    /* with nothing moving, the peer may be waiting for our processor */
+	YIELD_IN_WAIT_US = 10,  /* sooner, for a program that has meant to sleep */
 	HELP_UNTIL_QUIET_US = 1000,
 };
 
@@ -236,22 +237,58 @@ void engine_arm(struct engine_cq *cq, bool solicited_only)
 	if (channel) {
 		channel_set_server(channel, engine);
 		engine->woken = NULL;
-		engine_hand_over(engine);
+		if (!engine->standby.catches_events)
+			engine_hand_over(engine);
 	}
 	engine_leave(engine);
 	if (channel)
 		stop_helping(engine);
 }
 
+/* The lock is released after each turn, which also raises what has fired. It starts with it held.
+ */
+static void take_turns_until_event(struct engine *engine, struct ibv_comp_channel *channel,
+                                   uint64_t until_ns)
+{
+	const uint64_t yield_from_ns = engine->standby.mark_ns + YIELD_IN_WAIT_US * NS_PER_US;
+
+	engine->unsettled = true;
+	while (!channel_has_event(channel) && engine_stands_back(engine)) {
+		const uint64_t now_ns = clock_now_ns();
+
+		if (now_ns >= until_ns)
+			return;
+		engine->is_polled = true;
+		idle(engine);
+		engine_leave(engine);
+		if (now_ns >= yield_from_ns)
+			sched_yield();
+		if (!engine_try_lock(engine))
+			engine_lock(engine);
+	}
+}
+
 /* A program that polls may peek at its channel too, and that is no sign that it will stop. */
-void engine_before_wait(struct ibv_comp_channel *channel)
+bool engine_before_wait(struct ibv_comp_channel *channel)
 {
 	struct engine *const engine = channel_server(channel);
 
-	if (!engine || engine->wants_watching || (sys_fcntl(channel->fd, F_GETFL, 0) & O_NONBLOCK))
-		return;
+	if (!engine || (sys_fcntl(channel->fd, F_GETFL, 0) & O_NONBLOCK))
+		return false;
 	engine_lock(engine);
-	engine_hand_over(engine);
+
+	const uint64_t until_ns =
+		engine->epoll_fd < 0 ? 0 : standby_begin_wait(&engine->standby, clock_now_ns());
+	if (until_ns != 0) {
+		take_turns_until_event(engine, channel, until_ns);
+		standby_end_wait(&engine->standby, channel_has_event(channel));
+	}
+
+	const bool has_event = channel_has_event(channel);
+	if (!has_event)
+		engine_hand_over(engine);
 	engine_leave(engine);
-	stop_helping(engine);
+	if (!has_event)
+		stop_helping(engine);
+	return has_event;
 }

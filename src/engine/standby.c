@@ -5,9 +5,11 @@
 
 enum {
 	QUICK_MARKS = 2,
+	MAX_SLEEPS_PER_TRY = 256,
 };
 
 #define MAX_GAP_NS (500 * NS_PER_US)
+#define CATCH_WITHIN_NS (100 * NS_PER_US)
 #define LOOK_EVERY_NS NS_PER_MS
 #define MIN_PENALTY_NS (4 * NS_PER_MS)
 #define MAX_PENALTY_NS NS_PER_S
@@ -41,10 +43,38 @@ void standby_program_lags(struct standby *standby, uint64_t now_ns)
 	stand_back(standby, now_ns);
 }
 
+void standby_program_spins(struct standby *standby)
+{
+	standby->calls = standby->quick_marks = 0;
+}
+
 void standby_program_sleeps(struct standby *standby)
 {
 	standby->state = STANDBY_SERVING;
 	standby->calls = standby->quick_marks = 0;
+	standby->catches_events = false;
+}
+
+uint64_t standby_begin_wait(struct standby *standby, uint64_t now_ns)
+{
+	if (standby->sleeps_left > 0 || now_ns < standby->barred_until_ns) {
+		if (standby->sleeps_left > 0)
+			standby->sleeps_left--;
+		return 0;
+	}
+	standby->mark_ns = now_ns;
+	stand_back(standby, now_ns);
+	return now_ns + CATCH_WITHIN_NS;
+}
+
+void standby_end_wait(struct standby *standby, bool has_caught_event)
+{
+	standby->catches_events = has_caught_event && standby->state == STANDBY_BACK;
+	standby->sleeps_per_try =
+		has_caught_event
+			? 0
+			: (uint16_t)MIN(MAX(2 * standby->sleeps_per_try, 1), MAX_SLEEPS_PER_TRY);
+	standby->sleeps_left = standby->sleeps_per_try;
 }
 
 void standby_look(struct standby *standby, uint64_t now_ns, bool found_work)

@@ -8,7 +8,11 @@
  *   before, the thread stands back.
  * - It also stands back if it has woken the program and is running ahead of it, since it may be
  *   what keeps the program from its processor.
- * - It returns at once when the program arms a CQ or waits for its event.
+ * - A direct access starts the count again, since such a program spins on memory and not on its CQ.
+ * - It returns at once when the program arms a CQ or sleeps for its event.
+ * - But a program that waits in ibv_get_cq_event() first takes turns for up to 0.1 ms. While events
+ *   come within that time, arming does not bring the thread back. After each miss the program
+ *   sleeps at once for twice as many waits as before, up to 256.
  * - Otherwise it looks in each millisecond, and returns if the last mark is over 0.5 ms old.
  * - If it then finds work waiting, the program has kept a peer waiting. So it will not stand back
  *   for 4 ms, and each time for twice as long, up to a second. Each good look takes 1 ms off that.
@@ -39,6 +43,9 @@ struct standby {
 	uint64_t look_ns; /* of the next look, while it stands back */
 	uint64_t penalty_ns;
 	uint64_t barred_until_ns;
+	bool catches_events; /* the program's last wait was over before it slept */
+	uint16_t sleeps_per_try;
+	uint16_t sleeps_left;
 };
 
 /* Returns whether it is time for standby_mark(). A call that moves much may count as several. */
@@ -50,7 +57,12 @@ static inline bool standby_count(struct standby *standby, uint32_t calls)
 
 void standby_mark(struct standby *standby, uint64_t now_ns);
 void standby_program_lags(struct standby *standby, uint64_t now_ns);
+void standby_program_spins(struct standby *standby);
 void standby_program_sleeps(struct standby *standby);
+
+/* Returns until when a waiting program is to take turns; or 0. Then say whether that has paid. */
+uint64_t standby_begin_wait(struct standby *standby, uint64_t now_ns);
+void standby_end_wait(struct standby *standby, bool has_caught_event);
 
 /* Call it after serving the engine. It does nothing before standby_deadline(). */
 void standby_look(struct standby *standby, uint64_t now_ns, bool found_work);

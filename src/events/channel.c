@@ -13,6 +13,7 @@ enum {
 struct channel {
 	struct ibv_comp_channel verbs;
 	void *_Atomic server;
+	atomic_bool has_event;
 	LIST_ENTRY(channel) siblings;
 
 	struct lock *lock; /* for all that follows, and the sources */
@@ -92,7 +93,8 @@ static struct channel *lock_channel(const struct channel_source *source)
 
 static void update_notifier(struct channel *channel)
 {
-	notifier_set(channel->verbs.fd, !TAILQ_EMPTY(&channel->ready));
+	channel->has_event = !TAILQ_EMPTY(&channel->ready);
+	notifier_set(channel->verbs.fd, channel->has_event);
 }
 
 void channel_attach(struct channel_source *source)
@@ -181,6 +183,11 @@ struct ibv_cq *channel_take(struct ibv_comp_channel *verbs)
 	}
 	lock_release(channel->lock);
 	return source ? source->verbs : NULL;
+}
+
+bool channel_has_event(struct ibv_comp_channel *verbs)
+{
+	return channel_of(verbs)->has_event;
 }
 
 void channel_set_server(struct ibv_comp_channel *verbs, void *server)

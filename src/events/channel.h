@@ -40,6 +40,9 @@ struct event_counts {
 
 struct event_counts channel_count(const struct channel_source *source);
 
+/* A glance, which takes no lock. */
+bool channel_has_event(struct ibv_comp_channel *verbs);
+
 /* The CQ of the next event, or NULL. Then notifier_wait() on the channel's descriptor. */
 struct ibv_cq *channel_take(struct ibv_comp_channel *verbs);
 

@@ -117,8 +117,7 @@ int ibv_get_cq_event(struct ibv_comp_channel *channel, struct ibv_cq **cq, void 
 	struct ibv_cq *ready;
 
 	while (!(ready = channel_take(channel))) {
-		engine_before_wait(channel);
-		if (notifier_wait(channel->fd) != 0)
+		if (!engine_before_wait(channel) && notifier_wait(channel->fd) != 0)
 			return -1;
 	}
 	if (tools_are_watching())

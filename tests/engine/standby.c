@@ -90,6 +90,31 @@ START_TEST(a_good_look_takes_a_millisecond_off)
 	ck_assert_uint_eq(wait_out_penalty(), 2 * (4 - 1ULL));
 }
 
+/* Returns how many waits have slept at once. */
+static unsigned int wait_until_it_tries(bool catches_event)
+{
+	unsigned int sleeps = 0;
+
+	while (standby_begin_wait(&standby, now_ns) == 0)
+		sleeps++;
+	ck_assert_int_eq(standby.state, STANDBY_BACK);
+	standby_end_wait(&standby, catches_event);
+	ck_assert(standby.catches_events == catches_event);
+	return sleeps;
+}
+
+START_TEST(a_program_whose_events_come_late_tries_for_them_ever_less)
+{
+	ck_assert_uint_eq(standby_begin_wait(&standby, now_ns), now_ns + 100 * NS_PER_US);
+	ck_assert_uint_eq(wait_until_it_tries(false), 0);
+	for (unsigned int sleeps = 1; sleeps <= 256; sleeps *= 2)
+		ck_assert_uint_eq(wait_until_it_tries(false), sleeps);
+	ck_assert_uint_eq(wait_until_it_tries(true), 256);
+	ck_assert_uint_eq(wait_until_it_tries(true), 0);
+	standby_program_sleeps(&standby);
+	ck_assert(!standby.catches_events);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_test(tests, each_32_calls_make_a_mark);
@@ -98,4 +123,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_look_ends_it_if_the_last_mark_is_old);
 	tcase_add_test(tests, work_left_waiting_bars_it_for_ever_longer);
 	tcase_add_test(tests, a_good_look_takes_a_millisecond_off);
+	tcase_add_test(tests, a_program_whose_events_come_late_tries_for_them_ever_less);
 }
