@@ -298,7 +298,9 @@ struct iwcm_id_info {
 	uint8_t multipath;    /* 1: both ends have taken up MPTCP */
 	uint8_t failed;       /* 1: it has ended, or is ending, in a failure */
 	uint8_t reserved0;
-	uint32_t reserved[7];
+	uint32_t
+		direct_pid; /* the partner's, if the two share memory and may try loopback.direct */
+	uint32_t reserved[6];
 };
 
 /* What an IWCM_EVENT_MONITOR is about. */

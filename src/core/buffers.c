@@ -107,6 +107,13 @@ bool buffers_gather(const struct key_space *keys, struct wqe *wqe, uint32_t len,
 	return true;
 }
 
+bool buffers_map_sink(const struct key_space *keys, const struct wqe *wqe, struct payload *payload)
+{
+	payload->count = map_pieces(keys, wqe, wqe->len, IBV_ACCESS_LOCAL_WRITE, payload->pieces);
+	payload->len = wqe->len;
+	return payload->count > 0;
+}
+
 bool buffers_scatter(const struct key_space *keys, struct wqe *wqe, const uint8_t *from,
                      uint32_t len)
 {

@@ -23,6 +23,9 @@ bool buffers_gather(const struct key_space *keys, struct wqe *wqe, uint32_t len,
 bool buffers_scatter(const struct key_space *keys, struct wqe *wqe, const uint8_t *from,
                      uint32_t len);
 
+/* Finds all the memory that a WQE would scatter into, and does not advance it. */
+bool buffers_map_sink(const struct key_space *keys, const struct wqe *wqe, struct payload *payload);
+
 /* Makes a payload of len bytes, which is not 0. */
 void buffers_offer(struct payload *payload, uint8_t *memory, uint32_t len);
 

@@ -7,6 +7,7 @@ libcore_la_SOURCES = \
 	src/core/cq.h \
 	src/core/datagram.c \
 	src/core/datagram.h \
+	src/core/direct.c \
 	src/core/error.h \
 	src/core/fifo.h \
 	src/core/key_table.c \

@@ -234,6 +234,19 @@ int qp_post_receive(struct qp *qp, struct ibv_recv_wr *wr, struct ibv_recv_wr **
 
 int qp_post_all_or_none(struct qp *qp, struct ibv_send_wr *wr);
 
+/* direct.c: for a connection whose ends can reach into each other's memory. */
+
+/* The SQ's only request, if that is a plain Write or Read that may start now; else NULL. */
+const struct wqe *qp_lone_access(const struct qp *qp);
+
+/* Finds its local memory, or returns false. If that or the copy fails, send it in the usual way. */
+bool qp_map_lone_access(struct qp *qp, struct payload *payload);
+void qp_finish_lone_access(struct qp *qp);
+
+/* Whether the peer may be left to check keys by itself, and what it may then do with this one. */
+bool qp_may_grant(const struct qp *qp);
+bool qp_describe_grant(const struct qp *qp, uint32_t key, struct region_spec *spec);
+
 /* packets.c: the connection's side. */
 
 /* The most that one packet may carry. Multiples of 8 keep words from being split. */

@@ -34,6 +34,11 @@ int region_add(struct region_table *table, uint32_t key, const struct region_spe
 	return error;
 }
 
+static bool take_back(const struct region_table *table, uint32_t key, uint64_t peer)
+{
+	return table->revoke && table->revoke(key, peer);
+}
+
 static bool close_to_windows(struct region *region)
 {
 	uint32_t none = 0;
@@ -54,6 +59,7 @@ int region_replace(struct region_table *table, uint32_t key, const struct region
 		return EBUSY;
 	}
 	key_table_replace(&table->regions, &region->name, table->quiesce);
+	take_back(table, key, 0);
 	free(old);
 	return 0;
 }
@@ -65,6 +71,7 @@ int region_remove(struct region_table *table, uint32_t key)
 	if (!close_to_windows(region))
 		return EBUSY;
 	key_table_remove(&table->regions, key, table->quiesce);
+	take_back(table, key, 0);
 	free(region);
 	return 0;
 }
@@ -129,7 +136,11 @@ SLOW_PATH bool region_invalidate(const struct region_table *table, const void *p
 
 	const uint64_t other_use =
 		region->last_peer == peer ? region->last_use_by_another : region->last_use;
-	return region->spec.pd == pd && (region->spec.access & REGION_REMOTE_ACCESS) &&
-	       region->holds == 0 && other_use < peer &&
-	       !atomic_exchange(&region->invalidated, true);
+	/* Nothing records when a peer with a grant uses it, so that counts as using it now. */
+	if (region->spec.pd != pd || !(region->spec.access & REGION_REMOTE_ACCESS) ||
+	    region->holds != 0 || other_use >= peer || take_back(table, key, peer) ||
+	    atomic_exchange(&region->invalidated, true))
+		return false;
+	take_back(table, key, peer); /* another engine may just have granted it */
+	return true;
 }

@@ -49,11 +49,16 @@ struct region {
 	_Atomic uint64_t last_use_by_another;
 };
 
-/* Starts as zero, but for quiesce. No region has a key that a window could have. */
+/* Starts as zero, but for the last two. No region has a key that a window could have. */
 struct region_table {
 	struct key_table regions;
 	struct key_table windows; /* by their keys without the tag; see window.h */
 	key_quiesce *quiesce;
+	/*
+	 * May be NULL. Takes a key back from the peers that check it by themselves, and returns
+	 * whether any but this one had it.
+	 */
+	bool (*revoke)(uint32_t key, uint64_t peer);
 };
 
 /* Returns 0, ENOMEM, or EEXIST if this key will not do and the caller should draw another. */

@@ -71,6 +71,12 @@ struct carrier *carrier_over_socket(int fd, const struct iwcm_agreement *agreeme
 /* Rings in memory_fd, which it only maps. Exactly one end is first. It takes fd in the same way. */
 struct carrier *carrier_over_memory(int fd, int memory_fd, bool first);
 
+/* For such a carrier: the board for our accesses, that for the peer's, and ring_reader_is_idle().
+ */
+struct board *carrier_our_board(struct carrier *carrier);
+struct board *carrier_peers_board(struct carrier *carrier);
+bool carrier_peer_is_idle(struct carrier *carrier);
+
 /*
  * Once the daemon has given two ends their memory, there is no way back to TCP. So reserve the
  * address space before asking for it, and release that just before the rings are mapped. The first

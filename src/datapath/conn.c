@@ -25,14 +25,19 @@ struct conn_handoff conn_handoff_of(const struct iwcm_event *event)
 	const bool is_passive = info->role == IWCM_ROLE_PASSIVE;
 	const uint16_t port = addr_port(is_passive ? &info->local : &info->remote);
 
-	return (struct conn_handoff){ event->fd, event->memory_fd, info->agreement,
-		                      .label = { .id_number = info->number,
-		                                 .handle = event->id,
-		                                 .local = info->local,
-		                                 .remote = info->remote,
-		                                 .listeners_port =
-		                                         info->named_port ? info->named_port : port,
-		                                 .is_passive = is_passive } };
+	return (struct conn_handoff){
+		event->fd, event->memory_fd, info->agreement,
+		.label = { .id_number = info->number,
+		           .handle = event->id,
+		           .local = info->local,
+		           .remote = info->remote,
+		           .listeners_port = info->named_port ? info->named_port : port,
+		           .is_passive = is_passive },
+		/* The daemon's pids are ours only if we are in its namespace. */
+		.peer_pid = info->direct_pid != 0 && (pid_t)info->pid == getpid()
+		                    ? (pid_t)info->direct_pid
+		                    : 0
+	};
 }
 
 void conn_init(struct conn *conn, struct qp *qp)
@@ -144,6 +149,9 @@ int conn_start(struct conn *conn, const struct conn_handoff *handoff)
 		return -ENOMEM;
 	}
 	conn->qp->label = handoff->label;
+	conn->peer_pid = conn->carrier->in_memory && conn->qp->config.service == SERVICE_RC
+	                         ? handoff->peer_pid
+	                         : 0;
 	conn->qp->peer_is_ours |= agreement->peer_extensions;
 	conn->tx = agreement->role == IWCM_ROLE_PASSIVE ? TX_HELD : TX_IDLE;
 	conn->rx = RX_OPEN;
@@ -167,6 +175,7 @@ void conn_disown(struct conn *conn)
 	if (!conn->carrier)
 		return;
 	descriptor_close(conn->carrier->fd);
+	conn->peer_pid = 0;
 	conn->carrier->fd = -1;
 	conn->carrier->arrival = NULL;
 	conn->traffic = (struct iwcm_traffic){ 0 };

@@ -63,6 +63,7 @@ struct conn {
 	};
 	struct iwcm_cause cause; /* why it is closing, if it is */
 
+	pid_t peer_pid;       /* as in the hand-off */
 	struct iovec stalled; /* the frame of RX_STALLED */
 	uint64_t receive_wait_ns;
 	uint64_t rnr_since_ns; /* or NEVER */
@@ -97,6 +98,7 @@ struct conn_handoff {
 	int memory_fd; /* -1 if the data goes through fd */
 	struct iwcm_agreement agreement;
 	struct qp_label label;
+	pid_t peer_pid; /* 0 unless the two may try direct access */
 };
 
 /* conn.c */
@@ -154,6 +156,9 @@ void conn_send(struct conn *conn);
 /* Receives and sends. The first is for when its descriptor has had an event. */
 void conn_progress(struct conn *conn);
 void conn_spin(struct conn *conn);
+
+/* Counts data that has gone past the carrier. */
+void conn_count_direct(struct conn *conn, uint32_t sent, uint32_t received);
 
 /* Goes on after a receive was posted. */
 void conn_resume(struct conn *conn);

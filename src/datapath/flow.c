@@ -16,6 +16,13 @@ static void count_effort(struct conn *conn, size_t len)
 		conn_start_rest_timer(conn);
 }
 
+void conn_count_direct(struct conn *conn, uint32_t sent, uint32_t received)
+{
+	count_effort(conn, 0);
+	conn->traffic.bytes_sent += sent;
+	conn->traffic.bytes_received += received;
+}
+
 /* Returns AGAIN if there was nothing to put. */
 static enum carrier_status put_batch(struct conn *conn, size_t room)
 {

@@ -1,5 +1,6 @@
 noinst_LTLIBRARIES += libdatapath.la
 libdatapath_la_SOURCES = \
+	src/datapath/board.h \
 	src/datapath/buffer.h \
 	src/datapath/carrier.h \
 	src/datapath/conn.c \

@@ -86,6 +86,12 @@ bool ring_wakes_reader(const struct ring_writer *writer)
 	return take_sleeper(&writer->ring->reader_sleeps);
 }
 
+bool ring_reader_is_idle(struct ring_writer *writer)
+{
+	return atomic_load_explicit(&writer->ring->reader_sleeps, memory_order_acquire) &&
+	       ring_room(writer, RING_LEN) == RING_LEN - RING_LINE;
+}
+
 bool ring_writer_may_sleep(struct ring_writer *writer, size_t wanted)
 {
 	announce_sleep(&writer->ring->writer_sleeps);

@@ -13,6 +13,8 @@
 #include <stdint.h>
 #include <sys/uio.h>
 
+#include "datapath/board.h"
+
 enum {
 	RING_LINE = 64, /* records start on a cache line */
 	RING_LEN = 256 * 1024,
@@ -25,6 +27,7 @@ struct ring {
 	alignas(RING_LINE) _Atomic uint64_t released;
 	alignas(RING_LINE) _Atomic uint32_t reader_sleeps;
 	alignas(RING_LINE) _Atomic uint32_t writer_sleeps;
+	struct board board;
 	/* A record runs over the end rather than wrap. */
 	alignas(RING_LINE) uint8_t bytes[RING_LEN + RING_MAX_RECORD + RING_LINE];
 };
@@ -54,6 +57,9 @@ void ring_commit(struct ring_writer *writer, size_t len);
 
 /* After writing: whether to wake the reader. */
 bool ring_wakes_reader(const struct ring_writer *writer);
+
+/* Whether the reader has released every record, and has gone to sleep. */
+bool ring_reader_is_idle(struct ring_writer *writer);
 
 /* Asks to be woken. Returns false if wanted bytes, at most half the ring, have room already. */
 bool ring_writer_may_sleep(struct ring_writer *writer, size_t wanted);

@@ -274,6 +274,21 @@ struct carrier *carrier_over_memory(int fd, int memory_fd, bool first)
 	return &self->base;
 }
 
+struct board *carrier_our_board(struct carrier *carrier)
+{
+	return &shared_of(carrier)->out.ring->board;
+}
+
+struct board *carrier_peers_board(struct carrier *carrier)
+{
+	return &shared_of(carrier)->in.ring->board;
+}
+
+bool carrier_peer_is_idle(struct carrier *carrier)
+{
+	return ring_reader_is_idle(&shared_of(carrier)->out);
+}
+
 void *carrier_reserve_rings(void)
 {
 	void *const reservation =

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "engine/grants.h"
 #include "engine/traffic.h"
 
 static bool is_worth_report(const struct claim *claim, const struct conn_status *before)
@@ -184,6 +185,7 @@ void claim_renew(struct claim *claim)
 	if (!engine)
 		return;
 	endpoint_unwatch(engine, claim->endpoint);
+	grants_close(claim->endpoint);
 	traffic_collect(claim->endpoint);
 	conn_destroy(&claim->endpoint->conn);
 	if (claim->endpoint->qp.rules == RULES_UNRELIABLE)

@@ -1,5 +1,7 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* What verbs calls do to an endpoint. Sending happens on the poster's thread. */
+#include "engine/direct.h"
+#include "engine/grants.h"
 #include "engine/inside.h"
 #include "engine/traffic.h"
 
@@ -88,6 +90,8 @@ static void drop_connection(struct engine *engine, struct endpoint *endpoint)
 		status.gone = true;
 		claim_follow(endpoint->claim, status);
 	}
+	grants_close(endpoint);
+	endpoint->last_direct = (struct last_direct){ 0 };
 	traffic_collect(endpoint);
 	endpoint_unwatch(engine, endpoint);
 	endpoint->end_due_ns = 0;
@@ -132,7 +136,9 @@ int endpoint_post_send(struct endpoint *endpoint, struct ibv_send_wr *wr, struct
 	const int error =
 		bad ? qp_post_send(&endpoint->qp, wr, bad) : qp_post_all_or_none(&endpoint->qp, wr);
 
-	if (endpoint->heat == HEAT_COLD && engine_stands_back(engine))
+	if (conn->peer_pid != 0 && direct_try(endpoint))
+		standby_program_spins(&engine->standby);
+	else if (endpoint->heat == HEAT_COLD && engine_stands_back(engine))
 		endpoint_heat(engine, endpoint);
 	if (error || !corks(endpoint, first))
 		conn_send(conn);
@@ -199,6 +205,7 @@ int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, i
 	const int error = qp_modify(&endpoint->qp, attr, mask, action);
 
 	if (!error) {
+		grants_revoke_all(endpoint); /* its access flags may have changed */
 		act(engine, endpoint, *action);
 		endpoint_follow_changes(engine, endpoint);
 	}

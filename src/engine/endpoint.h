@@ -38,6 +38,14 @@ struct claim {
 	void *rings;               /* address space for them, if there was any, until the start */
 };
 
+/* An initiator's latest direct access. */
+struct last_direct {
+	uint64_t end_ns;
+	uint64_t polled; /* of its CQ then */
+	uint64_t news;   /* of the peer then */
+	bool is_refused; /* by the kernel, so it is not tried again */
+};
+
 struct endpoint {
 	struct engine_member member;
 	enum heat heat;
@@ -52,6 +60,8 @@ struct endpoint {
 	struct iwcm_traffic counted; /* all that has been collected */
 	short events;                /* that the epoll descriptor watches for */
 	uint64_t effort_at_look;
+	struct last_direct last_direct;
+	struct grants *grants; /* NULL until the peer has asked for one */
 	struct claim *claim;
 	const struct engine_member *anchor; /* that has its engine: its own, or a path's QP's */
 	struct paths *paths;                /* of a UD QP, or those among which it is; else NULL */

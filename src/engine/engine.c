@@ -4,6 +4,8 @@
 
 #include <assert.h>
 
+#include "engine/grants.h"
+
 static struct lock engines_lock = LOCK_INITIALIZER; /* also for any change of members */
 static struct engine *_Atomic engines;
 static struct engine *spares;
@@ -170,6 +172,7 @@ void engines_before_fork(void)
 	lock_take(&engines_lock);
 	for (struct engine *engine = engines; engine; engine = engine->next)
 		engine_lock(engine);
+	grants_before_fork();
 	progress_before_fork();
 }
 
@@ -197,6 +200,7 @@ static void disown(struct engine *engine)
 void engines_after_fork(bool in_child)
 {
 	progress_after_fork(in_child);
+	grants_after_fork(in_child);
 	for (struct engine *engine = engines; engine; engine = engine->next) {
 		if (in_child)
 			disown(engine);

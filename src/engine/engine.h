@@ -5,8 +5,9 @@
  * connections, taken by a program's poll or by the progress thread.
  *
  * Locks are taken in this order: link, keys, the list of engines, an engine, and then any one of
- * the progress thread's, the reports', a channel's and that of asynchronous events. Nothing under
- * an engine's lock waits for the daemon, or is a cancellation point.
+ * the progress thread's, the reports', the grants', the tools', a channel's and that of
+ * asynchronous events. Nothing under an engine's lock waits for the daemon, or is a cancellation
+ * point.
  */
 #ifndef ENGINE_ENGINE_H
 #define ENGINE_ENGINE_H

@@ -5,9 +5,10 @@
 #include <sys/random.h>
 
 #include "engine/engine.h"
+#include "engine/grants.h"
 
 /* A key is only ever used under an engine's lock. */
-struct region_table all_regions = { .quiesce = engines_quiesce };
+struct region_table all_regions = { .quiesce = engines_quiesce, .revoke = grants_revoke_key };
 struct lock keys_lock = LOCK_INITIALIZER;
 
 static bool needs_another_draw(int error)

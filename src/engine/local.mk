@@ -2,10 +2,14 @@ DEVICE_FILES += \
 	src/engine/claim.c \
 	src/engine/deadlines.c \
 	src/engine/deadlines.h \
+	src/engine/direct.c \
+	src/engine/direct.h \
 	src/engine/endpoint.c \
 	src/engine/endpoint.h \
 	src/engine/engine.c \
 	src/engine/engine.h \
+	src/engine/grants.c \
+	src/engine/grants.h \
 	src/engine/inside.h \
 	src/engine/keys.c \
 	src/engine/keys.h \
@@ -15,6 +19,8 @@ DEVICE_FILES += \
 	src/engine/paths.h \
 	src/engine/poll.c \
 	src/engine/progress.c \
+	src/engine/reach.c \
+	src/engine/reach.h \
 	src/engine/reports.c \
 	src/engine/reports.h \
 	src/engine/spawn.c \

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "common/traffic.h"
+#include "engine/grants.h"
 
 enum {
 	MANY_ITEMS = 16384,
@@ -51,6 +52,7 @@ static void collect(struct endpoint *endpoint)
 /* A UD QP has no timer of its own to be collected by, so its paths bring it along. */
 SLOW_PATH void traffic_collect(struct endpoint *endpoint)
 {
+	grants_count(endpoint);
 	collect(endpoint);
 	if (endpoint->anchor != &endpoint->member)
 		collect(CONTAINER_OF(endpoint->anchor, struct endpoint, member));

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/syscalls.h"
+#include "engine/grants.h"
 
 enum {
 	UNPOLLED_PATIENCE_MS = 100,
@@ -77,6 +78,8 @@ SLOW_PATH void endpoint_follow_changes(struct engine *engine, struct endpoint *e
 	}
 	if (!set_events(engine, endpoint, conn_poll_events(conn, is_hot)))
 		conn_abort(conn);
+	if (conn->peer_pid != 0)
+		grants_follow(endpoint);
 
 	const bool holds_end = holds_end_back(endpoint);
 	endpoint_set_deadline(

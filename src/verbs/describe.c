@@ -2,6 +2,7 @@
 #include "verbs/describe.h"
 
 #include "control/questions.h"
+#include "engine/grants.h"
 #include "tap/tap.h"
 #include "verbs/cq.h"
 #include "verbs/qp.h"
@@ -91,11 +92,14 @@ static enum object_wait wait_of(const struct conn *conn, size_t unread)
 
 void describe_qp(struct engine_member *member, FILE *out)
 {
-	const struct verbs_qp *const self =
+	struct verbs_qp *const self =
 		CONTAINER_OF(member, struct verbs_qp, numbered.endpoint.member);
-	const struct endpoint *const endpoint = &self->numbered.endpoint;
+	struct endpoint *const endpoint = &self->numbered.endpoint;
 	const struct qp *const qp = &endpoint->qp;
 	const struct conn *const conn = &endpoint->conn;
+
+	grants_count(endpoint);
+
 	const size_t unread = conn->carrier && conn->tx != TX_CLOSED
 	                              ? conn->carrier->ops->backlog(conn->carrier)
 	                              : 0;

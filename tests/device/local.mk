@@ -156,3 +156,13 @@ tests_device_faults_test_SOURCES = tests/device/faults.c
 tests_device_faults_test_LDADD = $(DEVICE_LDADD)
 tests_device_objects_test_SOURCES = tests/device/objects.c
 tests_device_objects_test_LDADD = $(DEVICE_LDADD)
+
+# These count direct accesses, through copies.h.
+CHECK_TESTS += tests/device/direct.test
+
+COPIES_FILES = tests/device/copies.c tests/device/copies.h
+tests_device_direct_test_SOURCES = tests/device/direct.c $(COPIES_FILES)
+tests_device_direct_test_LDADD = $(PAIRS_LDADD)
+tests_device_direct_test_LDFLAGS = -export-dynamic
+tests_device_workload_test_SOURCES += $(COPIES_FILES)
+tests_device_workload_test_LDFLAGS = -export-dynamic

@@ -3,6 +3,7 @@
  * Random work in both directions on several pairs of QPs, checked against model.c. TEST_SEED gives
  * each QP the same requests again, though not the same timing.
  */
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <sched.h>
@@ -11,7 +12,9 @@
 #include <string.h>
 
 #include "common/clock.h"
+#include "device/copies.h"
 #include "device/model.h"
+#include "support/seccomp.h"
 
 enum {
 	RUN_MS = 1200,
@@ -84,6 +87,7 @@ struct driver {
 static struct ibv_mr *arena;
 static uint32_t seed;
 static uint64_t end_ns;
+static size_t most_outstanding; /* on one QP; with 1, requests can go direct */
 static atomic_size_t finished_requesters;
 
 static struct dice new_dice(void)
@@ -190,7 +194,7 @@ static void roll_request(struct requester *requester, struct ibv_send_wr *wr)
 		roll_atomic(requester, wr);
 	else
 		roll_transfer(requester, wr);
-	if (one_in(dice, 2) || requester->unsignalled == DEPTH - 1)
+	if (one_in(dice, 2) || requester->unsignalled == most_outstanding - 1)
 		wr->send_flags |= IBV_SEND_SIGNALED;
 	if (one_in(dice, 16) || model_needs_fence(requester->model, wr))
 		wr->send_flags |= IBV_SEND_FENCE;
@@ -248,7 +252,7 @@ static void post_requests(struct requester *requester, size_t most)
 	size_t count = 0;
 
 	while (count < most && !requester->has_finished &&
-	       model_outstanding(requester->model) < DEPTH) {
+	       model_outstanding(requester->model) < most_outstanding) {
 		draft_request(requester, &drafts[count]);
 		if (count > 0)
 			drafts[count - 1].wr.next = &drafts[count].wr;
@@ -453,11 +457,12 @@ static const struct style {
 	size_t threads;
 	bool sleeps;
 	enum joining first;
+	size_t most_outstanding;
+	bool forbids_copies;
 } styles[] = {
-	{ 1, false, BY_RDMA_CM },
-	{ 1, true, BY_HAND },
-	{ 2, false, BY_HAND },
-	{ 2, true, BY_RDMA_CM },
+	{ 1, false, BY_RDMA_CM, DEPTH, false }, { 1, true, BY_HAND, DEPTH, false },
+	{ 2, false, BY_HAND, DEPTH, false },    { 2, true, BY_RDMA_CM, DEPTH, false },
+	{ 2, true, BY_HAND, 1, false },         { 1, true, BY_RDMA_CM, 1, true },
 };
 
 START_TEST(every_completion_and_byte_is_as_the_model_predicts)
@@ -468,6 +473,9 @@ START_TEST(every_completion_and_byte_is_as_the_model_predicts)
 	pthread_t threads[SIDES];
 
 	seed = (chosen ? (uint32_t)strtoul(chosen, NULL, 10) : 1) * ARRAY_LEN(styles) + _i;
+	most_outstanding = style->most_outstanding;
+	if (style->forbids_copies)
+		take_away(SYS_process_vm_writev, ALWAYS, EPERM);
 	set_up(style->first);
 	end_ns = clock_after_ms(RUN_MS);
 	for (size_t i = 0; i < style->threads; i++) {
@@ -480,6 +488,8 @@ START_TEST(every_completion_and_byte_is_as_the_model_predicts)
 	for (size_t i = 0; i < SIDES * CQS; i++)
 		ck_assert_int_eq(take_completions(sides[i / CQS].cqs[i % CQS], 1), 0);
 	model_check_memory();
+	if (most_outstanding == 1 && !style->forbids_copies && copies_are_possible())
+		ck_assert_uint_gt(copy_count, 0);
 }
 
 void add_tests(TCase *tests)

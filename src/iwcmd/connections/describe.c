@@ -78,6 +78,7 @@ void id_describe(const struct id *id, struct iwcm_id_info *info)
 	info->peer_qp_num = id->peer_qp_num;
 	info->pid = (uint32_t)id->owner.pid;
 	info->uid = id->owner.uid;
+	info->direct_pid = (uint32_t)id->direct_pid;
 	info->qp_num = node->qp.number != 0 ? node->qp.number : id->named_qp_num;
 	info->service = (uint8_t)id->service;
 	info->standing = (uint8_t)id->standing;

@@ -55,7 +55,8 @@ struct id {
 	enum iwcm_portmap noted_portmap; /* as monitors last heard of it */
 
 	enum iwcm_memory memory;
-	int memory_fd; /* until the hand-off; else -1 */
+	pid_t direct_pid; /* see struct iwcm_id_info */
+	int memory_fd;    /* until the hand-off; else -1 */
 
 	enum iwcm_service service;
 	enum iwcm_standing standing;

@@ -54,6 +54,11 @@ void memory_share(struct id *first, struct id *second)
 	first->connections->memory_error = 0;
 	first->memory = IWCM_MEMORY_FIRST;
 	second->memory = IWCM_MEMORY_SECOND;
+	/* An end that could name its own pid could have its peer write into a third process. */
+	if (first->connections->config->direct && first->owner.uid == second->owner.uid) {
+		first->direct_pid = second->owner.pid;
+		second->direct_pid = first->owner.pid;
+	}
 }
 
 void memory_drop(struct id *id)

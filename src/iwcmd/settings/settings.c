@@ -93,6 +93,7 @@ static const struct setting settings[] = {
 	{ "portmap",  "enable",          &kind_switch,   AT(portmap),            "yes" },
 	{ "tcp",      "multipath",       &kind_switch,   AT(multipath),          "no" },
 	{ "loopback", "data",            &transport,     AT(cm.loopback_data),   "shm" },
+	{ "loopback", "direct",          &kind_switch,   AT(direct),             "yes" },
 	{ "device",   "reach",           &reach,         AT(reach),              "network" },
 	{ "device",   "datagram_idle",   &kind_delay,    AT(datagram_idle_ms),   "30s" },
 	{ "limits",   "links",           &kind_count,    LIMIT(LINKS),           "1024" },

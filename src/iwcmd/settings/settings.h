@@ -63,6 +63,7 @@ struct config {
 	bool crc_copy;
 	bool portmap;
 	bool multipath;
+	bool direct;
 	uint32_t reach; /* enum reach */
 	uint32_t datagram_idle_ms;
 	uint32_t log_level; /* enum log_level */

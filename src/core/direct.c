@@ -1,0 +1,63 @@
+/* SPDX-License-Identifier: BSD-2-Clause */
+/* A Write or Read that the requester carries out by itself, with no packet. */
+#include "core/roles.h"
+
+const struct wqe *qp_lone_access(const struct qp *qp)
+{
+	const struct fifo *const wqes = &qp->sq.wqes;
+
+	if (qp->config.tap || wqes->tail - wqes->head != 1 || qp->requester.next != wqes->head ||
+	    !requester_may_go_on(qp))
+		return NULL;
+
+	const struct wqe *const wqe = wq_first(&qp->sq);
+	const bool is_plain =
+		wqe->opcode == IBV_WC_RDMA_READ
+			? qp->requester.reads_out < qp->requester.ord
+			: wqe->opcode == IBV_WC_RDMA_WRITE && wqe->with == WITH_NOTHING;
+	return is_plain && wqe->state == WQE_POSTED && wqe->len > 0 ? wqe : NULL;
+}
+
+bool qp_map_lone_access(struct qp *qp, struct payload *payload)
+{
+	struct wqe *const wqe = wq_first(&qp->sq);
+
+	payload_clear(payload);
+	if (wqe->opcode == IBV_WC_RDMA_READ)
+		return buffers_map_sink(&qp->config.keys, wqe, payload);
+
+	const bool is_mapped = buffers_gather(&qp->config.keys, wqe, wqe->len, payload);
+	wqe->done = 0;
+	return is_mapped;
+}
+
+/* It takes the number of the last message, which the peer has acknowledged. */
+void qp_finish_lone_access(struct qp *qp)
+{
+	struct wqe *const wqe = wq_first(&qp->sq);
+
+	wqe->done = wqe->len;
+	wqe->number = qp->requester.sent;
+	wqe->state = wqe->opcode == IBV_WC_RDMA_READ ? WQE_ANSWERED : WQE_SENT;
+	qp->requester.carried = ++qp->requester.next;
+	completer_retire(qp);
+}
+
+bool qp_may_grant(const struct qp *qp)
+{
+	return qp->state >= QP_RTR && qp->state <= QP_SQD && !qp->config.tap;
+}
+
+bool qp_describe_grant(const struct qp *qp, uint32_t key, struct region_spec *spec)
+{
+	const struct region *const region = region_find(qp->config.keys.regions, key);
+
+	if (!qp_may_grant(qp) || !region || region->invalidated ||
+	    region->spec.pd != qp->config.keys.pd)
+		return false;
+	*spec = region->spec;
+	spec->access &= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
+	if (qp->rules != RULES_IWARP)
+		spec->access &= qp->attr.qp_access_flags;
+	return spec->access != 0;
+}
