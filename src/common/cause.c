@@ -14,11 +14,11 @@ static const struct {
 	const char *text;
 } terminates[] = {
 	{ 0x0000, "its sender had a local error, such as a bad lkey or a full CQ" },
-	{ 0x00f0, "a fault was injected into a request of its sender" },
+	{ 0x00f0, "a fault was injected into a request" },
 	{ 0x00f1, "a fault was injected, as if a key had been refused" },
 	{ 0x00f2, "a fault was injected, as if a request had been refused" },
 	{ 0x00f3, "a fault was injected, as if a Send were too long for its receive" },
-	{ 0x00f4, "a fault was injected into a receive of its sender" },
+	{ 0x00f4, "a fault was injected into a receive" },
 	{ 0x0100, "a Read or atomic named an unknown rkey" },
 	{ 0x0101, "a Read or atomic was out of bounds" },
 	{ 0x0102, "a Read or atomic lacked the access right" },

@@ -27,6 +27,8 @@ libcommon_la_SOURCES = \
 	src/common/packet.h \
 	src/common/pcapng.h \
 	src/common/syscalls.h \
+	src/common/threads.c \
+	src/common/threads.h \
 	src/common/traffic.h \
 	src/common/tsan.h \
 	src/common/util.h

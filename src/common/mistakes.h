@@ -5,6 +5,11 @@
 
 #include "common/util.h"
 
+/* In the line that reports one, these come before its name and before its place. */
+#define ERROR_MARKER "error "
+#define NOTE_MARKER "note "
+#define PLACE_MARKER "; called from "
+
 enum mistake {
 	MISTAKE_CHANGED_BUFFER,
 	MISTAKE_UNMAPPED_MEMORY,

@@ -3,6 +3,7 @@
 
 #include "common/cause.h"
 #include "common/clock.h"
+#include "common/descriptor.h"
 #include "control/alarm.h"
 #include "control/qp_number.h"
 #include "events/async.h"
@@ -61,6 +62,22 @@ static void review_port(struct alarm *alarm)
 	retap_all();
 }
 
+static void adopt(struct iwcm_channel *channel, const struct iwcm_fault *faults, size_t count)
+{
+	struct offer offers[IWCM_MAX_FAULTS];
+	size_t offered = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		const int fd = device_open_tally(channel, faults[i].number);
+
+		if (fd >= 0)
+			offers[offered++] = (struct offer){ &faults[i], fd };
+	}
+	faults_set(offers, offered);
+	for (size_t i = 0; i < offered; i++)
+		descriptor_close(offers[i].tally_fd);
+}
+
 void rules_refresh(struct iwcm_channel *channel)
 {
 	static struct alarm port_alarm = { .ring = review_port };
@@ -70,15 +87,7 @@ void rules_refresh(struct iwcm_channel *channel)
 
 	if (!faults)
 		return;
-	faults_keep_only(faults, count);
-	for (size_t i = 0; i < count; i++) {
-		const int fd = faults_has(faults[i].number)
-		                       ? -1
-		                       : device_open_tally(channel, faults[i].number);
-
-		if (fd >= 0)
-			faults_add(&faults[i], fd);
-	}
+	adopt(channel, faults, count);
 	free(faults);
 	if (!had_faults && !faults_exist())
 		return;

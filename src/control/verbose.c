@@ -62,8 +62,7 @@ void verbose_port_taken(const union iwcm_addr *local)
 {
 	say(NO_SUBJECT,
 	    "%s is in use. Unless that is by another rdma_cm id: here an rdma_cm port is a TCP "
-	    "port, "
-	    "so unlike on a RoCE card, TCP and rdma_cm cannot both listen on one",
+	    "port, so unlike on a RoCE card, TCP and rdma_cm cannot both listen on one",
 	    addr_format(local).text);
 }
 

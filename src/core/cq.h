@@ -3,6 +3,8 @@
 #ifndef CORE_CQ_H
 #define CORE_CQ_H
 
+#include <sys/queue.h>
+
 #include "core/wq.h"
 
 enum cq_arming {
@@ -42,6 +44,8 @@ struct cq {
 	/* The latest call for a quiesce, and the latest that has been met. Any thread may look. */
 	_Atomic uint32_t quiesce_required;
 	_Atomic uint32_t quiesce_done;
+
+	LIST_HEAD(, qp_tap) taps; /* those that want to hear of polls */
 
 	struct stamp *stamps; /* one beside each entry; NULL unless it has a clock */
 	struct stamp (*clock)(void);

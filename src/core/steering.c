@@ -185,10 +185,32 @@ SLOW_PATH bool steer_datagram_receive(struct qp *qp, struct wqe *wqe)
 	return doom.status == IBV_WC_SUCCESS;
 }
 
+void tap_watch_polls(struct qp *qp, bool watches)
+{
+	struct qp_tap *const tap = qp->config.tap;
+
+	if (watches && !tap->watcher)
+		LIST_INSERT_HEAD(&qp->config.send_cq->taps, tap, in_cq);
+	else if (!watches && tap->watcher)
+		LIST_REMOVE(tap, in_cq);
+	tap->watcher = watches ? qp : NULL;
+}
+
+void taps_note_poll(struct cq *cq)
+{
+	for (struct qp_tap *next = LIST_FIRST(&cq->taps); next;) {
+		const struct qp_tap *const tap = next;
+
+		next = LIST_NEXT(tap, in_cq);
+		tap->hooks->polled(tap->watcher);
+	}
+}
+
 SLOW_PATH void steer_discard(struct qp *qp)
 {
 	struct qp_tap *const tap = qp->config.tap;
 
+	tap_watch_polls(qp, false);
 	*tap = (struct qp_tap){ .hooks = tap->hooks, .wake_ns = NEVER };
 	TAP(qp, discarded);
 }

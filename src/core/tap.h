@@ -7,8 +7,11 @@
 #ifndef CORE_TAP_H
 #define CORE_TAP_H
 
+#include <sys/queue.h>
+
 #include "core/wq.h"
 
+struct cq;
 struct qp;
 struct datagram;
 struct frame;
@@ -39,7 +42,7 @@ struct tap_hooks {
 	void (*posted)(struct qp *qp, const struct wqe *wqe);
 	/* Also for work that is not signalled. The WQE has just left its queue. */
 	void (*completed)(struct qp *qp, const struct wqe *wqe, enum ibv_wc_status status);
-	/* A CQ of its engine has given the program something. */
+	/* Its send CQ has given the program something. Only after tap_watch_polls(). */
 	void (*polled)(struct qp *qp);
 	/* All that is in its queues is about to fail. It is still in the state that it had. */
 	void (*failing)(struct qp *qp, bool has_got_terminate);
@@ -89,7 +92,16 @@ struct qp_tap {
 	struct doom send_doom; /* of the last of those */
 	struct doom receive_doom;
 	bool lets_all_complete;
+
+	struct qp *watcher; /* its QP, while it is in its send CQ's list */
+	LIST_ENTRY(qp_tap) in_cq;
 };
+
+/* Starts or stops the calls of its polled hook. Any hook may call this. */
+void tap_watch_polls(struct qp *qp, bool watches);
+
+/* Calls that hook of each tap that watches this CQ. */
+void taps_note_poll(struct cq *cq);
 
 #define IS_TAPPED(qp) __builtin_expect((qp)->config.tap != NULL, false)
 

@@ -213,13 +213,11 @@ int endpoint_modify(struct endpoint *endpoint, const struct ibv_qp_attr *attr, i
 	return error;
 }
 
-SLOW_PATH void endpoints_tap_poll(const struct engine_member *cq)
+SLOW_PATH void endpoints_tap_poll(struct engine_cq *cq)
 {
-	struct engine *const engine = engine_enter(cq);
-	struct endpoint *endpoint;
+	struct engine *const engine = engine_enter(&cq->member);
 
-	LIST_FOREACH(endpoint, &engine->endpoints, siblings)
-		TAP(&endpoint->qp, polled);
+	taps_note_poll(&cq->cq);
 	engine_leave(engine);
 }
 

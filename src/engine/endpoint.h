@@ -93,7 +93,7 @@ void endpoints_resume(struct engine *engine, struct srq *srq);
 void endpoint_query(struct endpoint *endpoint, struct ibv_qp_attr *attr);
 
 /* For the tools. Each takes the locks, and calls that hook of each QP that has a tap. */
-void endpoints_tap_poll(const struct engine_member *cq);
+void endpoints_tap_poll(struct engine_cq *cq);
 void endpoints_tap_deregistration(uint32_t key);
 
 /* Has attach give its QP a tap, and goes on with what that has held back. Returns what attach does.

@@ -3,12 +3,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "common/syscalls.h"
+#include "common/threads.h"
 #include "common/util.h"
 
 /* Neither the kernel nor AddressSanitizer puts anything here. */
@@ -122,35 +122,19 @@ int reach_copy(pid_t target, struct board *board, const struct access *access)
 	return error;
 }
 
-/* Leaves the text empty if it cannot. */
-static void read_of_thread(pid_t pid, pid_t thread, const char *name, char text[TEXT_LEN])
-{
-	snprintf(text, TEXT_LEN, "/proc/%d/task/%d/%s", pid, thread, name);
-
-	const int fd = (int)syscall(SYS_openat, AT_FDCWD, text, O_RDONLY | O_CLOEXEC);
-	const ssize_t len = fd < 0 ? 0 : sys_read(fd, text, TEXT_LEN - 1);
-	if (fd >= 0)
-		sys_close(fd);
-	text[MAX(len, 0)] = '\0';
-}
-
 /* A thread stops only outside the copy, though /proc may still name that system call. */
 static bool may_be_copying(pid_t pid, pid_t thread)
 {
-	char text[TEXT_LEN];
-	char *end;
+	const enum thread_state state = thread_state(pid, thread);
 
-	read_of_thread(pid, thread, "stat", text);
-
-	const char *const name_end = strrchr(text, ')');
-	if (!name_end)
+	if (state == THREAD_UNKNOWN)
 		return syscall(SYS_tgkill, pid, thread, 0) == 0 || errno != ESRCH;
-	if (name_end[1] == ' ' && strchr("TtZX", name_end[2]))
+	if (state == THREAD_STOPPED || state == THREAD_DEAD)
 		return false;
-	read_of_thread(pid, thread, "syscall", text);
 
-	const long number = strtol(text, &end, DECIMAL);
-	return end == text || number == SYS_process_vm_writev || number == SYS_process_vm_readv;
+	const long number = thread_syscall(pid, thread);
+	return number == SYSCALL_UNKNOWN || number == SYS_process_vm_writev ||
+	       number == SYS_process_vm_readv;
 }
 
 static bool is_gone(pid_t pid, uint64_t its_guard)

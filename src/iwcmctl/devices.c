@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "common/clock.h"
+#include "common/threads.h"
 #include "libiwcm/device.h"
 
 enum {
@@ -20,18 +21,7 @@ enum {
 
 static bool is_stopped(uint32_t pid)
 {
-	char text[PATH_MAX];
-
-	snprintf(text, sizeof(text), "/proc/%u/stat", pid);
-
-	FILE *const file = fopen(text, "re");
-	const size_t len = file ? fread(text, 1, sizeof(text) - 1, file) : 0;
-	if (file)
-		fclose(file);
-	text[len] = '\0';
-
-	const char *const end_of_name = strrchr(text, ')');
-	return end_of_name && strncasecmp(end_of_name, ") T", strlen(") T")) == 0;
+	return thread_state((pid_t)pid, (pid_t)pid) == THREAD_STOPPED;
 }
 
 bool answer_next(const struct answer *answer, size_t *at, enum object_kind kind, void *record,
@@ -96,6 +86,11 @@ void devices_catch_up(struct iwcm_channel *channel)
 {
 	struct answer answer = { 0 };
 
-	while (devices_ask_next(channel, IWCM_ABI_ASK_NOTHING, 0, &answer))
+	while (devices_ask_next(channel, IWCM_ABI_ASK_NOTHING, 0, &answer)) {
+		if (answer.state != ANSWER_WHOLE)
+			warnx("pid %u %s, so it has the change only once it goes on",
+			      answer.device.pid,
+			      answer.state == ANSWER_STOPPED ? "is stopped" : "does not answer");
 		free(answer.bytes);
+	}
 }

@@ -33,7 +33,7 @@ bool devices_ask_next(struct iwcm_channel *channel, enum iwcm_abi_question quest
 bool answer_next(const struct answer *answer, size_t *at, enum object_kind kind, void *record,
                  size_t len);
 
-/* Returns once each of the user's devices that runs has the daemon's faults as they are now. */
+/* Waits until the user's devices have the daemon's faults, and warns of those that do not. */
 void devices_catch_up(struct iwcm_channel *channel);
 
 #endif

@@ -103,9 +103,12 @@ static void set_number(const char *variable, uint64_t number)
 static void pass_file(const char *variable, const char *option, const char *name, const void *start,
                       size_t len)
 {
-	const int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
 	char path[PATH_MAX];
 
+	if (strcmp(name, "-") == 0)
+		errx(EXIT_USAGE, "%s takes the name of a file, and - is none", option);
+
+	const int fd = open(name, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, DEFFILEMODE);
 	if (fd < 0 || write(fd, start, len) != (ssize_t)len)
 		err(EXIT_FAILED, "%s: %s", option, name);
 	close(fd);

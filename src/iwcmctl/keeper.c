@@ -118,7 +118,7 @@ static bool await_orphans(uint64_t deadline_ns)
 /* The program's own failure says more than ours. */
 static int with_mistakes(int status)
 {
-	return status == 0 && tally_count() > 0 ? W_EXITCODE(EXIT_MISTAKES, 0) : status;
+	return status == 0 && tally_read()->errors > 0 ? W_EXITCODE(EXIT_MISTAKES, 0) : status;
 }
 
 static void clean_up(struct family *family)
@@ -130,12 +130,10 @@ static void clean_up(struct family *family)
 
 static void sum_up(const struct options *options)
 {
-	const size_t errors = tally_count();
-
 	if (options->is_private)
 		summary_print(options);
 	if (options->checks)
-		output_for(options)->mistakes(errors);
+		output_for(options)->mistakes(tally_read());
 }
 
 static void outlast_front(const struct family *family, int status)
@@ -145,9 +143,8 @@ static void outlast_front(const struct family *family, int status)
 		      "end",
 		      getenv("IWCM_SOCKET"));
 	if (family->options->checks)
-		warnx("the program has left processes behind; what --check finds in them from now "
-		      "on "
-		      "does not change the exit status");
+		warnx("the program has left processes behind; what --check finds in them from "
+		      "now on does not change the exit status");
 	prctl(PR_SET_PDEATHSIG, 0);
 	if (getppid() == family->front)
 		sigqueue(family->front, SIGNAL_GO_AHEAD, (union sigval){ .sival_int = status });
@@ -203,6 +200,8 @@ enum exit_status keeper_run(const struct options *options, command_fn *program)
 
 	if (options->is_private)
 		private_daemon_start(&family.daemon, options);
+	else /* If one starts on demand, it must not be among the orphans that we wait for. */
+		iwcm_close(open_channel(options, true));
 	if (options->checks)
 		tally_open();
 	block_signals(&family);

@@ -6,6 +6,7 @@
 #include "iwcmctl/fault_words.h"
 #include "iwcmctl/probe.h"
 #include "iwcmctl/summary.h"
+#include "iwcmctl/tally.h"
 
 enum verdict {
 	VERDICT_PASSED,
@@ -27,7 +28,7 @@ struct output {
 	void (*status)(const struct iwcm_status *status, const struct iwcm_stats *stats,
 	               size_t fault_count);
 	void (*summary)(const struct summary *summary);
-	void (*mistakes)(size_t count);
+	void (*mistakes)(const struct error_tally *tally);
 	/* Those of these that are set in our environment. */
 	void (*variables)(const char *const *names, size_t count);
 	void (*faults)(const struct iwcm_fault *faults, size_t count);

@@ -368,9 +368,18 @@ static void print_summary(const struct summary *summary)
 	                     faults_array(summary->unmet, summary->unmet_count)));
 }
 
-static void print_mistakes(size_t count)
+static void print_mistakes(const struct error_tally *tally)
 {
-	print_line(json_pack("{ss sI}", "event", "CHECK", "errors", (json_int_t)count));
+	json_t *const findings = json_array();
+
+	for (size_t i = 0; i < tally->finding_count; i++) {
+		const struct tallied *const finding = &tally->findings[i];
+
+		append(findings, json_pack("{ss ss sI}", "mistake", finding->mistake, "place",
+		                           finding->place, "count", (json_int_t)finding->count));
+	}
+	print_line(json_pack("{ss sI so}", "event", "CHECK", "errors", (json_int_t)tally->errors,
+	                     "findings", findings));
 }
 
 static void print_variables(const char *const *names, size_t count)

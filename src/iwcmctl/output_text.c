@@ -480,10 +480,16 @@ static void print_summary(const struct summary *summary)
 	fflush(stdout);
 }
 
-static void print_mistakes(size_t count)
+static void print_mistakes(const struct error_tally *tally)
 {
-	printf("iwcm: --check has found %zu error%s", count, count == 1 ? "" : "s");
+	printf("iwcm: --check has found %zu error%s", tally->errors, tally->errors == 1 ? "" : "s");
 	end_line();
+	for (size_t i = 0; i < tally->finding_count; i++) {
+		const struct tallied *const finding = &tally->findings[i];
+
+		printf("iwcm:   %zu x %s at %s", finding->count, finding->mistake, finding->place);
+		end_line();
+	}
 }
 
 static void print_variables(const char *const *names, size_t count)

@@ -86,8 +86,7 @@ uint32_t parse_seconds(const char *option, const char *text)
 	if (end == text || scale == 0 || !(ms >= 0 && ms <= MAX_SECONDS * MS_PER_S))
 		errx(EXIT_USAGE,
 		     "%s takes seconds or a time with its unit, such as 2, 200ms or 1h, up to %d "
-		     "s, "
-		     "not \"%s\"",
+		     "s, not \"%s\"",
 		     option, MAX_SECONDS, text);
 	return ms > 0 ? MAX((uint32_t)ms, 1U) : 0;
 }

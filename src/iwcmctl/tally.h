@@ -5,11 +5,24 @@
 
 #include <stddef.h>
 
+/* One mistake at one place. Both texts are printable ASCII. */
+struct tallied {
+	char *mistake;
+	char *place;
+	size_t count; /* of processes */
+};
+
+struct error_tally {
+	size_t errors;
+	struct tallied *findings;
+	size_t finding_count;
+};
+
 /* Makes it, and names it in IWCM_CHECK. Exits on failure. */
 void tally_open(void);
 
-/* How many there are so far. */
-size_t tally_count(void);
+/* What has come so far; nothing if it was not opened. */
+const struct error_tally *tally_read(void);
 
 void tally_remove(void);
 

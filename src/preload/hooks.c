@@ -1,13 +1,14 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /*
- * The libc calls by which librdmacm uses its device, those that close descriptors, and those that
- * change what a path means. paths.c has those that take a path.
+ * The libc calls by which librdmacm uses its device, those that close descriptors or unlock memory,
+ * and those that change what a path means. paths.c has those that take a path.
  */
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -17,6 +18,8 @@
 #include "control/link.h"
 #include "control/port_watch.h"
 #include "preload/hook.h"
+#include "tap/marks.h"
+#include "tap/tools.h"
 #include "ucma/ucma.h"
 
 #ifndef CLOSE_RANGE_UNSHARE /* Linux 5.9 */
@@ -157,6 +160,17 @@ HOOK(void, closefrom, int first)
 	/* libc has none, but the program has found ours. */
 	for (int fd = rest, end = (int)sysconf(_SC_OPEN_MAX); fd < end; fd++)
 		sys_close(fd);
+}
+
+HOOK(int, munlock, const void *memory, size_t len)
+{
+	return len > 0 && tools_are_watching() ? marks_unlock(memory, len)
+	                                       : NEXT(munlock)(memory, len);
+}
+
+HOOK(int, munlockall, void)
+{
+	return tools_are_watching() ? marks_unlock(NULL, 0) : NEXT(munlockall)();
 }
 
 /* An open card needs no path. We need that of the daemon's socket, so connect while it is there. */

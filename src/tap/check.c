@@ -44,8 +44,7 @@ static void check_memory(const struct qp *qp, const struct wqe *wqe, struct plac
 		if (region && !marks_hold(region, sge->addr, sge->length))
 			find(MISTAKE_UNMAPPED_MEMORY, place, subject_of_request(qp, wqe->wr_id),
 			     "%s uses the region with lkey 0x%x, whose memory was unmapped while "
-			     "it was "
-			     "registered; a card would go on using the old pages",
+			     "it was registered; a card would go on using the old pages",
 			     describe_wqe(wqe).text, sge->lkey);
 	}
 }
@@ -82,8 +81,7 @@ void check_buffers_up_to(struct checker *checker, const struct qp *qp, uint64_t 
 			find(MISTAKE_CHANGED_BUFFER, entry->place,
 			     subject_of_request(qp, wqe->wr_id),
 			     "the buffer of this %s has changed between its post and the poll of "
-			     "its "
-			     "completion; a card may read it at any time in between",
+			     "its completion; a card may read it at any time in between",
 			     describe_wqe(wqe).text);
 	}
 	checker->settled = MAX(checker->settled, end);
@@ -113,9 +111,8 @@ void check_posted_send(struct checker *checker, const struct qp *qp, bool has_fi
 		find_early_post(qp, wqe->wr_id);
 	if (!has_fitted)
 		find(MISTAKE_SEND_QUEUE_OVERRUN, entry->place, subject_of_request(qp, wqe->wr_id),
-		     "%s is one more than the send queue's %u; on a card a request keeps its slot "
-		     "until "
-		     "its completion, or a later one, is polled",
+		     "%s is one more than the send queue's %u; on a card a request keeps its "
+		     "slot until its completion, or a later one, is polled",
 		     describe_wqe(wqe).text, qp->sq.wqes.depth);
 	check_memory(qp, wqe, entry->place);
 	/* What a fenced request sends may be what an earlier Read brings. */
@@ -153,8 +150,7 @@ void check_departure(const struct checker *checker, const struct qp *qp, const s
 	if (qp->rules == RULES_IWARP && qp->label.is_passive && !checker->has_had_message)
 		find(MISTAKE_RESPONDER_FIRST, place, subject_of_request(qp, wqe->wr_id),
 		     "the end that has accepted posts a %s before anything has come; many iWARP "
-		     "cards "
-		     "need the initiator to send first",
+		     "cards need the initiator to send first",
 		     describe_wqe(wqe).text);
 }
 
@@ -175,8 +171,7 @@ static void check_peers_access(const struct qp *qp, const struct packet *packet)
 	if (region && !marks_hold(region, range.addr, range.length))
 		find(MISTAKE_UNMAPPED_MEMORY, marks_place(packet->key), subject_of_qp(qp),
 		     "the peer's %s is for a region whose memory was unmapped while it was "
-		     "registered; a "
-		     "card would go on using the old pages",
+		     "registered; a card would go on using the old pages",
 		     describe_packet(packet).text);
 }
 
@@ -184,6 +179,8 @@ void check_arrival(struct checker *checker, const struct qp *qp, const struct pa
 {
 	const bool is_one_sided = packet->type == PACKET_WRITE || packet->type >= PACKET_READ;
 
+	if (packet->type == PACKET_READ_RESPONSE || packet->type == PACKET_ATOMIC_RESPONSE)
+		check_buffers_up_to(checker, qp, qp->requester.next);
 	/* An empty Read or Write is an RTR, or a nudge. */
 	if (packet->type > PACKET_COMPARE_SWAP ||
 	    (is_one_sided && packet->type <= PACKET_READ && packet->len == 0))

@@ -85,9 +85,10 @@ static struct phrase why_it_fails(const struct qp *qp, const struct wqe *wqe)
 	case IBV_WC_RETRY_EXC_ERR:
 		return phrase("the peer QP does not answer");
 	case IBV_WC_RNR_RETRY_EXC_ERR:
-		return phrase("the peer has posted no receive within rnr_retry %u and "
-		              "data.receive_wait",
-		              qp->attr.rnr_retry);
+		return phrase("the peer has posted no receive within rnr_retry %u%s",
+		              qp->attr.rnr_retry,
+		              qp->config.is_strict ? ", and --strict allows no more"
+		                                   : " and data.receive_wait");
 	default:
 		return why_peer_refuses(qp->error);
 	}
@@ -177,7 +178,8 @@ static struct phrase why_message_is_refused(const struct qp *qp, const struct pa
 	case ERROR_TOO_LONG:
 		return phrase("does not fit the receive of %u", wq_first(&qp->rq)->len);
 	case ERROR_NO_RECEIVE:
-		return phrase("finds no receive");
+		return phrase("finds no receive%s",
+		              qp->config.is_strict ? ", and under --strict does not wait" : "");
 	case ERROR_CANNOT_INVALIDATE:
 		return phrase(
 			"cannot invalidate key 0x%x, which is unknown, not for peers, or shared",

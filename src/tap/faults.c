@@ -4,17 +4,19 @@
 #include <inttypes.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 
 #include "common/clock.h"
-#include "common/descriptor.h"
 #include "tap/tools.h"
 #include "tap/words.h"
 
 struct rule {
-	uint64_t serial; /* 0 in a free slot. A new daemon starts its numbers again; these go on */
+	uint64_t serial; /* 0 in a free slot */
+	ino_t identity;  /* of its tally. Its number will not do, since a new daemon starts those
+	                    again */
 	uint64_t since_ns;
-	uint64_t calls; /* that have matched */
-	bool has_cut_port;
+	uint64_t cut_port_ns; /* when it has taken the port down; or 0 */
+	uint64_t calls;       /* that have matched */
 	struct iwcm_abi_tally *tally;
 	struct iwcm_fault fault;
 };
@@ -39,57 +41,65 @@ bool faults_cut_port(void)
 	return port_is_cut;
 }
 
-/* Only the caller's thread changes the rules, so it may read them without the lock. */
-bool faults_has(uint64_t number)
+static ino_t identity_of(const struct offer *offer)
 {
-	for (size_t i = 0; i < ARRAY_LEN(rules); i++) {
-		if (rules[i].serial != 0 && rules[i].fault.number == number)
-			return true;
-	}
-	return false;
+	struct stat status;
+
+	return fstat(offer->tally_fd, &status) == 0 ? status.st_ino : 0;
 }
 
-void faults_add(const struct iwcm_fault *fault, int tally_fd)
+static bool is_offered(const struct rule *rule, const struct offer *offer)
 {
-	struct rule *rule = rules;
+	return rule->serial != 0 && rule->fault.number == offer->fault->number &&
+	       rule->identity == identity_of(offer);
+}
 
-	while (rule < rules + ARRAY_LEN(rules) && rule->serial != 0)
-		rule++;
+/* Only this thread changes the rules, so it may read them without the lock. */
+static void add_unless_known(const struct offer *offer)
+{
+	struct rule *vacant = NULL;
 
-	void *const tally = rule == rules + ARRAY_LEN(rules)
-	                            ? MAP_FAILED
-	                            : mmap(NULL, sizeof(*rule->tally), PROT_READ | PROT_WRITE,
-	                                   MAP_SHARED, tally_fd, 0);
-	descriptor_close(tally_fd);
+	for (struct rule *rule = rules; rule < rules + ARRAY_LEN(rules); rule++) {
+		if (is_offered(rule, offer))
+			return;
+		if (rule->serial == 0 && !vacant)
+			vacant = rule;
+	}
+
+	void *const tally = vacant ? mmap(NULL, sizeof(*vacant->tally), PROT_READ | PROT_WRITE,
+	                                  MAP_SHARED, offer->tally_fd, 0)
+	                           : MAP_FAILED;
 	if (tally == MAP_FAILED)
 		return;
 	lock_take(&tools_lock);
-	*rule = (struct rule){ ++last_serial, clock_now_ns(), .tally = tally, .fault = *fault };
+	*vacant = (struct rule){ ++last_serial, identity_of(offer), clock_now_ns(), .tally = tally,
+		                 .fault = *offer->fault };
 	rule_count++;
 	lock_release(&tools_lock);
 	tools_watch_calls = true;
 }
 
-static bool is_among(uint64_t number, const struct iwcm_fault *faults, size_t count)
+static void drop_unless_offered(struct rule *rule, const struct offer *offers, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
-		if (faults[i].number == number)
-			return true;
+		if (is_offered(rule, &offers[i]))
+			return;
 	}
-	return false;
+	lock_take(&tools_lock);
+	rule->serial = 0;
+	rule_count--;
+	lock_release(&tools_lock);
+	munmap(rule->tally, sizeof(*rule->tally));
 }
 
-void faults_keep_only(const struct iwcm_fault *faults, size_t count)
+void faults_set(const struct offer *offers, size_t count)
 {
 	for (struct rule *rule = rules; rule < rules + ARRAY_LEN(rules); rule++) {
-		if (rule->serial == 0 || is_among(rule->fault.number, faults, count))
-			continue;
-		lock_take(&tools_lock);
-		rule->serial = 0;
-		rule_count--;
-		lock_release(&tools_lock);
-		munmap(rule->tally, sizeof(*rule->tally));
+		if (rule->serial != 0)
+			drop_unless_offered(rule, offers, count);
 	}
+	for (size_t i = 0; i < count; i++)
+		add_unless_known(&offers[i]);
 }
 
 /* Counts a hit, unless this or another process has had the last one. */
@@ -106,6 +116,12 @@ static bool spend(const struct rule *rule)
 	return false;
 }
 
+/* It counts from when the port really went, so that a late look cannot miss the cut. */
+static uint64_t end_of_cut(const struct rule *rule)
+{
+	return rule->fault.for_ms == 0 ? NEVER : rule->cut_port_ns + rule->fault.for_ms * NS_PER_MS;
+}
+
 uint64_t faults_review_port(void)
 {
 	const uint64_t now_ns = clock_now_ns();
@@ -115,20 +131,14 @@ uint64_t faults_review_port(void)
 	FOR_EACH_RULE(rule, IWCM_FAULT_PORT_DOWN) {
 		const uint64_t from_ns = rule->since_ns + rule->fault.after_ms * NS_PER_MS;
 
-		/* Its time starts when the port really goes, so a late look cannot miss it. */
-		if (!rule->has_cut_port && now_ns >= from_ns) {
-			rule->has_cut_port = spend(rule);
-			rule->since_ns = now_ns - rule->fault.after_ms * NS_PER_MS;
+		if (now_ns < from_ns)
+			next_ns = MIN(next_ns, from_ns);
+		else if (rule->cut_port_ns == 0 && spend(rule))
+			rule->cut_port_ns = now_ns;
+		if (rule->cut_port_ns != 0 && now_ns < end_of_cut(rule)) {
+			next_ns = MIN(next_ns, end_of_cut(rule));
+			is_cut = true;
 		}
-
-		const uint64_t until_ns =
-			rule->fault.for_ms == 0 ? NEVER
-						: rule->since_ns + (rule->fault.after_ms +
-		                                                    (uint64_t)rule->fault.for_ms) *
-									   NS_PER_MS;
-		if (now_ns < until_ns)
-			next_ns = MIN(next_ns, now_ns < from_ns ? from_ns : until_ns);
-		is_cut |= rule->has_cut_port && now_ns < until_ns;
 	}
 	port_is_cut = is_cut;
 	return next_ns;
@@ -243,7 +253,7 @@ static uint64_t review_stall(struct fault_history *history, const struct qp *qp)
 		                      rule->fault.after_ms * NS_PER_MS &&
 		    spend(rule)) {
 			history->stalled_by = rule->serial;
-			history->stays_stalled = rule->tally->limit != 0;
+			history->stays_stalled = rule->fault.remaining != 0;
 			return rule->fault.number;
 		}
 	}

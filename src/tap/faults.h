@@ -23,13 +23,13 @@ struct fault_history {
 
 /* For the control thread. */
 
-bool faults_has(uint64_t number);
+struct offer {
+	const struct iwcm_fault *fault;
+	int tally_fd; /* stays the caller's */
+};
 
-/* Maps the tally and closes its descriptor. Without room or memory the rule is left out. */
-void faults_add(const struct iwcm_fault *fault, int tally_fd);
-
-/* Drops the rules that are not among these. */
-void faults_keep_only(const struct iwcm_fault *faults, size_t count);
+/* Makes these the rules. One that is known keeps its counts; one that lacks memory is left out. */
+void faults_set(const struct offer *offers, size_t count);
 
 /* Takes the port down or up as the rules have it now. Returns when to call it again, or NEVER. */
 uint64_t faults_review_port(void);

@@ -2,6 +2,7 @@
 #include "tap/findings.h"
 
 #include <dlfcn.h>
+#include <execinfo.h>
 #include <fcntl.h>
 #include <fnmatch.h>
 #include <link.h>
@@ -16,9 +17,14 @@
 #include "common/hash.h"
 #include "tap/tools.h"
 
+enum {
+	MAX_FRAMES = 16,
+};
+
 struct place {
 	const void *address;
 	const char *text;
+	bool is_on_behalf;    /* it is in librdmacm or libibverbs, whose caller says more */
 	atomic_uint silenced; /* a bit for each enum mistake */
 	UT_hash_handle hh;
 };
@@ -85,6 +91,8 @@ static struct place *make_place(const void *address)
 	if (place) {
 		place->address = address;
 		place->text = escape((char *)(place + 1), text.text, len);
+		place->is_on_behalf = strstr(place->text, "/librdmacm.so") ||
+		                      strstr(place->text, "/libibverbs.so");
 		place->silenced = suppressed_at(place->text);
 	}
 	return place;
@@ -107,13 +115,36 @@ static struct place *look_up(const void *address, struct place *new_place)
 	return place;
 }
 
+static struct place *place_at(const void *address)
+{
+	struct place *const place = look_up(address, NULL);
+
+	return place ? place : look_up(address, make_place(address));
+}
+
+static struct place *find_caller(struct place *library)
+{
+	void *frames[MAX_FRAMES];
+	const int count = backtrace(frames, MAX_FRAMES);
+	int i = 0;
+
+	while (i < count && frames[i] != library->address)
+		i++;
+	while (++i < count) {
+		struct place *const place = place_at(frames[i]);
+
+		if (place && !place->is_on_behalf)
+			return place;
+	}
+	return library;
+}
+
 void place_enter(const void *return_address)
 {
-	if (current && current->address == return_address)
-		return;
-	current = look_up(return_address, NULL);
-	if (!current)
-		current = look_up(return_address, make_place(return_address));
+	if (!current || current->address != return_address)
+		current = place_at(return_address);
+	if (current && current->is_on_behalf)
+		current = find_caller(current);
 }
 
 struct place *place_of_call(void)
@@ -134,6 +165,6 @@ void find(enum mistake mistake, struct place *place, struct subject subject, con
 	va_start(arguments, format);
 	vsnprintf(text, sizeof(text), format, arguments);
 	va_end(arguments);
-	say_anyway(is_error ? errors_fd : -1, subject, "%s %s: %s; called from %s",
-	           is_error ? "error" : "note", mistake_name(mistake), text, where->text);
+	say_anyway(is_error ? errors_fd : -1, subject, "%s%s: %s" PLACE_MARKER "%s",
+	           is_error ? ERROR_MARKER : NOTE_MARKER, mistake_name(mistake), text, where->text);
 }

@@ -29,25 +29,25 @@ bool ledger_add(struct ledger *ledger, const struct qp *qp)
 	return fits;
 }
 
-void ledger_note_completion(struct ledger *ledger, const struct qp *qp, bool is_signalled)
+void ledger_note_completion(struct ledger *ledger, const struct qp *qp)
 {
 	const struct cq *const cq = qp->config.send_cq;
 
-	if (is_signalled)
-		ledger_at(ledger, qp->sq.wqes.head - 1)->polled_at = cq->polled + cq_count(cq);
+	ledger_at(ledger, qp->sq.wqes.head - 1)->polled_at = cq->polled + cq_count(cq);
 }
 
-void ledger_note_poll(struct ledger *ledger, const struct qp *qp)
+bool ledger_note_poll(struct ledger *ledger, const struct qp *qp)
 {
 	while (ledger->scanned < qp->sq.wqes.head) {
 		const uint64_t polled_at = ledger_at(ledger, ledger->scanned)->polled_at;
 
 		if (polled_at > qp->config.send_cq->polled)
-			return;
+			return true;
 		ledger->scanned++;
 		if (polled_at != 0)
 			ledger->entries.head = ledger->scanned;
 	}
+	return false;
 }
 
 void ledger_clear(struct ledger *ledger, const struct qp *qp)

@@ -40,11 +40,14 @@ static inline bool ledger_is_full(const struct ledger *ledger, const struct qp *
 /* For the WQE that was just posted. Returns false if the oldest has had to make room. */
 bool ledger_add(struct ledger *ledger, const struct qp *qp);
 
-/* For the WQE that has just left the SQ, with a completion or without. */
-void ledger_note_completion(struct ledger *ledger, const struct qp *qp, bool is_signalled);
+/* For the WQE that has just left the SQ with a completion. */
+void ledger_note_completion(struct ledger *ledger, const struct qp *qp);
 
-/* Moves the head past what the program has now seen. Those entries last until the next post. */
-void ledger_note_poll(struct ledger *ledger, const struct qp *qp);
+/*
+ * Moves the head past what the program has now seen. Those entries last until the next post.
+ * Returns whether a completion is still unpolled.
+ */
+bool ledger_note_poll(struct ledger *ledger, const struct qp *qp);
 
 void ledger_clear(struct ledger *ledger, const struct qp *qp);
 

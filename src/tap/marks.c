@@ -148,6 +148,26 @@ void marks_remove(uint32_t key)
 	lock_release(&tools_lock);
 }
 
+int marks_unlock(const void *memory, size_t len)
+{
+	struct mark *mark;
+	struct mark *next;
+
+	lock_take(&tools_lock);
+	HASH_ITER(hh, marks, mark, next)
+		review(mark);
+
+	const long result = len > 0 ? syscall(SYS_munlock, memory, len) : syscall(SYS_munlockall);
+	const int saved_errno = errno;
+	HASH_ITER(hh, marks, mark, next) {
+		if (!is_locked(mark->page) && syscall(SYS_mlock, mark->page, page_size()) == 0)
+			mark->state = MARK_OURS;
+	}
+	lock_release(&tools_lock);
+	errno = saved_errno;
+	return (int)result;
+}
+
 struct place *marks_place(uint32_t key)
 {
 	lock_take(&tools_lock);

@@ -17,6 +17,9 @@
 void marks_add(uint32_t key, const void *memory, size_t len);
 void marks_remove(uint32_t key);
 
+/* As munlock(), or with no length munlockall(), but the marks stay. */
+int marks_unlock(const void *memory, size_t len);
+
 /* Where it was registered. */
 struct place *marks_place(uint32_t key);
 

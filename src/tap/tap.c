@@ -87,16 +87,17 @@ static void on_posted(struct qp *qp, const struct wqe *wqe)
 static void on_completed(struct qp *qp, const struct wqe *wqe, enum ibv_wc_status status)
 {
 	trace_completion(qp, wqe, status);
-	if (!wqe_is_receive(wqe))
-		ledger_note_completion(&tap_of(qp)->ledger, qp,
-		                       wqe->signalled || status != IBV_WC_SUCCESS);
+	if (wqe_is_receive(wqe) || (!wqe->signalled && status == IBV_WC_SUCCESS))
+		return;
+	ledger_note_completion(&tap_of(qp)->ledger, qp);
+	tap_watch_polls(qp, tools()->checks || tools()->is_strict);
 }
 
 static void on_polled(struct qp *qp)
 {
 	struct tap *const tap = tap_of(qp);
 
-	ledger_note_poll(&tap->ledger, qp);
+	tap_watch_polls(qp, ledger_note_poll(&tap->ledger, qp));
 	if (tools()->checks)
 		check_buffers_up_to(&tap->checker, qp, tap->ledger.entries.head);
 }

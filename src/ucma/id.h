@@ -54,8 +54,8 @@ struct ucma_channel {
 	int fd;
 	TAILQ_HEAD(, ucma_event) events;
 	LIST_HEAD(, ucma_id) ids;
-	bool has_reader;
-	pthread_t reader;            /* the thread that took the latest event */
+	pid_t reader;         /* the thread that took the latest event; or 0 */
+	bool is_read_blindly; /* a call has found no event, so its reader does not poll first */
 	uint64_t reader_expected_ns; /* after a close event: how long to wait for its next read */
 	UT_hash_handle hh;
 };

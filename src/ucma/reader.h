@@ -9,6 +9,9 @@
 
 #include "ucma/id.h"
 
+/* Takes the link's lock, for a thread that has come for an event. */
+void reader_enter(void);
+
 /* The calling thread has looked for an event, and has taken this one unless it is NULL. */
 void reader_note(struct ucma_channel *channel, const struct ucma_event *event);
 

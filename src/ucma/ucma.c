@@ -203,7 +203,10 @@ static int run_locked(int fd, const struct command *command, struct ucma_call *c
 
 static int run(int fd, const struct command *command, struct ucma_call *call)
 {
-	link_enter();
+	if (command->run == get_event)
+		reader_enter();
+	else
+		link_enter();
 	if (command->run == destroy_id || command->run == migrate_id)
 		reader_await_events(command->run == destroy_id ? call->in.destroy.id
 		                                               : call->in.migrate.id);

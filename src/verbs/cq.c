@@ -151,7 +151,7 @@ int verbs_cq_take(struct verbs_cq *cq, int count, struct ibv_wc *out)
 		return taken;
 	cq_quiesce_if_required(&cq->served.cq, engines_quiesce);
 	if (tools_are_watching())
-		endpoints_tap_poll(&cq->served.member);
+		endpoints_tap_poll(&cq->served);
 	return taken;
 }
 

@@ -1,6 +1,5 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
-/* Small faulty programs, one for each mistake that --check finds; and what --strict does to them.
- */
+/* Small faulty programs, one for each mistake that --check finds; and what --strict does. */
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
@@ -51,8 +50,8 @@ static void send_from_a_stale_registration(void)
 
 	const struct end stale = with_own_mapping(client);
 	map(stale.memory);
-	ibv_reg_mr(stale.qp->pd, stale.memory, SIZE,
-	           0); /* which must not hide the first one's loss */
+	/* This must not hide the first one's loss. */
+	ibv_reg_mr(stale.qp->pd, stale.memory, SIZE, 0);
 	write_and_wait(&stale, server.mr);
 }
 
@@ -207,7 +206,9 @@ START_TEST(each_mistake_is_named_with_its_place_and_nothing_else_is)
 	ck_assert_int_ge(times_said(heading), 1);
 	ck_assert_int_eq(times_said(": error "),
 	                 mistake < MISTAKE_FIRST_NOTE ? times_said(heading) : 0);
-	ck_assert_int_eq(times_said("unknown place") + times_said("libiwcm-verbs.so"), 0);
+	ck_assert_int_eq(times_said("unknown place") + times_said("libiwcm-verbs.so") +
+	                         times_said("librdmacm"),
+	                 0);
 }
 
 START_TEST(a_mistake_is_reported_once_for_its_place)
@@ -218,7 +219,7 @@ START_TEST(a_mistake_is_reported_once_for_its_place)
 	client.memory[0]++;
 	expect_completion(&client, IBV_WC_SUCCESS);
 	ck_assert_int_eq(times_said("changed_buffer"), 1);
-	ck_assert_int_eq(times_said("check.test+0x"), 1);
+	ck_assert_int_eq(times_said("check.test+0x"), times_said("called from"));
 }
 
 START_TEST(a_suppression_needs_both_its_mistake_and_its_place)
@@ -252,6 +253,20 @@ START_TEST(buffers_may_be_reused_once_the_program_can_know_that_it_is_safe)
 	expect_completion(&client, IBV_WC_SUCCESS);
 	ck_assert_int_eq(ibv_dereg_mr(client.mr), 0);
 	ck_assert_int_eq(times_said(": error "), 0);
+}
+
+START_TEST(memory_that_the_program_unlocks_is_not_taken_for_unmapped)
+{
+	turn_on("IWCM_CHECK");
+	connect_pair(SETTINGS);
+
+	const struct end own = with_own_mapping(client);
+	ck_assert_int_eq(_i ? munlockall() : munlock(own.memory, SIZE), 0);
+	write_and_wait(&own, server.mr);
+	ck_assert_int_eq(times_said(": error "), 0);
+	map(own.memory);
+	write_and_wait(&own, server.mr);
+	ck_assert_int_eq(times_said("unmapped_memory"), 1);
 }
 
 /* The ends' memory would not pass the usual limit. */
@@ -352,4 +367,5 @@ void add_tests(TCase *tests)
 	tcase_add_test(
 		tests,
 		strictly_a_message_can_arrive_before_its_completion_which_a_close_does_not_flush);
+	tcase_add_loop_test(tests, memory_that_the_program_unlocks_is_not_taken_for_unmapped, 0, 2);
 }

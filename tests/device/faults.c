@@ -2,7 +2,10 @@
 /* The faults that act inside the device, added to a program that is running. */
 #include <errno.h>
 #include <poll.h>
+#include <signal.h>
 #include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
 #include "common/addr.h"
 #include "common/clock.h"
@@ -287,6 +290,38 @@ START_TEST(the_port_goes_and_comes_back_for_a_program_with_no_qp)
 	ck_assert_int_eq(port_state(context), IBV_PORT_ACTIVE);
 }
 
+START_TEST(a_new_daemons_rule_is_not_taken_for_the_old_one_of_its_number)
+{
+	begin(AS_IWARP);
+	ADD("any", "call", "--name", "ibv_alloc_pd", "--errno", "EFAULT");
+	daemon_kill();
+	daemon_start(SETTINGS);
+	await_id_count(3);
+	ADD("any", "call", "--name", "ibv_alloc_pd", "--errno", "EPERM");
+	ck_assert(!ibv_alloc_pd(client.qp->context) && errno == EPERM);
+}
+
+START_TEST(a_forked_child_meets_a_rule_only_until_it_is_cleared)
+{
+	int status;
+
+	begin(AS_IWARP);
+	ADD("any", "call", "--name", "ibv_alloc_pd");
+
+	const pid_t child = fork();
+	if (child == 0) {
+		const bool has_failed = !ibv_alloc_pd(client.qp->context);
+
+		raise(SIGSTOP);
+		_exit(has_failed && ibv_alloc_pd(client.qp->context) ? EXIT_SUCCESS : EXIT_FAILURE);
+	}
+	waitpid(child, NULL, WUNTRACED);
+	clear();
+	kill(child, SIGCONT);
+	waitpid(child, &status, 0);
+	ck_assert_int_eq(status, 0);
+}
+
 START_TEST(a_call_fails_as_often_as_it_is_told_to)
 {
 	static char memory[1];
@@ -415,4 +450,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_call_fails_as_often_as_it_is_told_to);
 	tcase_add_test(tests, every_call_that_iwcmctl_offers_can_fail);
 	add_table_test(tests, a_wrong_rule_is_refused_with_its_cause, bad_rules);
+	tcase_add_test(tests, a_new_daemons_rule_is_not_taken_for_the_old_one_of_its_number);
+	tcase_add_test(tests, a_forked_child_meets_a_rule_only_until_it_is_cleared);
 }

@@ -4,8 +4,10 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
+#include "common/clock.h"
 #include "support/device.h"
 #include "support/usage.h"
 
@@ -284,7 +286,8 @@ static void *poll_then_fetch(void *unused)
 	for (int i = 0; i < 2; i++) {
 		require(poll(&(struct pollfd){ client.events->fd, POLLIN, 0 }, 1, -1) == 1);
 		has_seen_event = i == 1;
-		usleep(5000);
+		for (const uint64_t end_ns = clock_after_ms(5); clock_now_ns() < end_ns;)
+			sched_yield();
 		require(rdma_get_cm_event(client.events, &event) == 0);
 		rdma_ack_cm_event(event);
 	}
@@ -309,6 +312,32 @@ START_TEST(an_event_that_a_thread_has_polled_is_not_taken_from_it)
 	ck_assert_int_eq(pthread_join(thread, NULL), 0);
 }
 
+static void *count_sleeps_in_destroy(void *sleeps)
+{
+	struct rusage before;
+	struct rusage after;
+
+	getrusage(RUSAGE_THREAD, &before);
+	require(rdma_destroy_id(server.id) == 0);
+	getrusage(RUSAGE_THREAD, &after);
+	*(long *)sleeps = after.ru_nvcsw - before.ru_nvcsw;
+	return NULL;
+}
+
+/* A server with a thread for each connection. Waiting for the reader would sleep 200 times. */
+START_TEST(but_nobody_waits_for_a_reader_that_is_busy_elsewhere)
+{
+	pthread_t thread;
+	long sleeps;
+
+	connect_pair(SETTINGS(0));
+	rdma_disconnect(client.id);
+	ck_assert_int_eq(poll(&(struct pollfd){ server.events->fd, POLLIN, 0 }, 1, -1), 1);
+	pthread_create(&thread, NULL, count_sleeps_in_destroy, &sleeps);
+	pthread_join(thread, NULL);
+	ck_assert_int_lt(sleeps, 100);
+}
+
 void add_tests(TCase *tests)
 {
 	use_device(tests);
@@ -317,4 +346,5 @@ void add_tests(TCase *tests)
 	add_table_test(tests, and_at_any_moment_of_the_handshake, transports);
 	add_table_test(tests, and_while_other_threads_take_their_events, transports);
 	tcase_add_loop_test(tests, an_event_that_a_thread_has_polled_is_not_taken_from_it, 0, 2);
+	tcase_add_test(tests, but_nobody_waits_for_a_reader_that_is_busy_elsewhere);
 }

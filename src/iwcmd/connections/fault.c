@@ -3,11 +3,13 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "common/cause.h"
 #include "common/util.h"
 #include "iwcmd/connections/memory.h"
+#include "iwcmd/os/log.h"
 
 enum {
 	TALLY_PART = 16, /* all users' tallies together get a 16th of our descriptors */
@@ -20,13 +22,22 @@ struct fault {
 	uint32_t limit;
 };
 
+/* A forked child has its parent's rules and hears no notes, so it has to find this one spent. */
+static void close_tally(struct connections *connections, int fd)
+{
+	const struct iwcm_abi_tally spent = { .hits = 1, .limit = 1 };
+
+	if (pwrite(fd, &spent, sizeof(spent), 0) != sizeof(spent))
+		log_error("a fault may outlast its rule: %s", strerror(errno));
+	close(fd);
+	connections->tally_count--;
+}
+
 static void remove_fault(struct connections *connections, struct fault *fault)
 {
 	TAILQ_REMOVE(&connections->faults, fault, siblings);
-	if (fault->tally_fd >= 0) {
-		close(fault->tally_fd);
-		connections->tally_count--;
-	}
+	if (fault->tally_fd >= 0)
+		close_tally(connections, fault->tally_fd);
 	free(fault);
 }
 

@@ -86,9 +86,8 @@ static void warn_if_list_has_expired(SSL_CTX *ctx, const char *path)
 
 		if (list && X509_cmp_timeframe(NULL, X509_CRL_get0_lastUpdate(list),
 		                               X509_CRL_get0_nextUpdate(list)) != 0)
-			log_error("tls.crl: %s has a list that has expired or is not valid yet, so "
-			          "its "
-			          "authority's peers will be refused",
+			log_error("tls.crl: %s has a list that has expired or is not valid yet, "
+			          "so its authority's peers will be refused",
 			          path);
 	}
 }

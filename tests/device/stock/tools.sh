@@ -18,9 +18,11 @@ both() {
 rping=("rping -s -a 127.0.0.1 -p PORT -C 10 -V -S 60000" "rping -c -a 127.0.0.1 -p PORT -C 10 -V -S 60000")
 ucmatose=("ucmatose -p PORT" "ucmatose -s 127.0.0.1 -p PORT")
 
-# is_correct PERSONALITY SERVER CLIENT
+# is_correct PERSONALITY SERVER CLIENT [KNOWN-FINDING]
 is_correct() {
-	both "--as $1 --check --strict" "${@:2}"
+	echo "${4-}" >"$work/known"
+	chmod a+r "$work/known"
+	both "--as $1 --suppress $work/known --strict" "$2" "$3"
 	grep -x 'iwcm: --check has found 0 errors' said
 }
 
@@ -28,6 +30,15 @@ ucmatose_sends_first() {
 	exits_with 6 both --check "${ucmatose[@]}"
 	[[ $(grep -c 'error responder_first: .* called from /usr/bin/ucmatose+0x' said) == 1 ]]
 	grep -x 'iwcm: --check has found 1 error' said
+	grep -x 'iwcm: *1 x responder_first at /usr/bin/ucmatose+0x[0-9a-f]*' said
+	exits_with 6 both "--check --json" "${ucmatose[@]}"
+	grep '"CHECK"' said | jq -e '.findings[0] | .mistake == "responder_first" and .count == 1'
+}
+
+# The daemon starts on demand here, and outlives the program.
+a_shared_daemon_is_not_waited_for() {
+	"${run[@]:0:${#run[@]}-1}" --check -- ibv_devices 2>said
+	lacks 'left processes behind' said
 }
 
 its_own_failure_comes_first() {
@@ -113,13 +124,15 @@ the_example_tests_a_client() {
 
 for as in iwarp roce; do
 	check "--check and --strict pass rping, as $as" is_correct $as "${rping[@]}"
+	# The server of an rsocket sends its first credits without waiting, and at times wins that race.
 	check "and rstream" is_correct $as "rstream -p PORT -S 70000 -C 5 -I 2 -T v" \
-		"rstream -p PORT -S 70000 -C 5 -I 2 -T v -s 127.0.0.1"
+		"rstream -p PORT -S 70000 -C 5 -I 2 -T v -s 127.0.0.1" "responder_first rstream"
 done
 for program in ibv_{rc,uc,ud,srq}_pingpong\ -g\ 0 ib_{send_bw,write_lat,read_bw}; do
 	check "and $program" is_correct roce "$program -n 200 -p PORT" "$program -n 200 -p PORT 127.0.0.1"
 done
 check "--check finds that ucmatose sends first, and exits with 6" ucmatose_sends_first
+check "--check does not wait for the daemon" a_shared_daemon_is_not_waited_for
 check "but the program's own failure comes first" its_own_failure_comes_first
 check "a file of suppressions, as people type it" it_can_be_suppressed
 check "addr2line finds the place of a call" the_place_leads_to_the_line
