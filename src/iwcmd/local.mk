@@ -77,6 +77,8 @@ DAEMON_FILES = \
 	src/iwcmd/os/stall.h \
 	src/iwcmd/os/tcp.c \
 	src/iwcmd/os/tcp.h \
+	src/iwcmd/os/thread.c \
+	src/iwcmd/os/thread.h \
 	src/iwcmd/os/timer.c \
 	src/iwcmd/os/timer.h \
 	src/iwcmd/os/udp.c \
@@ -91,6 +93,8 @@ DAEMON_FILES = \
 	src/iwcmd/tls/policy.h \
 	src/iwcmd/tls/relay.c \
 	src/iwcmd/tls/relay.h \
+	src/iwcmd/tls/shift.c \
+	src/iwcmd/tls/shift.h \
 	src/iwcmd/tls/tls.h
 DAEMON_LIBS = $(EVENT_LIBS) $(INIH_LIBS) $(OPENSSL_LIBS) $(SYSTEMD_LIBS)
 AM_CPPFLAGS += $(OPENSSL_CFLAGS) $(SYSTEMD_CFLAGS)

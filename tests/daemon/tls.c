@@ -515,6 +515,45 @@ START_TEST(handshakes_and_data_do_not_starve_each_other)
 	pthread_join(thread, NULL);
 }
 
+static size_t threads_of_daemon(void)
+{
+	char path[PATH_MAX];
+	struct stat status;
+
+	snprintf(path, sizeof(path), "/proc/%d/task", daemon_pid());
+	ck_assert_int_eq(stat(path, &status), 0);
+	return status.st_nlink - 2;
+}
+
+static void *drain_in_thread(void *total)
+{
+	*(size_t *)total = drain(passive.fd);
+	return NULL;
+}
+
+START_TEST(a_busy_relay_gets_a_thread_which_ends_with_the_traffic_or_the_connection)
+{
+	static uint8_t pattern[4096 * PATTERN_PERIOD];
+	size_t sent = 0;
+	size_t received;
+	pthread_t reader;
+
+	for (size_t i = 0; i < sizeof(pattern); i++)
+		pattern[i] = i % PATTERN_PERIOD;
+	start_one_host("left", "");
+	connect_pair(&active, &passive);
+	fcntl(active.fd, F_SETFL, 0);
+	pthread_create(&reader, NULL, drain_in_thread, &received);
+	for (; sent < MOST_IN_FLIGHT / 4 || threads_of_daemon() == 1; sent += sizeof(pattern))
+		ck_assert_int_eq(write(active.fd, pattern, sizeof(pattern)), sizeof(pattern));
+	while (_i && threads_of_daemon() > 1)
+		poll(NULL, 0, 1);
+	shutdown(active.fd, SHUT_WR);
+	pthread_join(reader, NULL);
+	ck_assert_uint_eq(received, sent);
+	expect_end(server, IWCM_EVENT_DISCONNECTED, IWCM_REASON_PEER_CLOSED, 0);
+}
+
 void add_tests(TCase *tests)
 {
 	tcase_add_unchecked_fixture(tests, make_certificates, remove_certificates);
@@ -546,5 +585,8 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_connection_ends_with_the_daemon);
 	tcase_add_test(tests, a_subject_stays_text);
 	tcase_add_test(tests, a_stalled_reader_stops_the_writer_whose_data_outlives_it);
+	tcase_add_loop_test(
+		tests, a_busy_relay_gets_a_thread_which_ends_with_the_traffic_or_the_connection, 0,
+		2);
 	tcase_add_test(tests, handshakes_and_data_do_not_starve_each_other);
 }

@@ -50,6 +50,7 @@ struct user {
 
 	struct id_queue relay_queues[RELAY_QUEUE_COUNT];
 	struct task relaying;
+	uint32_t shift_count; /* its relays that have a thread */
 
 	UT_hash_handle hh;
 };

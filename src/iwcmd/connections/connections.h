@@ -18,6 +18,7 @@ struct connections {
 	uint64_t last_number;
 	TAILQ_HEAD(, fault) faults;
 	uint64_t last_fault_number;
+	uint32_t shift_count; /* relays that have a thread */
 	uint32_t tally_count; /* of all users' faults */
 	LIST_HEAD(, mapper) mappers;
 

@@ -2,6 +2,7 @@
 #include "iwcmd/connections/deadline.h"
 
 #include "common/clock.h"
+#include "iwcmd/connections/relaying.h"
 #include "iwcmd/os/mptcp.h"
 #include "iwcmd/os/timer.h"
 #include "iwcmd/tls/relay.h"
@@ -20,13 +21,13 @@ enum {
 #define PARKED_NS (INT32_MAX / 2 * NS_PER_S)
 
 /* With shared memory TCP carries only doorbells, so those that arrive count too. */
-static uint64_t bytes_moved(const struct id *id)
+static uint64_t bytes_moved(struct id *id)
 {
 	if (id->multipath)
 		return mptcp_bytes_moved(id->fd);
 	if (id->memory != IWCM_MEMORY_NONE)
 		return tcp_stats(id->fd).bytes_received + tcp_bytes_moved(id->fd);
-	return id->relay ? relay_bytes_moved(id->relay) : tcp_bytes_moved(id->fd);
+	return id->relay ? relay_bytes_moved(relaying_recall(id)) : tcp_bytes_moved(id->fd);
 }
 
 /* Once a timer has fired, setting it can need memory. Without any, it fires again at once. */
@@ -80,7 +81,7 @@ static void expire(struct task *task)
 	id->timer_ns = NEVER;
 	if (cm_is_closing(&id->node) && extend_close(id))
 		return;
-	if (id->relay && !relay_is_secured(id->relay)) {
+	if (id->relay && !relay_is_secured(relaying_recall(id))) {
 		id_dispatch(id, &(struct cm_input){ .kind = CM_IN_TIMEOUT,
 		                                    .reason = IWCM_REASON_TLS_TIMEOUT });
 	} else if (id->node.state != IWCM_STATE_LISTENING) {

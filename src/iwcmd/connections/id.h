@@ -43,6 +43,7 @@ struct id {
 	bool bytes_moved_is_known;
 
 	struct relay *relay;          /* while it has a TLS connection */
+	struct shift *shift;          /* while a thread has that */
 	struct iwcm_tls_info *tls;    /* about that, also after it has closed */
 	struct id_queue *relay_queue; /* where its relay waits to run, or NULL */
 	TAILQ_ENTRY(id) in_queue;

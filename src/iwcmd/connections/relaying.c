@@ -4,25 +4,40 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
+#include <sys/sysinfo.h>
 
 #include "common/addr.h"
 #include "common/introduction.h"
 #include "iwcmd/connections/qp_port.h"
 #include "iwcmd/connections/watch.h"
 #include "iwcmd/tls/policy.h"
-#include "iwcmd/tls/relay.h"
+#include "iwcmd/tls/shift.h"
+
+enum {
+	SHIFTS_PER_PROCESSOR = 4, /* of all users together; each user can have one */
+};
+
+static bool watch(const struct id *id, int op, int fd, uint32_t events)
+{
+	return epoll_ctl(id->connections->epoll_fd, op, fd,
+	                 &(struct epoll_event){ events, { .u64 = id->number } }) == 0;
+}
 
 static int watch_sockets(const struct id *id)
 {
-	struct epoll_event event = { .events = EPOLLIN | EPOLLOUT | EPOLLET,
-		                     .data.u64 = id->number };
-	const int epoll_fd = id->connections->epoll_fd;
 	const int op = id->watching == CM_WATCH_NOTHING ? EPOLL_CTL_ADD : EPOLL_CTL_MOD;
 
-	if (epoll_ctl(epoll_fd, op, id->fd, &event) != 0 ||
-	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, relay_inner_fd(id->relay), &event) != 0)
-		return errno;
-	return 0;
+	return watch(id, op, id->fd, RELAY_EVENTS) &&
+	                       watch(id, EPOLL_CTL_ADD, relay_inner_fd(id->relay), RELAY_EVENTS)
+	               ? 0
+	               : errno;
+}
+
+/* This cannot fail. The kernel reports anew what is ready, so no edge is lost. */
+static void change_events(const struct id *id, uint32_t events)
+{
+	watch(id, EPOLL_CTL_MOD, id->fd, events);
+	watch(id, EPOLL_CTL_MOD, relay_inner_fd(id->relay), events);
 }
 
 static bool needs_tls(const struct id *id, const struct tls_settings *settings)
@@ -88,6 +103,7 @@ void relaying_stop(struct id *id)
 {
 	if (!id->relay)
 		return;
+	relaying_recall(id);
 	dequeue(id);
 	epoll_ctl(id->connections->epoll_fd, EPOLL_CTL_DEL, id->fd, NULL);
 	id->watching = CM_WATCH_NOTHING;
@@ -114,4 +130,41 @@ struct id *relaying_next(struct user *user, enum relay_queue queue)
 	if (id)
 		dequeue(id);
 	return id;
+}
+
+static bool may_have_shift(const struct id *id)
+{
+	static uint32_t processors;
+
+	if (processors == 0)
+		processors = (uint32_t)get_nprocs();
+	return id->watching == CM_WATCH_CLOSE && relay_is_steady(id->relay) &&
+	       id->user->shift_count < processors &&
+	       id->connections->shift_count < SHIFTS_PER_PROCESSOR * processors;
+}
+
+void relaying_offer_shift(struct id *id)
+{
+	if (!may_have_shift(id) || !(id->shift = shift_start(id->relay)))
+		return;
+	id->user->shift_count++;
+	id->connections->shift_count++;
+	dequeue(id);
+	change_events(id, EPOLLET);
+	if (!user_may_keep(id->user, shift_fd(id->shift)) ||
+	    !watch(id, EPOLL_CTL_ADD, shift_fd(id->shift), EPOLLIN | EPOLLET))
+		relaying_recall(id);
+}
+
+struct relay *relaying_recall(struct id *id)
+{
+	if (!id->shift)
+		return id->relay;
+	shift_end(id->shift);
+	id->shift = NULL;
+	id->user->shift_count--;
+	id->connections->shift_count--;
+	change_events(id, RELAY_EVENTS);
+	relaying_schedule(id);
+	return id->relay;
 }

@@ -20,4 +20,10 @@ void relaying_schedule(struct id *id);
 /* Takes the first id out of the queue. Returns NULL if there is none. */
 struct id *relaying_next(struct user *user, enum relay_queue queue);
 
+/* Hands a busy relay to a thread, if there is one to spare. */
+void relaying_offer_shift(struct id *id);
+
+/* Returns the id's relay, after taking it back from any thread. Call it before each use. */
+struct relay *relaying_recall(struct id *id);
+
 #endif

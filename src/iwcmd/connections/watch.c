@@ -32,10 +32,10 @@ static void finish_connect(struct id *id, uint32_t events)
 		relaying_report_connected(id, CM_IN_TCP_CONNECTED);
 }
 
-static struct tcp_progress progress_of(const struct id *id)
+static struct tcp_progress progress_of(struct id *id)
 {
 	if (id->relay)
-		return relay_progress(id->relay, id->node.role);
+		return relay_progress(relaying_recall(id), id->node.role);
 	/* TCP_INFO tells only of the first path, and forgets that at the close even if it is alone.
 	 */
 	return id->offers_mptcp ? tcp_progress_by_poll(id->fd)
@@ -73,6 +73,8 @@ static void follow_close(struct id *id, bool has_error)
 
 void watch_refresh(struct id *id)
 {
+	if (id->shift)
+		return; /* its thread stops as soon as there is anything to tell */
 	/* Only a closed socket's epoll event says whether it has an error, so wait for that. */
 	if ((id->watching == CM_WATCH_CLOSE || id->watching == CM_WATCH_DISCARD) &&
 	    !progress_of(id).closed)
@@ -126,14 +128,19 @@ static void run_relay(struct id *id)
 	const uint64_t number = id->number;
 	struct tls_failure failure;
 
+	relaying_recall(id);
 	if (id->watching == CM_WATCH_DISCARD)
 		relay_discard(id->relay);
-	if (relay_run(id->relay))
+
+	const bool is_busy = relay_run(id->relay);
+	if (is_busy)
 		relaying_schedule(id);
 	serve(id, 0); /* first, since a frame may have come ahead of a failure */
 	id = id_by_number(connections, number);
 	if (id && id->relay && relay_has_failed(id->relay, &failure))
 		feed_relay_failure(id, failure);
+	else if (id && id->relay && is_busy)
+		relaying_offer_shift(id);
 }
 
 void watch_run_relays(struct task *task)
@@ -167,7 +174,7 @@ static void note_ready(struct id *id, uint32_t events)
 		return;
 	}
 	if (events & EPOLLERR)
-		relay_note_error(id->relay);
+		relay_note_error(relaying_recall(id));
 	relaying_schedule(id);
 }
 

@@ -2,7 +2,6 @@
 #include "iwcmd/os/closer.h"
 
 #include <assert.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -10,9 +9,9 @@
 
 #include "common/util.h"
 #include "iwcmd/os/stall.h"
+#include "iwcmd/os/thread.h"
 
 enum {
-	STACK_SIZE = 256 * 1024,
 	MAX_DETACHED_THREADS = 256,
 };
 
@@ -61,22 +60,6 @@ static void *close_detached(void *carrier)
 	return NULL;
 }
 
-static bool start_thread(pthread_t *thread, void *(*run)(void *), void *argument)
-{
-	pthread_attr_t attributes;
-	sigset_t all;
-
-	sigfillset(&all);
-	if (pthread_attr_init(&attributes) != 0)
-		return false;
-
-	const bool started = pthread_attr_setstacksize(&attributes, STACK_SIZE) == 0 &&
-	                     pthread_attr_setsigmask_np(&attributes, &all) == 0 &&
-	                     pthread_create(thread, &attributes, run, argument) == 0;
-	pthread_attr_destroy(&attributes);
-	return started;
-}
-
 static void start_closing(struct closer *closer)
 {
 	struct packet_fds *const fds = malloc(sizeof(*fds));
@@ -84,7 +67,7 @@ static void start_closing(struct closer *closer)
 	if (!fds)
 		return;
 	*fds = closer->held;
-	if (!start_thread(&closer->thread, close_held, fds)) {
+	if (!thread_start(&closer->thread, close_held, fds)) {
 		free(fds);
 		return;
 	}
@@ -123,7 +106,7 @@ void close_in_background(const struct packet_fds *sockets)
 
 	int carrier = bundle(sockets);
 	if (++detached_threads <= MAX_DETACHED_THREADS && carrier >= 0 &&
-	    start_thread(&thread, close_detached, pointer_from((uint64_t)carrier))) {
+	    thread_start(&thread, close_detached, pointer_from((uint64_t)carrier))) {
 		pthread_detach(thread);
 	} else {
 		detached_threads--;

@@ -2,6 +2,8 @@
 #include "iwcmd/tls/relay.h"
 
 #include <errno.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -10,7 +12,8 @@
 #include "common/util.h"
 
 enum {
-	RECORDS_PER_RUN = 8, /* each way */
+	BATCH_LEN = 7 * TLS_RECORD_LEN, /* malloc() would map a larger one */
+	BATCHES_PER_RUN = 2,            /* each way */
 };
 
 /* One direction. */
@@ -18,7 +21,7 @@ struct flow {
 	size_t start;
 	size_t end;
 	bool ended;
-	uint8_t bytes[TLS_RECORD_LEN];
+	uint8_t *bytes; /* NULL between runs, unless some have to wait */
 };
 
 enum relay_state {
@@ -38,6 +41,8 @@ struct relay {
 	bool peer_first;    /* the peer's close_notify came before ours went */
 	bool cannot_send;   /* TCP has an error, but there may be more to read */
 	uint64_t delivered; /* bytes written for the owner */
+	enum tls_status
+		last_read; /* an end or a failure waits here until all before it is delivered */
 	struct flow in;
 	struct flow out;
 };
@@ -71,6 +76,8 @@ void relay_free(struct relay *relay)
 	close(relay->inner_fd);
 	close(relay->plain_fd);
 	tls_free(relay->tls);
+	free(relay->in.bytes);
+	free(relay->out.bytes);
 	free(relay);
 }
 
@@ -79,12 +86,17 @@ int relay_plain_fd(const struct relay *relay)
 	return relay->plain_fd;
 }
 
+int relay_tcp_fd(const struct relay *relay)
+{
+	return relay->tcp_fd;
+}
+
 int relay_inner_fd(const struct relay *relay)
 {
 	return relay->inner_fd;
 }
 
-/* Returns false if some of the record has to wait. */
+/* Returns false if some of the batch has to wait. */
 static bool deliver(struct relay *relay)
 {
 	struct flow *const in = &relay->in;
@@ -104,64 +116,111 @@ static bool deliver(struct relay *relay)
 	return true;
 }
 
-/* Each of these two moves one record, and returns false if it cannot go on. */
-static bool step_in(struct relay *relay)
+static bool has_read_all(const struct relay *relay)
+{
+	return relay->last_read == TLS_END || relay->last_read == TLS_FAILED;
+}
+
+static void read_records(struct relay *relay)
 {
 	struct flow *const in = &relay->in;
-	size_t len;
 
-	if (in->ended || relay->state != RELAY_RUNNING || !deliver(relay))
+	do {
+		size_t len;
+
+		relay->last_read =
+			tls_read(relay->tls, in->bytes + in->end, BATCH_LEN - in->end, &len);
+		in->end += relay->last_read == TLS_OK ? len : 0;
+	} while (relay->last_read == TLS_OK && in->end < BATCH_LEN);
+}
+
+/* step_in() and step_out() each move one batch, and return false if they cannot go on. */
+static bool step_in(struct relay *relay)
+{
+	if (!deliver(relay))
 		return false;
-
-	const enum tls_status status = tls_read(relay->tls, in->bytes, sizeof(in->bytes), &len);
-	if (status == TLS_OK) {
-		in->end = len;
-		return deliver(relay);
-	}
-	if (status == TLS_END) {
-		in->ended = true;
+	if (!has_read_all(relay))
+		read_records(relay);
+	if (!deliver(relay))
+		return false;
+	if (relay->last_read == TLS_END) {
+		relay->in.ended = true;
 		relay->peer_first = !relay->out.ended;
 		shutdown(relay->inner_fd, SHUT_WR);
 	}
-	if (status == TLS_FAILED)
+	if (relay->last_read == TLS_FAILED)
 		relay->state = RELAY_BROKEN;
-	return false;
+	return relay->last_read == TLS_OK;
+}
+
+static void cork(const struct relay *relay, bool is_on)
+{
+	setsockopt(relay->tcp_fd, IPPROTO_TCP, TCP_CORK, &(int){ is_on }, sizeof(int));
+}
+
+/* OpenSSL makes a system call for each record, and the cork lets them share segments. */
+static enum tls_status write_records(struct relay *relay)
+{
+	struct flow *const out = &relay->out;
+	const bool are_several = out->end - out->start > TLS_RECORD_LEN;
+	enum tls_status status = TLS_OK;
+
+	if (are_several)
+		cork(relay, true);
+	while (out->start < out->end && status == TLS_OK) {
+		const size_t len = MIN(out->end - out->start, (size_t)TLS_RECORD_LEN);
+
+		status = tls_write(relay->tls, out->bytes + out->start, len);
+		out->start += status == TLS_OK ? len : 0;
+	}
+	if (are_several)
+		cork(relay, false);
+	return status;
 }
 
 static bool step_out(struct relay *relay)
 {
 	struct flow *const out = &relay->out;
 
-	if (out->ended || relay->state != RELAY_RUNNING || relay->cannot_send)
+	if (relay->cannot_send || relay->last_read == TLS_FAILED)
 		return false;
 	if (out->end == 0) {
-		const ssize_t len =
-			recv(relay->inner_fd, out->bytes, sizeof(out->bytes), MSG_DONTWAIT);
+		const ssize_t len = recv(relay->inner_fd, out->bytes, BATCH_LEN, MSG_DONTWAIT);
 
 		if (len < 0)
 			return false;
 		out->end = (size_t)len;
 	}
 
-	const enum tls_status status =
-		out->end > 0 ? tls_write(relay->tls, out->bytes, out->end) : tls_finish(relay->tls);
+	const enum tls_status status = out->end > 0 ? write_records(relay) : tls_finish(relay->tls);
 	relay->cannot_send = status == TLS_FAILED;
 	if (status != TLS_OK)
 		return false;
 	out->ended = out->end == 0;
-	out->end = 0;
+	out->start = out->end = 0;
 	if (out->ended)
 		shutdown(relay->tcp_fd, SHUT_WR);
-	return true;
+	return !out->ended;
 }
 
-static bool run_flow(struct relay *relay, bool (*step)(struct relay *relay))
+/* Returns whether it could go on. */
+static bool run_flow(struct relay *relay, struct flow *flow, bool (*step)(struct relay *relay))
 {
-	for (int i = 0; i < RECORDS_PER_RUN; i++) {
-		if (!step(relay))
-			return false;
+	if (flow->ended || relay->state != RELAY_RUNNING)
+		return false;
+	if (!flow->bytes && !(flow->bytes = malloc(BATCH_LEN))) {
+		relay->state = RELAY_BROKEN;
+		return false;
 	}
-	return true;
+
+	bool goes_on = true;
+	for (int i = 0; i < BATCHES_PER_RUN && goes_on; i++)
+		goes_on = step(relay);
+	if (flow->end == 0) {
+		free(flow->bytes);
+		flow->bytes = NULL;
+	}
+	return goes_on;
 }
 
 bool relay_run(struct relay *relay)
@@ -177,8 +236,8 @@ bool relay_run(struct relay *relay)
 	if (relay->state != RELAY_RUNNING)
 		return false;
 
-	const bool more_out = run_flow(relay, step_out);
-	const bool more_in = run_flow(relay, step_in);
+	const bool more_out = run_flow(relay, &relay->out, step_out);
+	const bool more_in = run_flow(relay, &relay->in, step_in);
 
 	/* Fail only after reading all that came, since an alert or a Terminate may say why. */
 	if (relay->cannot_send && !more_in && !(relay->in.ended && relay->out.ended))
@@ -199,6 +258,12 @@ void relay_note_error(struct relay *relay)
 bool relay_is_secured(const struct relay *relay)
 {
 	return relay->state == RELAY_RUNNING || relay->state == RELAY_BROKEN;
+}
+
+bool relay_is_steady(const struct relay *relay)
+{
+	return relay->state == RELAY_RUNNING && !relay->in.ended && !relay->out.ended &&
+	       !relay->cannot_send && !relay->discarding;
 }
 
 bool relay_has_failed(const struct relay *relay, struct tls_failure *failure)

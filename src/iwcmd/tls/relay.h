@@ -3,13 +3,17 @@
  * Carries bytes between a TLS connection and a socket pair. The pair's far end, the plain socket,
  * stands in for the TCP socket: MPA is spoken on it, and it is what the owner gets.
  *
- * A relay holds one record each way, and reads no more until it is rid of that.
+ * A relay holds one batch of records each way, and reads no more until it is rid of that.
  */
 #ifndef IWCMD_TLS_RELAY_H
 #define IWCMD_TLS_RELAY_H
 
+#include <sys/epoll.h>
+
 #include "iwcmd/os/tcp.h"
 #include "iwcmd/tls/tls.h"
+
+#define RELAY_EVENTS (EPOLLIN | EPOLLOUT | EPOLLET)
 
 struct relay;
 
@@ -21,7 +25,8 @@ void relay_free(struct relay *relay);
 
 int relay_plain_fd(const struct relay *relay);
 
-/* Call relay_run() when this or the TCP socket becomes readable or writable. */
+/* Call relay_run() when one of these has RELAY_EVENTS. */
+int relay_tcp_fd(const struct relay *relay);
 int relay_inner_fd(const struct relay *relay);
 
 /* Does a bounded amount of work. Returns true if there is more, which no event will announce. */
@@ -34,6 +39,9 @@ void relay_discard(struct relay *relay);
 void relay_note_error(struct relay *relay);
 
 bool relay_is_secured(const struct relay *relay);
+
+/* Whether data flows both ways, and nothing has happened that its connection must hear of. */
+bool relay_is_steady(const struct relay *relay);
 
 /* Whether it has failed, and if so why. */
 bool relay_has_failed(const struct relay *relay, struct tls_failure *failure);

@@ -13,6 +13,7 @@
 #include "common/util.h"
 
 enum {
+	READ_AHEAD_LEN = 7 * TLS_RECORD_LEN,
 	RECORDS_PER_KEY = 1 << 22, /* RFC 8446 section 5.5 allows AES-GCM 2^24.5 */
 };
 
@@ -20,6 +21,8 @@ struct tls {
 	SSL *ssl;
 	struct iwcm_tls_info *info;
 	struct tls_failure failure;
+	const char
+		*error; /* for the info, which only tls_failure() may change after the handshake */
 	bool is_write_pending; /* so it must be made again before anything else */
 	uint32_t key_update_ms;
 	uint32_t records_left; /* for our present key, which also ends at key_due_ns */
@@ -344,11 +347,13 @@ static void diagnose(struct tls *tls)
 		text = "it hung up without a word";
 	}
 	if (*text)
-		snprintf(tls->info->error, sizeof(tls->info->error), "%s", text);
+		tls->error = text;
 }
 
 struct tls_failure tls_failure(const struct tls *tls)
 {
+	if (tls->error)
+		snprintf(tls->info->error, sizeof(tls->info->error), "%s", tls->error);
 	return tls->failure;
 }
 
@@ -373,10 +378,12 @@ enum tls_status tls_handshake(struct tls *tls)
 	ERR_clear_error();
 
 	const enum tls_status status = status_of(tls, SSL_do_handshake(tls->ssl));
-	if (status == TLS_OK)
-		snprintf(tls->info->cipher, sizeof(tls->info->cipher), "%s",
-		         SSL_get_cipher_name(tls->ssl));
-	return status;
+	if (status != TLS_OK)
+		return status;
+	snprintf(tls->info->cipher, sizeof(tls->info->cipher), "%s", SSL_get_cipher_name(tls->ssl));
+	/* Not sooner, so that a stranger cannot make us hold so much. */
+	SSL_set_default_read_buffer_len(tls->ssl, READ_AHEAD_LEN);
+	return TLS_OK;
 }
 
 enum tls_status tls_read(struct tls *tls, void *into, size_t room, size_t *len)
