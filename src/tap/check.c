@@ -8,11 +8,13 @@
 #include "tap/words.h"
 
 /* Goes through the buffers of a WQE that has some. */
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_BUFFER(sge, wqe)                                                                  \
 	for (const struct ibv_sge *sge = (wqe)->sges, *const sge##_end =                           \
 	                                                      (sge) + count_buffers(wqe);          \
 	     (sge) < sge##_end; (sge)++)                                                           \
 		if ((sge)->length > 0)
+// NOLINTEND(bugprone-macro-parentheses)
 
 static size_t count_buffers(const struct wqe *wqe)
 {

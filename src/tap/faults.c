@@ -27,9 +27,11 @@ static uint64_t last_serial;
 static atomic_uint rule_count;
 static atomic_bool port_is_cut;
 
+// NOLINTBEGIN(bugprone-macro-parentheses)
 #define FOR_EACH_RULE(rule, wanted)                                                                \
 	for (struct rule *rule = rules; (rule) < rules + ARRAY_LEN(rules); (rule)++)               \
 		if ((rule)->serial != 0 && (rule)->fault.kind == (wanted))
+// NOLINTEND(bugprone-macro-parentheses)
 
 bool faults_exist(void)
 {

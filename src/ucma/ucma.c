@@ -144,7 +144,7 @@ static enum iwcm_call call_of(const struct command *command, const struct ucma_i
 	};
 
 	/* librdmacm's answer to CONNECT_RESPONSE is no rdma_accept(). */
-	if (command->run == ucma_accept && id->response_due)
+	if (id && command->run == ucma_accept && id->response_due)
 		return IWCM_CALL_NONE;
 	return calls[command - commands];
 }

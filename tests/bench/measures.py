@@ -167,7 +167,7 @@ def ucx_on_two_hosts(transport, device, prefix=''):
     def measure(daemons):
         script = os.path.join(os.path.dirname(os.path.abspath(__file__)), 'two_hosts.sh')
         command = f'UCX_TLS={transport} UCX_NET_DEVICES={device} {prefix} ucx_perftest'
-        return ucx_figure(run(['unshare', '-rn', script, command,
+        return ucx_figure(run(['unshare', '-rnm', script, command,
                                f'{command} 198.51.100.1 -t tag_lat -s {SMALL} -n 20000 -w 1000'],
                               daemons.environment('tcp')), 'us')
     return 'us', measure
@@ -218,7 +218,7 @@ MEASURES = {
     'write_bw shm, 256 QPs': perftest('shm', MANY_QPS, 'MB/s'),
     'write_bw shm': perftest('shm', f'{WRITE_BW} -n 60000', 'MB/s'),
     'UCX tag_bw posix and cma': ucx('posix,cma', 'tag_bw', BULK, 30000, 'MB/s'),
-    'UCX put_bw posix': ucx('posix', 'put_bw', BULK, 30000, 'MB/s'),
+    'UCX put_bw posix': ucx('posix', 'ucp_put_bw', BULK, 30000, 'MB/s'),
     'write_bw shm, 1 MiB': perftest('shm', f'ib_write_bw -R -s {HUGE} -N -n 4000', 'MB/s'),
     'UCX tag_bw posix and cma, 1 MiB': ucx('posix,cma', 'tag_bw', HUGE, 2000, 'MB/s'),
     'read_bw shm': perftest('shm', f'ib_read_bw -R -s {BULK} -N -n 30000', 'MB/s'),
@@ -233,7 +233,7 @@ MEASURES = {
     'write_lat shm, 8 bytes': perftest('shm', 'ib_write_lat -R -s 8 -n 5000', 'us'),
     'write_lat shm, by the ring': perftest('shm-ring', f'ib_write_lat -R -s {SMALL} -n 1000', 'us'),
     'bare process_vm_writev': floor('write'),
-    'UCX put_lat posix': ucx('posix', 'put_lat', SMALL, 300000, 'us'),
+    'UCX put_lat posix': ucx('posix', 'ucp_put_lat', SMALL, 300000, 'us'),
     'read_lat shm': perftest('shm', f'ib_read_lat -R -s {SMALL} -n 5000', 'us'),
     'bare process_vm_readv': floor('read'),
     'Send latency, alone': scaling('idle', 0, 'us'),

@@ -1,8 +1,10 @@
 #!/bin/sh
 # two_hosts.sh SERVER CLIENT: runs each command in a network namespace, as 198.51.100.1 and .2, and
-# prints what the client does. It has to be started in a namespace of its own.
+# prints what the client does. It has to be started in network and mount namespaces of its own.
 set -e
-unshare -n sleep 600 &
+# UCX finds interfaces in /sys, which shows the namespace that has mounted it.
+mount -t sysfs sysfs /sys
+unshare -nm sh -c 'mount -t sysfs sysfs /sys && exec sleep 600' &
 other=$!
 trap 'kill $other' EXIT
 until grep -qx sleep /proc/$other/comm; do sleep 0.01; done
@@ -17,5 +19,5 @@ until ip link show veth | grep -q 'state UP' && nsenter -t $other -n ip link sho
 done
 sh -c "$1" >/dev/null &
 until ss -Hltn | grep -q .; do sleep 0.01; done
-nsenter -t $other -n sh -c "$2"
+nsenter -t $other -n -m sh -c "$2"
 wait $!

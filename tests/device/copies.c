@@ -25,7 +25,8 @@ void (*_Atomic before_copy)(const struct iovec *pieces);
 void (*_Atomic after_copy)(void);
 
 /* Like libc's, it takes six arguments whether they were given or not. */
-__attribute__((no_sanitize("address"))) long syscall(long number, ...)
+long our_syscall(long number, ...) __asm__("syscall");
+__attribute__((no_sanitize("address"))) long our_syscall(long number, ...)
 {
 	static long (*_Atomic real)(long, ...);
 	long a[ARGUMENT_COUNT];

@@ -68,6 +68,7 @@ size_t fault_list(struct connections *connections, uid_t uid,
 
 	faults_review(connections);
 	TAILQ_FOREACH(fault, &connections->faults, siblings) {
+		/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it cannot follow TAILQ_REMOVE */
 		if (fault->rule.uid == uid)
 			rules[count++] = fault->rule;
 	}
