@@ -71,6 +71,13 @@ struct carrier *carrier_over_socket(int fd, const struct iwcm_agreement *agreeme
 /* Rings in memory_fd, which it only maps. Exactly one end is first. It takes fd in the same way. */
 struct carrier *carrier_over_memory(int fd, int memory_fd, bool first);
 
+/* The ops of such a carrier that every message takes, for a caller that knows which it has. */
+size_t shared_room(struct carrier *carrier, bool peer_is_ours);
+bool shared_put(struct carrier *carrier, const struct frame *frame);
+enum carrier_status shared_flush(struct carrier *carrier);
+enum carrier_status shared_fetch(struct carrier *carrier);
+enum carrier_status shared_next(struct carrier *carrier, struct iovec *frame);
+
 /* For such a carrier: the board for our accesses, that for the peer's, and ring_reader_is_idle().
  */
 struct board *carrier_our_board(struct carrier *carrier);

@@ -3,6 +3,16 @@
 #include "datapath/inside.h"
 
 #include "datapath/ordering.h"
+#include "provider/native/native.h"
+
+/*
+ * Through memory a message takes about 100 ns, and calls by pointer would be much of that. So the
+ * functions that take in_memory are compiled twice, and the copy for memory has all its ops inline.
+ */
+#define TWICE static inline __attribute__((always_inline))
+#define FOR_MEMORY static __attribute__((flatten, noinline))
+#define CARRIER_OP(carrier, op, in_memory) ((in_memory) ? shared_##op : (carrier)->ops->op)
+#define PROVIDER_OP(provider, op, in_memory) ((in_memory) ? native_##op : (provider)->ops->op)
 
 enum {
 	FRAME_EFFORT = 1024, /* in bytes that cost as much */
@@ -24,17 +34,18 @@ void conn_count_direct(struct conn *conn, uint32_t sent, uint32_t received)
 }
 
 /* Returns AGAIN if there was nothing to put. */
-static enum carrier_status put_batch(struct conn *conn, size_t room)
+TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool in_memory)
 {
 	struct provider *const provider = &conn->provider;
 	struct carrier *const carrier = conn->carrier;
 	struct frame frame;
 	size_t used = 0;
 
-	while (provider->ops->produce(provider, conn->qp, carrier->max_frame, &frame)) {
+	while (PROVIDER_OP(provider, produce, in_memory)(provider, conn->qp, carrier->max_frame,
+	                                                 &frame)) {
 		BEFORE_SENDING();
 		TAP(conn->qp, sent_frame, &frame);
-		if (!carrier->ops->put(carrier, &frame))
+		if (!CARRIER_OP(carrier, put, in_memory)(carrier, &frame))
 			return CARRIER_BROKEN;
 		count_effort(conn, frame.payload.len);
 		conn->traffic.bytes_sent += frame.header_len + frame.payload.len;
@@ -46,24 +57,27 @@ static enum carrier_status put_batch(struct conn *conn, size_t room)
 }
 
 /* Returns the next state; TX_CLOSED if the carrier is broken. */
-static enum tx_state send_batches(struct conn *conn)
+TWICE enum tx_state send_batches(struct conn *conn, bool in_memory)
 {
 	struct carrier *const carrier = conn->carrier;
 	enum carrier_status status = CARRIER_OK;
 
-	if (conn->tx == TX_BLOCKED && (status = carrier->ops->flush(carrier)) == CARRIER_OK)
+	if (conn->tx == TX_BLOCKED &&
+	    (status = CARRIER_OP(carrier, flush, in_memory)(carrier)) == CARRIER_OK)
 		qp_carried(conn->qp);
 	for (int i = 0; status == CARRIER_OK; i++) {
 		if (!provider_has_output(&conn->provider, conn->qp))
 			return TX_IDLE;
 
-		const size_t room = carrier->ops->room(carrier, conn->qp->peer_is_ours);
+		const size_t room =
+			CARRIER_OP(carrier, room, in_memory)(carrier, conn->qp->peer_is_ours);
 		if (room == 0 || i == BATCHES_PER_CALL)
 			return room == 0 ? TX_BLOCKED : TX_BUSY;
-		status = put_batch(conn, room);
+		status = put_batch(conn, room, in_memory);
 		if (status == CARRIER_AGAIN)
 			return TX_IDLE;
-		if (status == CARRIER_OK && (status = carrier->ops->flush(carrier)) == CARRIER_OK)
+		if (status == CARRIER_OK &&
+		    (status = CARRIER_OP(carrier, flush, in_memory)(carrier)) == CARRIER_OK)
 			qp_carried(conn->qp);
 	}
 	return status == CARRIER_AGAIN ? TX_BLOCKED : TX_CLOSED;
@@ -82,9 +96,15 @@ static bool is_time_for_fin(const struct conn *conn)
 	       !provider_has_output(&conn->provider, conn->qp) && !conn_doubts_rtr(conn);
 }
 
+FOR_MEMORY enum tx_state send_through_memory(struct conn *conn)
+{
+	return send_batches(conn, true);
+}
+
 static void send_frames(struct conn *conn)
 {
-	const enum tx_state next = send_batches(conn);
+	const enum tx_state next =
+		conn->carrier->in_memory ? send_through_memory(conn) : send_batches(conn, false);
 
 	/* conn_is_steady() reads tx and rx at once, which is slow just after a store to one. */
 	if (conn->tx != next)
@@ -169,15 +189,15 @@ void conn_end_stall(struct conn *conn)
 }
 
 /* Returns false if the frame has to wait. */
-static bool deliver(struct conn *conn, struct iovec frame)
+TWICE bool deliver(struct conn *conn, struct iovec frame, bool in_memory)
 {
 	struct provider *const provider = &conn->provider;
 
 	if (conn_is_stalled_by_tap(conn))
 		return false;
 
-	const enum qp_error error =
-		provider->ops->consume(provider, conn->qp, frame.iov_base, frame.iov_len);
+	const enum qp_error error = PROVIDER_OP(provider, consume, in_memory)(
+		provider, conn->qp, frame.iov_base, frame.iov_len);
 	if (error == ERROR_NO_RECEIVE && conn->receive_wait_ns > 0)
 		return false;
 	if (error != ERROR_NONE)
@@ -185,13 +205,14 @@ static bool deliver(struct conn *conn, struct iovec frame)
 	return true;
 }
 
-static void deliver_fetched(struct conn *conn)
+TWICE void deliver_fetched(struct conn *conn, bool in_memory)
 {
 	struct carrier *const carrier = conn->carrier;
 	struct iovec frame;
 
 	while (!conn_has_ended(conn)) {
-		const enum carrier_status status = carrier->ops->next(carrier, &frame);
+		const enum carrier_status status =
+			CARRIER_OP(carrier, next, in_memory)(carrier, &frame);
 
 		if (status == CARRIER_AGAIN)
 			return;
@@ -204,7 +225,7 @@ static void deliver_fetched(struct conn *conn)
 		TAP(conn->qp, got_frame, frame);
 		count_effort(conn, frame.iov_len);
 		conn->traffic.bytes_received += frame.iov_len;
-		if (!deliver(conn, frame)) {
+		if (!deliver(conn, frame, in_memory)) {
 			conn->stalled = frame;
 			conn->rx = RX_STALLED;
 			conn_start_stall_timers(conn);
@@ -223,17 +244,18 @@ static SLOW_PATH enum iwcm_reason reason_of_end(const struct conn *conn, enum ca
 	return IWCM_REASON_PEER_CLOSED;
 }
 
-static void receive_frames(struct conn *conn)
+TWICE void receive_frames(struct conn *conn, bool in_memory)
 {
 	struct carrier *const carrier = conn->carrier;
-	const enum carrier_status status = conn_has_ended(conn) ? carrier->ops->discard(carrier)
-	                                                        : carrier->ops->fetch(carrier);
+	const enum carrier_status status = conn_has_ended(conn)
+	                                           ? carrier->ops->discard(carrier)
+	                                           : CARRIER_OP(carrier, fetch, in_memory)(carrier);
 
 	if (status == CARRIER_AGAIN)
 		return;
 	count_effort(conn, 0);
 	if (status == CARRIER_OK) {
-		deliver_fetched(conn);
+		deliver_fetched(conn, in_memory);
 		return;
 	}
 	conn->rx = RX_CLOSED;
@@ -244,10 +266,17 @@ static void receive_frames(struct conn *conn)
 		conn_stop(conn, reason_of_end(conn, status));
 }
 
+FOR_MEMORY void receive_through_memory(struct conn *conn)
+{
+	receive_frames(conn, true);
+}
+
 void conn_spin(struct conn *conn)
 {
-	if (conn->rx == RX_OPEN)
-		receive_frames(conn);
+	if (conn->rx == RX_OPEN && conn->carrier->in_memory)
+		receive_through_memory(conn);
+	else if (conn->rx == RX_OPEN)
+		receive_frames(conn, false);
 	send_and_update(conn, true);
 }
 
@@ -260,10 +289,10 @@ void conn_progress(struct conn *conn)
 
 void conn_resume(struct conn *conn)
 {
-	if (conn->rx == RX_STALLED && deliver(conn, conn->stalled)) {
+	if (conn->rx == RX_STALLED && deliver(conn, conn->stalled, false)) {
 		conn->rx = RX_OPEN;
 		conn_set_timer(conn, TIMER_STALL, NEVER);
-		deliver_fetched(conn);
+		deliver_fetched(conn, false);
 	} else if (conn->rx == RX_STALLED && conn->timers[TIMER_STALL] == NEVER &&
 	           IS_TAPPED(conn->qp)) {
 		conn_start_stall_timers(conn); /* what the tap has let go may lack a receive */

@@ -63,14 +63,14 @@ static size_t free_for_batch(struct shared_carrier *self)
 }
 
 /* A reader that has closed cannot wake us, so then we do not wait for it, and fail to send. */
-static size_t room(struct carrier *carrier, bool peer_is_ours)
+size_t shared_room(struct carrier *carrier, bool peer_is_ours)
 {
 	struct shared_carrier *const self = shared_of(carrier);
 
 	return MAX(free_for_batch(self), self->drained ? 1U : 0U);
 }
 
-static bool put(struct carrier *carrier, const struct frame *frame)
+bool shared_put(struct carrier *carrier, const struct frame *frame)
 {
 	struct shared_carrier *const self = shared_of(carrier);
 	const struct payload *const payload = &frame->payload;
@@ -88,7 +88,7 @@ static bool put(struct carrier *carrier, const struct frame *frame)
 	return true;
 }
 
-static enum carrier_status flush(struct carrier *carrier)
+enum carrier_status shared_flush(struct carrier *carrier)
 {
 	return !ring_wakes_reader(&shared_of(carrier)->out) || ring_doorbell(carrier)
 	               ? CARRIER_OK
@@ -135,7 +135,7 @@ static void attend(struct carrier *carrier)
 }
 
 /* All that was written before the socket closed is delivered first. */
-static enum carrier_status fetch(struct carrier *carrier)
+enum carrier_status shared_fetch(struct carrier *carrier)
 {
 	struct shared_carrier *const self = shared_of(carrier);
 
@@ -146,7 +146,7 @@ static enum carrier_status fetch(struct carrier *carrier)
 	return self->socket_status;
 }
 
-static enum carrier_status next(struct carrier *carrier, struct iovec *frame)
+enum carrier_status shared_next(struct carrier *carrier, struct iovec *frame)
 {
 	static const enum carrier_status statuses[] = {
 		[RING_RECORD] = CARRIER_OK,
@@ -174,7 +174,7 @@ static SLOW_PATH enum carrier_status discard(struct carrier *carrier)
 
 	end_input_within(self, RING_LEN);
 	self->fetched_to = self->input_ends_at;
-	while (next(carrier, &frame) == CARRIER_OK)
+	while (shared_next(carrier, &frame) == CARRIER_OK)
 		continue;
 	self->drained = self->socket_status != CARRIER_AGAIN;
 	return self->socket_status;
@@ -234,14 +234,14 @@ static void destroy(struct carrier *carrier)
 }
 
 static const struct carrier_ops ops = {
-	.room = room,
-	.put = put,
-	.flush = flush,
+	.room = shared_room,
+	.put = shared_put,
+	.flush = shared_flush,
 	.finish = finish,
 	.backlog = backlog,
 	.attend = attend,
-	.fetch = fetch,
-	.next = next,
+	.fetch = shared_fetch,
+	.next = shared_next,
 	.discard = discard,
 	.await = await,
 	.rest = rest,

@@ -106,7 +106,7 @@ static struct header *start_header(struct frame *frame, unsigned int type)
 	return (struct header *)frame->header;
 }
 
-static bool produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame)
+bool native_produce(struct provider *provider, struct qp *qp, uint32_t max_len, struct frame *frame)
 {
 	struct packet packet;
 
@@ -197,7 +197,7 @@ enum qp_error native_decode(const uint8_t *bytes, size_t len, struct packet *pac
 	return ERROR_NONE;
 }
 
-static enum qp_error consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
+enum qp_error native_consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
                              size_t len)
 {
 	struct packet packet;
@@ -213,7 +213,7 @@ static enum qp_error consume(struct provider *provider, struct qp *qp, const uin
 
 void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator)
 {
-	static const struct provider_ops ops = { produce, consume, NULL };
+	static const struct provider_ops ops = { native_produce, native_consume, NULL };
 
 	*provider = provider_of(&ops, rtr, initiator);
 }

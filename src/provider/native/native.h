@@ -35,6 +35,12 @@ enum native_flags {
 /* Its consume gives ERROR_VERSION for a frame of another protocol. */
 void native_init(struct provider *provider, enum iwcm_rtr rtr, bool initiator);
 
+/* Its ops, for a caller that knows which provider it has. */
+bool native_produce(struct provider *provider, struct qp *qp, uint32_t max_len,
+                    struct frame *frame);
+enum qp_error native_consume(struct provider *provider, struct qp *qp, const uint8_t *bytes,
+                             size_t len);
+
 /* The packet's type may also be NATIVE_HELLO. */
 enum qp_error native_decode(const uint8_t *bytes, size_t len, struct packet *packet);
 
