@@ -7,12 +7,13 @@
 
 /*
  * Through memory a message takes about 100 ns, and calls by pointer would be much of that. So the
- * functions that take in_memory are compiled twice, and the copy for memory has all its ops inline.
+ * functions that take lean are compiled twice. The lean copy has the ops of the rings and of the
+ * native provider inline.
  */
 #define TWICE static inline __attribute__((always_inline))
 #define FOR_MEMORY static __attribute__((flatten, noinline))
-#define CARRIER_OP(carrier, op, in_memory) ((in_memory) ? shared_##op : (carrier)->ops->op)
-#define PROVIDER_OP(provider, op, in_memory) ((in_memory) ? native_##op : (provider)->ops->op)
+#define CARRIER_OP(carrier, op, lean) ((lean) ? shared_##op : (carrier)->ops->op)
+#define PROVIDER_OP(provider, op, lean) ((lean) ? native_##op : (provider)->ops->op)
 
 enum {
 	FRAME_EFFORT = 1024, /* in bytes that cost as much */
@@ -33,19 +34,25 @@ void conn_count_direct(struct conn *conn, uint32_t sent, uint32_t received)
 	conn->traffic.bytes_received += received;
 }
 
+/* A UD QP's path may go through memory too, but has a provider of its own. */
+static bool is_lean(const struct conn *conn)
+{
+	return conn->carrier->in_memory && conn->provider.ops->produce == native_produce;
+}
+
 /* Returns AGAIN if there was nothing to put. */
-TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool in_memory)
+TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool lean)
 {
 	struct provider *const provider = &conn->provider;
 	struct carrier *const carrier = conn->carrier;
 	struct frame frame;
 	size_t used = 0;
 
-	while (PROVIDER_OP(provider, produce, in_memory)(provider, conn->qp, carrier->max_frame,
-	                                                 &frame)) {
+	while (PROVIDER_OP(provider, produce, lean)(provider, conn->qp, carrier->max_frame,
+	                                            &frame)) {
 		BEFORE_SENDING();
 		TAP(conn->qp, sent_frame, &frame);
-		if (!CARRIER_OP(carrier, put, in_memory)(carrier, &frame))
+		if (!CARRIER_OP(carrier, put, lean)(carrier, &frame))
 			return CARRIER_BROKEN;
 		count_effort(conn, frame.payload.len);
 		conn->traffic.bytes_sent += frame.header_len + frame.payload.len;
@@ -57,27 +64,27 @@ TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool in_memo
 }
 
 /* Returns the next state; TX_CLOSED if the carrier is broken. */
-TWICE enum tx_state send_batches(struct conn *conn, bool in_memory)
+TWICE enum tx_state send_batches(struct conn *conn, bool lean)
 {
 	struct carrier *const carrier = conn->carrier;
 	enum carrier_status status = CARRIER_OK;
 
 	if (conn->tx == TX_BLOCKED &&
-	    (status = CARRIER_OP(carrier, flush, in_memory)(carrier)) == CARRIER_OK)
+	    (status = CARRIER_OP(carrier, flush, lean)(carrier)) == CARRIER_OK)
 		qp_carried(conn->qp);
 	for (int i = 0; status == CARRIER_OK; i++) {
 		if (!provider_has_output(&conn->provider, conn->qp))
 			return TX_IDLE;
 
 		const size_t room =
-			CARRIER_OP(carrier, room, in_memory)(carrier, conn->qp->peer_is_ours);
+			CARRIER_OP(carrier, room, lean)(carrier, conn->qp->peer_is_ours);
 		if (room == 0 || i == BATCHES_PER_CALL)
 			return room == 0 ? TX_BLOCKED : TX_BUSY;
-		status = put_batch(conn, room, in_memory);
+		status = put_batch(conn, room, lean);
 		if (status == CARRIER_AGAIN)
 			return TX_IDLE;
 		if (status == CARRIER_OK &&
-		    (status = CARRIER_OP(carrier, flush, in_memory)(carrier)) == CARRIER_OK)
+		    (status = CARRIER_OP(carrier, flush, lean)(carrier)) == CARRIER_OK)
 			qp_carried(conn->qp);
 	}
 	return status == CARRIER_AGAIN ? TX_BLOCKED : TX_CLOSED;
@@ -104,7 +111,7 @@ FOR_MEMORY enum tx_state send_through_memory(struct conn *conn)
 static void send_frames(struct conn *conn)
 {
 	const enum tx_state next =
-		conn->carrier->in_memory ? send_through_memory(conn) : send_batches(conn, false);
+		is_lean(conn) ? send_through_memory(conn) : send_batches(conn, false);
 
 	/* conn_is_steady() reads tx and rx at once, which is slow just after a store to one. */
 	if (conn->tx != next)
@@ -189,14 +196,14 @@ void conn_end_stall(struct conn *conn)
 }
 
 /* Returns false if the frame has to wait. */
-TWICE bool deliver(struct conn *conn, struct iovec frame, bool in_memory)
+TWICE bool deliver(struct conn *conn, struct iovec frame, bool lean)
 {
 	struct provider *const provider = &conn->provider;
 
 	if (conn_is_stalled_by_tap(conn))
 		return false;
 
-	const enum qp_error error = PROVIDER_OP(provider, consume, in_memory)(
+	const enum qp_error error = PROVIDER_OP(provider, consume, lean)(
 		provider, conn->qp, frame.iov_base, frame.iov_len);
 	if (error == ERROR_NO_RECEIVE && conn->receive_wait_ns > 0)
 		return false;
@@ -205,14 +212,13 @@ TWICE bool deliver(struct conn *conn, struct iovec frame, bool in_memory)
 	return true;
 }
 
-TWICE void deliver_fetched(struct conn *conn, bool in_memory)
+TWICE void deliver_fetched(struct conn *conn, bool lean)
 {
 	struct carrier *const carrier = conn->carrier;
 	struct iovec frame;
 
 	while (!conn_has_ended(conn)) {
-		const enum carrier_status status =
-			CARRIER_OP(carrier, next, in_memory)(carrier, &frame);
+		const enum carrier_status status = CARRIER_OP(carrier, next, lean)(carrier, &frame);
 
 		if (status == CARRIER_AGAIN)
 			return;
@@ -225,7 +231,7 @@ TWICE void deliver_fetched(struct conn *conn, bool in_memory)
 		TAP(conn->qp, got_frame, frame);
 		count_effort(conn, frame.iov_len);
 		conn->traffic.bytes_received += frame.iov_len;
-		if (!deliver(conn, frame, in_memory)) {
+		if (!deliver(conn, frame, lean)) {
 			conn->stalled = frame;
 			conn->rx = RX_STALLED;
 			conn_start_stall_timers(conn);
@@ -244,18 +250,18 @@ static SLOW_PATH enum iwcm_reason reason_of_end(const struct conn *conn, enum ca
 	return IWCM_REASON_PEER_CLOSED;
 }
 
-TWICE void receive_frames(struct conn *conn, bool in_memory)
+TWICE void receive_frames(struct conn *conn, bool lean)
 {
 	struct carrier *const carrier = conn->carrier;
 	const enum carrier_status status = conn_has_ended(conn)
 	                                           ? carrier->ops->discard(carrier)
-	                                           : CARRIER_OP(carrier, fetch, in_memory)(carrier);
+	                                           : CARRIER_OP(carrier, fetch, lean)(carrier);
 
 	if (status == CARRIER_AGAIN)
 		return;
 	count_effort(conn, 0);
 	if (status == CARRIER_OK) {
-		deliver_fetched(conn, in_memory);
+		deliver_fetched(conn, lean);
 		return;
 	}
 	conn->rx = RX_CLOSED;
@@ -273,7 +279,7 @@ FOR_MEMORY void receive_through_memory(struct conn *conn)
 
 void conn_spin(struct conn *conn)
 {
-	if (conn->rx == RX_OPEN && conn->carrier->in_memory)
+	if (conn->rx == RX_OPEN && is_lean(conn))
 		receive_through_memory(conn);
 	else if (conn->rx == RX_OPEN)
 		receive_frames(conn, false);
