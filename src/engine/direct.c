@@ -9,6 +9,8 @@
 enum {
 	MAX_LEN = 1 << 20,     /* a deregistration may have to wait for so much */
 	STREAM_GAP_NS = 10000, /* about what waking the target takes */
+	BULK_LEN =
+		32 * 1024, /* from here on, the ring's second copy costs more than a system call */
 };
 
 #define GET(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
@@ -22,13 +24,14 @@ static uint64_t news_of(const struct endpoint *endpoint)
 	       GET(carrier_peers_board(conn->carrier)->epoch);
 }
 
-/* A stream is faster through the ring, which keeps two processors busy and makes no system calls.
- */
-static bool is_in_stream(const struct endpoint *endpoint, const struct wqe *wqe)
+/* Such a stream is faster through the ring, which makes no system calls. */
+static bool is_in_small_stream(const struct endpoint *endpoint, const struct wqe *wqe)
 {
 	const struct qp *const qp = &endpoint->qp;
 	const bool needs_answer = wqe->opcode == IBV_WC_RDMA_READ || qp->rules != RULES_IWARP;
 
+	if (wqe->len >= BULK_LEN)
+		return false;
 	if (needs_answer && qp->config.send_cq->polled != endpoint->last_direct.polled)
 		return false;
 	return news_of(endpoint) == endpoint->last_direct.news &&
@@ -101,7 +104,8 @@ static __attribute__((noinline)) bool try_access(struct endpoint *endpoint, cons
 	struct payload local;
 	struct access access = { .is_write = wqe->opcode == IBV_WC_RDMA_WRITE, .local = &local };
 
-	if (wqe->len > MAX_LEN || endpoint->last_direct.is_refused || is_in_stream(endpoint, wqe))
+	if (wqe->len > MAX_LEN || endpoint->last_direct.is_refused ||
+	    is_in_small_stream(endpoint, wqe))
 		return false;
 	access.grant = find_grant(board, wqe->rkey, &access.serial);
 	if (!access.grant) {

@@ -100,6 +100,22 @@ START_TEST(a_word_that_the_kernel_would_tear_takes_the_ring)
 	ck_assert(!access_alone(&client, IBV_WR_RDMA_READ, sizeof(uint32_t), server.mr));
 }
 
+START_TEST(a_stream_of_large_requests_stays_direct)
+{
+	need_copies();
+	begin(_i, "loopback.direct=yes");
+	await_direct(&client, IBV_WR_RDMA_WRITE, SIZE, server.mr);
+	scribble(client.memory, SIZE);
+
+	const unsigned int before = copy_count;
+	for (int i = 0; i < DEPTH; i++)
+		post_send(&client, IBV_WR_RDMA_WRITE, SIZE, server.mr);
+	ck_assert_uint_eq(copy_count - before, DEPTH);
+	for (int i = 0; i < DEPTH; i++)
+		expect_completion(&client, IBV_WC_SUCCESS);
+	ck_assert_int_eq(memcmp(server.memory, client.memory, SIZE), 0);
+}
+
 START_TEST(a_grant_has_the_regions_bounds_and_rights)
 {
 	need_copies();
@@ -320,6 +336,7 @@ void add_tests(TCase *tests)
 	use_device(tests);
 	tcase_add_loop_test(tests, each_size_arrives_whole_and_is_counted, 0, JOININGS);
 	tcase_add_test(tests, a_word_that_the_kernel_would_tear_takes_the_ring);
+	tcase_add_loop_test(tests, a_stream_of_large_requests_stays_direct, 0, JOININGS);
 	tcase_add_loop_test(tests, a_grant_has_the_regions_bounds_and_rights, 0, 2);
 	tcase_add_loop_test(tests, nothing_overtakes_a_send_that_waits, 0, JOININGS);
 	add_table_test(
