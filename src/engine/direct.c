@@ -61,13 +61,16 @@ static void ask_for(struct endpoint *endpoint, struct board *board, uint32_t key
 	board->wishes++;
 }
 
-/* The kernel copies fewer than eight bytes one by one, so it would tear a word of two or four. */
+/*
+ * The kernel copies fewer than eight bytes one by one, so it would tear a word of two or four. On
+ * Intel processors with FSRM it also loads the last byte of any copy apart from the rest.
+ */
 static bool would_tear(const struct access *access, uint64_t len)
 {
 	const uint64_t end = access->memory + len;
 
-	if (!access->is_write && len != sizeof(uint16_t) && len != sizeof(uint32_t))
-		return false;
+	if (!access->is_write)
+		return len > 1 && len <= sizeof(uint64_t) && powerof2(len) && end % len == 0;
 	return len > 1 && end % sizeof(uint16_t) == 0 &&
 	       (len < sizeof(uint64_t) || end % sizeof(uint64_t) != 0);
 }

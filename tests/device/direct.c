@@ -66,7 +66,7 @@ static void scribble(uint8_t *memory, size_t len)
 
 START_TEST(each_size_arrives_whole_and_is_counted)
 {
-	static const uint32_t lens[] = { 1, 7, 8, SMALL, 4097, SIZE };
+	static const uint32_t lens[] = { 1, 7, 16, SMALL, 4097, SIZE };
 
 	need_copies();
 	begin(_i, "loopback.direct=yes");
@@ -97,7 +97,8 @@ START_TEST(a_word_that_the_kernel_would_tear_takes_the_ring)
 	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
 	for (size_t i = 0; i < ARRAY_LEN(lens); i++)
 		ck_assert(!access_alone(&client, IBV_WR_RDMA_WRITE, lens[i], server.mr));
-	ck_assert(!access_alone(&client, IBV_WR_RDMA_READ, sizeof(uint32_t), server.mr));
+	for (uint32_t len = sizeof(uint16_t); len <= sizeof(uint64_t); len *= 2)
+		ck_assert(!access_alone(&client, IBV_WR_RDMA_READ, len, server.mr));
 }
 
 START_TEST(a_stream_of_large_requests_stays_direct)
