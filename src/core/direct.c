@@ -2,23 +2,40 @@
 /* A Write or Read that the requester carries out by itself, with no packet. */
 #include "core/roles.h"
 
-const struct wqe *qp_lone_access(const struct qp *qp)
+static bool is_plain(const struct wqe *wqe)
 {
-	const struct fifo *const wqes = &qp->sq.wqes;
-
-	if (qp->config.tap || wqes->tail - wqes->head != 1 || qp->requester.next != wqes->head ||
-	    !requester_may_go_on(qp))
-		return NULL;
-
-	const struct wqe *const wqe = wq_first(&qp->sq);
-	const bool is_plain =
-		wqe->opcode == IBV_WC_RDMA_READ
-			? qp->requester.reads_out < qp->requester.ord
-			: wqe->opcode == IBV_WC_RDMA_WRITE && wqe->with == WITH_NOTHING;
-	return is_plain && wqe->state == WQE_POSTED && wqe->len > 0 ? wqe : NULL;
+	return (wqe->opcode == IBV_WC_RDMA_READ ||
+	        (wqe->opcode == IBV_WC_RDMA_WRITE && wqe->with == WITH_NOTHING)) &&
+	       wqe->state == WQE_POSTED && wqe->len > 0;
 }
 
-bool qp_map_lone_access(struct qp *qp, struct payload *payload)
+const struct wqe *qp_next_access(const struct qp *qp)
+{
+	if (qp->config.tap || !requester_may_go_on(qp))
+		return NULL;
+
+	const struct wqe *const wqe = wq_at(&qp->sq, qp->requester.next);
+	return is_plain(wqe) && (wqe->opcode != IBV_WC_RDMA_READ || qp->requester.ord > 0) ? wqe
+	                                                                                   : NULL;
+}
+
+bool qp_has_bulk_run(const struct qp *qp, uint64_t len)
+{
+	const uint64_t end = MIN(qp->sq.wqes.tail, qp->requester.limit);
+	const uint32_t key = wq_at(&qp->sq, qp->requester.next)->rkey;
+	uint64_t sum = 0;
+
+	for (uint64_t index = qp->requester.next; index < end && sum < len; index++) {
+		const struct wqe *const wqe = wq_at(&qp->sq, index);
+
+		if (!is_plain(wqe) || wqe->len < QP_BULK_LEN || wqe->rkey != key)
+			break;
+		sum += wqe->len;
+	}
+	return sum >= len;
+}
+
+bool qp_map_access(struct qp *qp, struct payload *payload)
 {
 	struct wqe *const wqe = wq_first(&qp->sq);
 
@@ -32,7 +49,7 @@ bool qp_map_lone_access(struct qp *qp, struct payload *payload)
 }
 
 /* It takes the number of the last message, which the peer has acknowledged. */
-void qp_finish_lone_access(struct qp *qp)
+void qp_finish_access(struct qp *qp)
 {
 	struct wqe *const wqe = wq_first(&qp->sq);
 

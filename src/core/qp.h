@@ -236,12 +236,22 @@ int qp_post_all_or_none(struct qp *qp, struct ibv_send_wr *wr);
 
 /* direct.c: for a connection whose ends can reach into each other's memory. */
 
-/* The SQ's only request, if that is a plain Write or Read that may start now; else NULL. */
-const struct wqe *qp_lone_access(const struct qp *qp);
+enum {
+	QP_BULK_LEN = 32 * 1024, /* from here on, a second copy costs more than a system call */
+};
 
-/* Finds its local memory, or returns false. If that or the copy fails, send it in the usual way. */
-bool qp_map_lone_access(struct qp *qp, struct payload *payload);
-void qp_finish_lone_access(struct qp *qp);
+/* The next request to send, if that is a plain Write or Read that has not begun; else NULL. */
+const struct wqe *qp_next_access(const struct qp *qp);
+
+/* Whether it starts a run of bulk ones with the same key that have len bytes together. */
+bool qp_has_bulk_run(const struct qp *qp, uint64_t len);
+
+/*
+ * For such a request, once all before it have completed. The first finds its local memory, or
+ * returns false. If that or the copy fails, send it in the usual way.
+ */
+bool qp_map_access(struct qp *qp, struct payload *payload);
+void qp_finish_access(struct qp *qp);
 
 /* Whether the peer may be left to check keys by itself, and what it may then do with this one. */
 bool qp_may_grant(const struct qp *qp);
@@ -323,6 +333,11 @@ static inline bool qp_has_sends(const struct qp *qp)
 static inline bool qp_has_unsent_work(const struct qp *qp)
 {
 	return qp->requester.next < MIN(qp->sq.wqes.tail, qp->requester.limit);
+}
+
+static inline bool qp_has_bulk_next(const struct qp *qp)
+{
+	return qp_has_unsent_work(qp) && wq_at(&qp->sq, qp->requester.next)->len >= QP_BULK_LEN;
 }
 
 static inline bool qp_owes_response(const struct qp *qp)

@@ -78,10 +78,12 @@ enum carrier_status shared_flush(struct carrier *carrier);
 enum carrier_status shared_fetch(struct carrier *carrier);
 enum carrier_status shared_next(struct carrier *carrier, struct iovec *frame);
 
-/* For such a carrier: the board for our accesses, that for the peer's, and ring_reader_is_idle().
- */
+/* For such a carrier: the board for our accesses, and that for the peer's. */
 struct board *carrier_our_board(struct carrier *carrier);
 struct board *carrier_peers_board(struct carrier *carrier);
+
+/* See ring_is_drained(). */
+bool carrier_is_drained(struct carrier *carrier);
 bool carrier_peer_is_idle(struct carrier *carrier);
 
 /*

@@ -48,6 +48,13 @@ enum conn_timer {
 	TIMER_COUNT,
 };
 
+/* What has become of a bulk request that was offered to a connection's user. */
+enum bypass {
+	BYPASS_DECLINED,
+	BYPASS_SOON, /* send nothing now, and offer it again */
+	BYPASS_DONE,
+};
+
 struct conn {
 	struct qp *qp;
 	struct carrier *carrier; /* NULL until the start */
@@ -63,6 +70,8 @@ struct conn {
 	};
 	struct iwcm_cause cause; /* why it is closing, if it is */
 
+	/* With a peer_pid, its user may set this after the start, to do bulk requests by itself. */
+	enum bypass (*bypass)(struct conn *conn);
 	pid_t peer_pid;       /* as in the hand-off */
 	struct iovec stalled; /* the frame of RX_STALLED */
 	uint64_t receive_wait_ns;

@@ -40,11 +40,18 @@ static bool is_lean(const struct conn *conn)
 	return conn->carrier->in_memory && conn->provider.ops->produce == native_produce;
 }
 
-/* Returns AGAIN if there was nothing to put. */
+static bool may_bypass(const struct conn *conn)
+{
+	return qp_has_bulk_next(conn->qp) && conn->bypass;
+}
+
+/* Returns AGAIN if there was nothing to put. It ends with a bulk request, so the next is offered.
+ */
 TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool lean)
 {
 	struct provider *const provider = &conn->provider;
 	struct carrier *const carrier = conn->carrier;
+	const uint64_t last = lean && may_bypass(conn) ? conn->qp->requester.next : UINT64_MAX;
 	struct frame frame;
 	size_t used = 0;
 
@@ -57,7 +64,8 @@ TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool lean)
 		count_effort(conn, frame.payload.len);
 		conn->traffic.bytes_sent += frame.header_len + frame.payload.len;
 		used += frame.header_len + frame.payload.len + CARRIER_FRAME_CHARGE;
-		if (used >= room || !provider_has_output(provider, conn->qp))
+		if (used >= room || conn->qp->requester.next > last ||
+		    !provider_has_output(provider, conn->qp))
 			break;
 	}
 	return used > 0 ? CARRIER_OK : CARRIER_AGAIN;
@@ -80,6 +88,13 @@ TWICE enum tx_state send_batches(struct conn *conn, bool lean)
 			CARRIER_OP(carrier, room, lean)(carrier, conn->qp->peer_is_ours);
 		if (room == 0 || i == BATCHES_PER_CALL)
 			return room == 0 ? TX_BLOCKED : TX_BUSY;
+
+		const enum bypass bypass =
+			lean && may_bypass(conn) ? conn->bypass(conn) : BYPASS_DECLINED;
+		if (bypass == BYPASS_SOON)
+			return TX_BUSY;
+		if (bypass == BYPASS_DONE)
+			continue;
 		status = put_batch(conn, room, lean);
 		if (status == CARRIER_AGAIN)
 			return TX_IDLE;

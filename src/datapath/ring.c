@@ -86,10 +86,15 @@ bool ring_wakes_reader(const struct ring_writer *writer)
 	return take_sleeper(&writer->ring->reader_sleeps);
 }
 
+bool ring_is_drained(struct ring_writer *writer)
+{
+	return ring_room(writer, RING_LEN) == RING_LEN - RING_LINE;
+}
+
 bool ring_reader_is_idle(struct ring_writer *writer)
 {
 	return atomic_load_explicit(&writer->ring->reader_sleeps, memory_order_acquire) &&
-	       ring_room(writer, RING_LEN) == RING_LEN - RING_LINE;
+	       ring_is_drained(writer);
 }
 
 bool ring_writer_may_sleep(struct ring_writer *writer, size_t wanted)

@@ -58,7 +58,8 @@ void ring_commit(struct ring_writer *writer, size_t len);
 /* After writing: whether to wake the reader. */
 bool ring_wakes_reader(const struct ring_writer *writer);
 
-/* Whether the reader has released every record, and has gone to sleep. */
+/* Whether the reader has released every record; and whether it has also gone to sleep. */
+bool ring_is_drained(struct ring_writer *writer);
 bool ring_reader_is_idle(struct ring_writer *writer);
 
 /* Asks to be woken. Returns false if wanted bytes, at most half the ring, have room already. */

@@ -284,6 +284,11 @@ struct board *carrier_peers_board(struct carrier *carrier)
 	return &shared_of(carrier)->in.ring->board;
 }
 
+bool carrier_is_drained(struct carrier *carrier)
+{
+	return ring_is_drained(&shared_of(carrier)->out);
+}
+
 bool carrier_peer_is_idle(struct carrier *carrier)
 {
 	return ring_reader_is_idle(&shared_of(carrier)->out);

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 
+#include "engine/direct.h"
 #include "engine/grants.h"
 #include "engine/traffic.h"
 
@@ -136,6 +137,8 @@ int claim_start(struct claim *claim, const struct conn_handoff *handoff)
 	}
 
 	const int error = conn_start(&claim->endpoint->conn, handoff);
+	if (claim->endpoint->conn.peer_pid != 0)
+		claim->endpoint->conn.bypass = direct_bypass;
 	/* If the RTR is there already, that saves waking both of our threads. */
 	if (!error && (claim->interests & INTEREST_PEER))
 		conn_spin(&claim->endpoint->conn);

@@ -7,10 +7,11 @@
 #include "engine/reach.h"
 
 enum {
-	MAX_LEN = 1 << 20,     /* a deregistration may have to wait for so much */
-	STREAM_GAP_NS = 10000, /* about what waking the target takes */
-	BULK_LEN =
-		32 * 1024, /* from here on, the ring's second copy costs more than a system call */
+	MAX_LEN = 1 << 20,      /* a deregistration may have to wait for so much */
+	STREAM_GAP_NS = 10000,  /* about what waking the target takes */
+	LONG_RUN_LEN = 1 << 20, /* is worth the wait for the ring to drain */
+	DRAIN_PATIENCE_NS = 100000,
+	DRAIN_RETRY_NS = 10000000, /* the peer may need our processor, so waiting must be rare */
 };
 
 #define GET(atomic) atomic_load_explicit(&(atomic), memory_order_relaxed)
@@ -24,14 +25,12 @@ static uint64_t news_of(const struct endpoint *endpoint)
 	       GET(carrier_peers_board(conn->carrier)->epoch);
 }
 
-/* Such a stream is faster through the ring, which makes no system calls. */
-static bool is_in_small_stream(const struct endpoint *endpoint, const struct wqe *wqe)
+/* A stream of small requests is faster through the ring, which makes no system calls. */
+static bool is_in_stream(const struct endpoint *endpoint, const struct wqe *wqe)
 {
 	const struct qp *const qp = &endpoint->qp;
 	const bool needs_answer = wqe->opcode == IBV_WC_RDMA_READ || qp->rules != RULES_IWARP;
 
-	if (wqe->len >= BULK_LEN)
-		return false;
 	if (needs_answer && qp->config.send_cq->polled != endpoint->last_direct.polled)
 		return false;
 	return news_of(endpoint) == endpoint->last_direct.news &&
@@ -96,27 +95,33 @@ static void finish(struct endpoint *endpoint, struct board *board, bool is_write
 
 	atomic_store_explicit(count, GET(*count) + len, memory_order_relaxed);
 	conn_count_direct(&endpoint->conn, is_write ? len : 0, is_write ? 0 : len);
-	qp_finish_lone_access(&endpoint->qp);
+	qp_finish_access(&endpoint->qp);
 	endpoint->last_direct.polled = endpoint->qp.config.send_cq->polled;
 	endpoint->last_direct.end_ns = clock_now_ns();
 }
 
-static __attribute__((noinline)) bool try_access(struct endpoint *endpoint, const struct wqe *wqe)
+/* Fills in all but the local memory if a grant covers the request, and else asks for one. */
+static bool prepare(struct endpoint *endpoint, const struct wqe *wqe, struct access *access)
+{
+	struct board *const board = carrier_our_board(endpoint->conn.carrier);
+
+	if (wqe->len > MAX_LEN || endpoint->last_direct.is_refused)
+		return false;
+	access->is_write = wqe->opcode == IBV_WC_RDMA_WRITE;
+	access->grant = find_grant(board, wqe->rkey, &access->serial);
+	if (!access->grant)
+		ask_for(endpoint, board, wqe->rkey);
+	return access->grant && is_covered(access, wqe);
+}
+
+static bool carry_out(struct endpoint *endpoint, const struct wqe *wqe, struct access access)
 {
 	struct board *const board = carrier_our_board(endpoint->conn.carrier);
 	struct payload local;
-	struct access access = { .is_write = wqe->opcode == IBV_WC_RDMA_WRITE, .local = &local };
 
-	if (wqe->len > MAX_LEN || endpoint->last_direct.is_refused ||
-	    is_in_small_stream(endpoint, wqe))
+	if (!qp_map_access(&endpoint->qp, &local))
 		return false;
-	access.grant = find_grant(board, wqe->rkey, &access.serial);
-	if (!access.grant) {
-		ask_for(endpoint, board, wqe->rkey);
-		return false;
-	}
-	if (!is_covered(&access, wqe) || !qp_map_lone_access(&endpoint->qp, &local))
-		return false;
+	access.local = &local;
 
 	/* Before the copy, since the answer may come before that returns. */
 	const uint64_t news = news_of(endpoint);
@@ -129,10 +134,52 @@ static __attribute__((noinline)) bool try_access(struct endpoint *endpoint, cons
 	return true;
 }
 
+static bool all_sent_has_completed(const struct qp *qp)
+{
+	return qp->requester.next == qp->sq.wqes.head;
+}
+
+static __attribute__((noinline)) bool try_lone_request(struct endpoint *endpoint)
+{
+	const struct wqe *const wqe = qp_next_access(&endpoint->qp);
+	struct access access;
+
+	return wqe && !is_in_stream(endpoint, wqe) && prepare(endpoint, wqe, &access) &&
+	       carry_out(endpoint, wqe, access);
+}
+
 bool direct_try(struct endpoint *endpoint)
 {
-	const struct wqe *const wqe = qp_lone_access(&endpoint->qp);
+	const struct qp *const qp = &endpoint->qp;
 
-	return wqe && conn_is_steady(&endpoint->conn) &&
-	       carrier_peer_is_idle(endpoint->conn.carrier) && try_access(endpoint, wqe);
+	return qp->sq.wqes.tail - qp->sq.wqes.head == 1 && all_sent_has_completed(qp) &&
+	       conn_is_steady(&endpoint->conn) && carrier_peer_is_idle(endpoint->conn.carrier) &&
+	       try_lone_request(endpoint);
+}
+
+static bool waits_for_drain(struct endpoint *endpoint)
+{
+	uint64_t *const since_ns = &endpoint->last_direct.drain_ns;
+	const uint64_t now_ns = clock_now_ns();
+
+	if (now_ns - *since_ns > DRAIN_RETRY_NS && qp_has_bulk_run(&endpoint->qp, LONG_RUN_LEN))
+		*since_ns = now_ns;
+	return now_ns - *since_ns < DRAIN_PATIENCE_NS;
+}
+
+enum bypass direct_bypass(struct conn *conn)
+{
+	struct endpoint *const endpoint = CONTAINER_OF(conn, struct endpoint, conn);
+	const struct qp *const qp = &endpoint->qp;
+	const struct wqe *const wqe = qp_next_access(qp);
+	struct access access;
+
+	/* What we owe the peer must not wait behind our own work. */
+	if (!wqe || qp->state != QP_RTS || conn->rx != RX_OPEN || qp_owes_response(qp) ||
+	    qp_owes_control(qp) || !prepare(endpoint, wqe, &access))
+		return BYPASS_DECLINED;
+	if (!all_sent_has_completed(qp) || !carrier_is_drained(conn->carrier))
+		return waits_for_drain(endpoint) ? BYPASS_SOON : BYPASS_DECLINED;
+	endpoint->last_direct.drain_ns = 0;
+	return carry_out(endpoint, wqe, access) ? BYPASS_DONE : BYPASS_DECLINED;
 }

@@ -7,6 +7,8 @@
  *   target then publishes a grant, against which the initiator checks later requests.
  * - A request goes direct only if all before it has been placed. One that is not covered, or whose
  *   copy fails, goes by the ring, and the target judges it as always.
+ * - A bulk request also goes direct in a stream, or to a peer that polls, since that saves a copy.
+ *   A long run of them waits a moment for the ring to drain.
  * - The target takes a grant back before its key or its QP changes. It waits for a copy that is in
  *   the kernel, and for no initiator that is stopped: see reach_call_off().
  * - Each copy first touches the target's guard, which is one page at a random place among 2^32.
@@ -17,8 +19,12 @@
 
 #include "engine/endpoint.h"
 
-/* With the engine's lock, for a connection with a peer_pid. Returns whether it has done a request.
- */
+/* These need the engine's lock, and a connection with a peer_pid. */
+
+/* After a post. Returns whether it has done a lone request. */
 bool direct_try(struct endpoint *endpoint);
+
+/* For the bypass of an endpoint's conn. */
+enum bypass direct_bypass(struct conn *conn);
 
 #endif

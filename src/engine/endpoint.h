@@ -41,9 +41,10 @@ struct claim {
 /* An initiator's latest direct access. */
 struct last_direct {
 	uint64_t end_ns;
-	uint64_t polled; /* of its CQ then */
-	uint64_t news;   /* of the peer then */
-	bool is_refused; /* by the kernel, so it is not tried again */
+	uint64_t polled;   /* of its CQ then */
+	uint64_t news;     /* of the peer then */
+	uint64_t drain_ns; /* when it began to wait for the ring to drain, if in vain so far */
+	bool is_refused;   /* by the kernel, so it is not tried again */
 };
 
 struct endpoint {

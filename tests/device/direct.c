@@ -117,6 +117,65 @@ START_TEST(a_stream_of_large_requests_stays_direct)
 	ck_assert_int_eq(memcmp(server.memory, client.memory, SIZE), 0);
 }
 
+/* Posts a word, which takes the ring, and a run of large Writes over it, each from another place.
+ */
+static void post_run_behind_word(uint32_t words_key)
+{
+	struct ibv_send_wr wrs[DEPTH];
+	struct ibv_sge sges[DEPTH];
+	struct ibv_send_wr *bad;
+
+	scribble(client.memory, SIZE);
+	for (size_t i = 0; i < DEPTH; i++) {
+		sges[i] = (struct ibv_sge){ (uintptr_t)client.memory + i,
+			                    i == 0 ? sizeof(uint32_t) : SIZE / 2, client.mr->lkey };
+		wrs[i] = (struct ibv_send_wr){
+			.next = i + 1 < DEPTH ? &wrs[i + 1] : NULL,
+			.sg_list = &sges[i],
+			.num_sge = 1,
+			.opcode = IBV_WR_RDMA_WRITE,
+			.send_flags = IBV_SEND_SIGNALED,
+			.wr.rdma = { (uintptr_t)server.memory,
+			             i == 0 ? words_key : server.mr->rkey },
+		};
+	}
+	ck_assert_int_eq(ibv_post_send(client.qp, wrs, &bad), 0);
+}
+
+START_TEST(a_long_run_leaves_the_ring_and_keeps_its_order)
+{
+	const uint64_t deadline = clock_after_ms(PATIENCE_MS);
+	unsigned int copies = 0;
+
+	need_copies();
+	begin(_i, "loopback.direct=yes");
+	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
+	while (copies == 0) {
+		const unsigned int before = copy_count;
+
+		require(clock_now_ns() < deadline);
+		post_run_behind_word(server.mr->rkey);
+		for (int i = 0; i < DEPTH; i++)
+			expect_completion(&client, IBV_WC_SUCCESS);
+		copies = copy_count - before;
+		pass_message(&client, &server, 0);
+		ck_assert_int_eq(memcmp(server.memory, client.memory + DEPTH - 1, SIZE / 2), 0);
+	}
+}
+
+START_TEST(no_run_lands_behind_a_request_that_is_refused)
+{
+	need_copies();
+	begin(_i, "loopback.direct=yes");
+	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
+	memset(server.memory, 0, SIZE);
+	ck_assert_int_eq(try_receive(&client, 0, 0), 0);
+	post_run_behind_word(~server.mr->rkey);
+	for (int i = 0; i <= DEPTH; i++)
+		next_completion(&client);
+	ck_assert_uint_eq(server.memory[0] | server.memory[SIZE / 2 - 1], 0);
+}
+
 START_TEST(a_grant_has_the_regions_bounds_and_rights)
 {
 	need_copies();
@@ -338,6 +397,8 @@ void add_tests(TCase *tests)
 	tcase_add_loop_test(tests, each_size_arrives_whole_and_is_counted, 0, JOININGS);
 	tcase_add_test(tests, a_word_that_the_kernel_would_tear_takes_the_ring);
 	tcase_add_loop_test(tests, a_stream_of_large_requests_stays_direct, 0, JOININGS);
+	tcase_add_loop_test(tests, a_long_run_leaves_the_ring_and_keeps_its_order, 0, JOININGS);
+	tcase_add_loop_test(tests, no_run_lands_behind_a_request_that_is_refused, 0, JOININGS);
 	tcase_add_loop_test(tests, a_grant_has_the_regions_bounds_and_rights, 0, 2);
 	tcase_add_loop_test(tests, nothing_overtakes_a_send_that_waits, 0, JOININGS);
 	add_table_test(
