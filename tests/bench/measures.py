@@ -164,12 +164,11 @@ def ucx(transport, test, size, count, unit):
 
 
 def ucx_on_two_hosts(transport, device, prefix=''):
-    def measure(daemons):
+    def measure(_):
         script = os.path.join(os.path.dirname(os.path.abspath(__file__)), 'two_hosts.sh')
         command = f'UCX_TLS={transport} UCX_NET_DEVICES={device} {prefix} ucx_perftest'
         return ucx_figure(run(['unshare', '-rnm', script, command,
-                               f'{command} 198.51.100.1 -t tag_lat -s {SMALL} -n 20000 -w 1000'],
-                              daemons.environment('tcp')), 'us')
+                               f'{command} 198.51.100.1 -t tag_lat -s {SMALL} -n 20000 -w 1000']), 'us')
     return 'us', measure
 
 
@@ -213,7 +212,8 @@ MEASURES = {
     'libfabric TCP': ('us, mean', libfabric),
     'write_lat TCP': perftest('tcp', f'ib_write_lat -R -s {SMALL} -n 1000', 'us'),
     'message rate TCP': perftest('tcp', WRITE_RATE, 'M/s'),
-    'UCX tag_lat on iwcm, two hosts': ucx_on_two_hosts('rc_v,ud_v', 'iwcm0:1', 'iwcmctl run --as roce --'),
+    # Each needs a daemon of its own. A shared one would join the two by a socket pair.
+    'UCX tag_lat on iwcm, two hosts': ucx_on_two_hosts('rc_v,ud_v', 'iwcm0:1', 'iwcmctl run --private --as roce --'),
     'UCX tag_lat on TCP, two hosts': ucx_on_two_hosts('tcp', 'veth'),
     'write_bw shm, 256 QPs': perftest('shm', MANY_QPS, 'MB/s'),
     'write_bw shm': perftest('shm', f'{WRITE_BW} -n 60000', 'MB/s'),
