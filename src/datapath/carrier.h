@@ -23,7 +23,8 @@ struct carrier {
 	const struct carrier_ops *ops;
 	int fd;
 	uint32_t max_frame;
-	bool in_memory; /* so moving data takes no system call */
+	bool in_memory;    /* so moving data takes no system call */
+	bool expects_more; /* a flush may leave its bytes in the kernel until the next, or a push */
 	/* If this is not NULL, nothing has arrived for as long as it points at 0. */
 	const _Atomic uint32_t *arrival;
 };
@@ -38,6 +39,8 @@ struct carrier_ops {
 	bool (*put)(struct carrier *carrier, const struct frame *frame);
 	/* Sends what has been put. After AGAIN, it must give OK before anything more is put. */
 	enum carrier_status (*flush)(struct carrier *carrier);
+	/* Has the kernel send those at once. It does so by itself after 0.2 s, and at a close. */
+	void (*push)(struct carrier *carrier);
 	/* Ends the sending direction, after a flush that gave OK. */
 	void (*finish)(struct carrier *carrier);
 	/* How many of the bytes that it has sent the other end has yet to take. */

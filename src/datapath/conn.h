@@ -48,6 +48,13 @@ enum conn_timer {
 	TIMER_COUNT,
 };
 
+/* Whether the program posts in answer to a message, so that the ACK can share its TCP segment. */
+enum answering {
+	ANSWERING_NOT,
+	ANSWERING_MAYBE,  /* the last turn has sent an ACK alone */
+	ANSWERING_LIKELY, /* and a post has come before the next */
+};
+
 /* What has become of a bulk request that was offered to a connection's user. */
 enum bypass {
 	BYPASS_DECLINED,
@@ -72,7 +79,8 @@ struct conn {
 
 	/* With a peer_pid, its user may set this after the start, to do bulk requests by itself. */
 	enum bypass (*bypass)(struct conn *conn);
-	pid_t peer_pid;       /* as in the hand-off */
+	pid_t peer_pid; /* as in the hand-off */
+	enum answering answering;
 	struct iovec stalled; /* the frame of RX_STALLED */
 	uint64_t receive_wait_ns;
 	uint64_t rnr_since_ns; /* or NEVER */
@@ -165,6 +173,20 @@ void conn_send(struct conn *conn);
 /* Receives and sends. The first is for when its descriptor has had an event. */
 void conn_progress(struct conn *conn);
 void conn_spin(struct conn *conn);
+
+/*
+ * The same for a user that is sure to call one of these two again soon. An ACK may wait in the
+ * kernel meanwhile, and so still leaves if the program dies or stops.
+ */
+void conn_keep_spinning(struct conn *conn);
+void conn_stop_spinning(struct conn *conn);
+
+/* Call it when the program has posted to the SQ. */
+static inline void conn_note_post(struct conn *conn)
+{
+	if (conn->answering == ANSWERING_MAYBE)
+		conn->answering = ANSWERING_LIKELY;
+}
 
 /* Counts data that has gone past the carrier. */
 void conn_count_direct(struct conn *conn, uint32_t sent, uint32_t received);

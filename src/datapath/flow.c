@@ -292,13 +292,52 @@ FOR_MEMORY void receive_through_memory(struct conn *conn)
 	receive_frames(conn, true);
 }
 
-void conn_spin(struct conn *conn)
+/* Apart from sending, so that the two do not add up on the program's stack. */
+static __attribute__((noinline)) void receive_by_ops(struct conn *conn)
+{
+	receive_frames(conn, false);
+}
+
+static void receive(struct conn *conn)
 {
 	if (conn->rx == RX_OPEN && is_lean(conn))
 		receive_through_memory(conn);
 	else if (conn->rx == RX_OPEN)
-		receive_frames(conn, false);
+		receive_by_ops(conn);
+}
+
+void conn_spin(struct conn *conn)
+{
+	receive(conn);
 	send_and_update(conn, true);
+}
+
+static bool owes_only_control(const struct conn *conn)
+{
+	return qp_owes_control(conn->qp) && conn_is_steady(conn) && !qp_has_unsent_work(conn->qp) &&
+	       !qp_owes_response(conn->qp);
+}
+
+void conn_stop_spinning(struct conn *conn)
+{
+	if (conn->answering == ANSWERING_NOT)
+		return;
+	conn->carrier->ops->push(conn->carrier);
+	if (conn->answering == ANSWERING_MAYBE)
+		conn->answering = ANSWERING_NOT;
+}
+
+/* A segment of its own for each ACK, and TCP's answer to that, would double the latency. */
+void conn_keep_spinning(struct conn *conn)
+{
+	conn_stop_spinning(conn);
+	receive(conn);
+	if (!conn->carrier->in_memory && owes_only_control(conn)) {
+		conn->carrier->expects_more = conn->answering == ANSWERING_LIKELY;
+		conn->answering = ANSWERING_MAYBE;
+	}
+	send_and_update(conn, true);
+	conn->carrier->expects_more = false;
 }
 
 void conn_progress(struct conn *conn)

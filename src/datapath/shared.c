@@ -95,6 +95,10 @@ enum carrier_status shared_flush(struct carrier *carrier)
 	               : CARRIER_BROKEN;
 }
 
+static void push(struct carrier *carrier)
+{
+}
+
 static size_t backlog(struct carrier *carrier)
 {
 	return RING_LEN - RING_LINE - ring_room(&shared_of(carrier)->out, RING_LEN);
@@ -237,6 +241,7 @@ static const struct carrier_ops ops = {
 	.room = shared_room,
 	.put = shared_put,
 	.flush = shared_flush,
+	.push = push,
 	.finish = finish,
 	.backlog = backlog,
 	.attend = attend,

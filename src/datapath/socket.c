@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <iwcm/mpa.h>
 #include <linux/sockios.h>
+#include <netinet/tcp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -41,6 +42,7 @@ struct socket_carrier {
 	struct segments *segments; /* NULL while its FPDUs are large */
 	bool must_fit_mss;         /* even for one of our own */
 	bool copies_for_crc;
+	bool needs_push;
 	size_t hole_count;
 	struct hole holes[MAX_HOLES];
 };
@@ -157,7 +159,7 @@ static ssize_t send_unsent(const struct socket_carrier *self)
 	if (self->hole_count > 0)
 		return send_round_holes(self);
 	return sys_send(self->base.fd, unsent->bytes + unsent->start, unsent->end - unsent->start,
-	                MSG_DONTWAIT | MSG_NOSIGNAL);
+	                MSG_DONTWAIT | MSG_NOSIGNAL | (self->base.expects_more ? MSG_MORE : 0));
 }
 
 /* Copies what the socket has not taken, since the program's memory is ours only for this call. */
@@ -188,6 +190,8 @@ static enum carrier_status flush(struct carrier *carrier)
 	const enum carrier_status status =
 		sent < 0 && errno != EFAULT ? status_of_errno() : CARRIER_AGAIN;
 
+	if (sent > 0)
+		self->needs_push = carrier->expects_more;
 	unsent->start += (size_t)MAX(sent, 0);
 	if (status == CARRIER_AGAIN)
 		fill_holes(self);
@@ -196,6 +200,14 @@ static enum carrier_status flush(struct carrier *carrier)
 		return status;
 	unsent->start = unsent->end = 0;
 	return CARRIER_OK;
+}
+
+/* The option is on already. Setting it sends what MSG_MORE has held. */
+static void push(struct carrier *carrier)
+{
+	if (socket_of(carrier)->needs_push)
+		sys_setsockopt(carrier->fd, IPPROTO_TCP, TCP_NODELAY, &(int){ true }, sizeof(int));
+	socket_of(carrier)->needs_push = false;
 }
 
 static size_t backlog(struct carrier *carrier)
@@ -297,6 +309,7 @@ struct carrier *carrier_over_socket(int fd, const struct iwcm_agreement *agreeme
 		.room = room,
 		.put = put,
 		.flush = flush,
+		.push = push,
 		.finish = finish,
 		.backlog = backlog,
 		.attend = attend,

@@ -136,6 +136,7 @@ int endpoint_post_send(struct endpoint *endpoint, struct ibv_send_wr *wr, struct
 	const int error =
 		bad ? qp_post_send(&endpoint->qp, wr, bad) : qp_post_all_or_none(&endpoint->qp, wr);
 
+	conn_note_post(conn);
 	if (conn->peer_pid != 0 && direct_try(endpoint))
 		standby_program_spins(&engine->standby);
 	else if (endpoint->heat == HEAT_COLD && engine_stands_back(engine))

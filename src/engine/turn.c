@@ -32,7 +32,7 @@ void engine_spin_hot(struct engine *engine)
 		const uint64_t before = conn->effort;
 		endpoint->is_corked = false;
 		endpoint->corked_len = 0;
-		conn_spin(conn);
+		conn_keep_spinning(conn);
 		engine->effort += conn->effort - before;
 		endpoint_follow(engine, endpoint);
 	}

@@ -115,6 +115,7 @@ static void make_cold(struct engine *engine, struct endpoint *endpoint)
 {
 	if (endpoint->heat == HEAT_COLD)
 		return;
+	conn_stop_spinning(&endpoint->conn);
 	endpoint->heat = HEAT_COLD;
 	endpoint->is_corked = false;
 	endpoint->corked_len = 0;

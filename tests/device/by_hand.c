@@ -139,6 +139,63 @@ START_TEST(a_peer_may_exit_on_the_last_message)
 	}
 }
 
+enum farewell {
+	FAREWELL_KILLED,
+	FAREWELL_STOPS,
+	FAREWELL_SLEEPS,
+	FAREWELL_DESTROYS,
+	FAREWELLS,
+};
+
+enum {
+	ANSWERS = 500, /* enough for its polls to take over, and for its ACKs to wait for answers */
+};
+
+static void spin_for_receive(const struct end *end)
+{
+	struct ibv_wc wc;
+
+	do {
+		while (ibv_poll_cq(end->cq, 1, &wc) == 0)
+			continue;
+		require(wc.status == IBV_WC_SUCCESS);
+	} while (wc.opcode != IBV_WC_RECV);
+}
+
+static _Noreturn void answer_all_but_the_last(enum farewell farewell)
+{
+	post_receive(&server, 1);
+	for (int i = 0; i < ANSWERS; i++) {
+		spin_for_receive(&server);
+		post_receive(&server, 1);
+		post_send(&server, IBV_WR_SEND, 1, NULL);
+	}
+	spin_for_receive(&server);
+	if (farewell == FAREWELL_KILLED || farewell == FAREWELL_STOPS)
+		raise(farewell == FAREWELL_KILLED ? SIGKILL : SIGSTOP);
+	if (farewell == FAREWELL_DESTROYS)
+		ibv_destroy_qp(server.qp);
+	for (;;)
+		pause();
+}
+
+START_TEST(a_message_is_acknowledged_though_the_usual_answer_never_comes)
+{
+	daemon_start(ARGS("data.receive_wait=10min"));
+
+	const pid_t child = fork_peer(getuid(), 0);
+	if (child == 0)
+		answer_all_but_the_last(_i);
+	for (int i = 0; i < ANSWERS; i++) {
+		post_receive(&client, 1);
+		post_send(&client, IBV_WR_SEND, 1, NULL);
+		spin_for_receive(&client);
+	}
+	post_send(&client, IBV_WR_SEND, 1, NULL);
+	expect_completion(&client, IBV_WC_SUCCESS);
+	kill(child, SIGKILL);
+}
+
 START_TEST(a_send_that_a_killed_peer_never_took_has_failed)
 {
 	daemon_start(ARGS("data.receive_wait=10min"));
@@ -301,6 +358,8 @@ void add_tests(TCase *tests)
 	add_table_test(tests, the_initiator_learns_what_went_wrong, mishaps);
 	tcase_add_test(tests, a_peer_that_goes_flushes_nothing_by_itself);
 	tcase_add_test(tests, a_peer_may_exit_on_the_last_message);
+	tcase_add_loop_test(tests, a_message_is_acknowledged_though_the_usual_answer_never_comes, 0,
+	                    FAREWELLS);
 	tcase_add_test(tests, a_send_that_a_killed_peer_never_took_has_failed);
 	tcase_add_test(tests, another_user_s_qp_is_no_peer);
 	tcase_add_loop_test(tests, a_waiting_send_does_not_hold_up_our_own_work, false, true + 1);
