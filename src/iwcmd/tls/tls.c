@@ -2,6 +2,7 @@
 #include "iwcmd/tls/tls.h"
 
 #include <arpa/inet.h>
+#include <malloc.h>
 #include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
@@ -111,6 +112,9 @@ static bool load_files(SSL_CTX *ctx, const struct tls_settings *settings)
 
 struct tls_context *tls_context_new(const struct tls_settings *settings)
 {
+	/* A relay frees its buffers after each message, and the heap would shrink and grow with
+	 * them. */
+	mallopt(M_TRIM_THRESHOLD, 8 * READ_AHEAD_LEN);
 	ERR_clear_error();
 
 	SSL_CTX *const ctx = SSL_CTX_new(TLS_method());
