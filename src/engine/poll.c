@@ -15,6 +15,8 @@ enum {
 	EFFORT_PER_CALL = 4096, /* so a call that moves this much counts once more */
 	YIELD_AFTER_US = 50,    /* with nothing moving, the peer may be waiting for our processor */
 	YIELD_IN_WAIT_US = 10,  /* sooner, for a program that has meant to sleep */
+	LONG_YIELD_US =
+		40, /* another wants the processor, and a sleeper would get it back sooner */
 	HELP_UNTIL_QUIET_US = 1000,
 };
 
@@ -156,6 +158,13 @@ static bool help_others(struct engine *engine)
 	return moved;
 }
 
+static void leave_to_thread(struct engine *engine)
+{
+	engine_lock(engine);
+	engine_hand_over(engine);
+	engine_leave(engine);
+}
+
 static void stop_helping(struct engine *engine)
 {
 	for (size_t i = 0; i < MAX_HELPED; i++) {
@@ -164,9 +173,7 @@ static void stop_helping(struct engine *engine)
 		if (!other)
 			continue;
 		engine->helped[i] = NULL;
-		engine_lock(other);
-		engine_hand_over(other);
-		engine_leave(other);
+		leave_to_thread(other);
 	}
 }
 
@@ -231,6 +238,7 @@ int engine_poll(struct engine_cq *cq, int count, struct ibv_wc *out)
 void engine_arm(struct engine_cq *cq, bool solicited_only)
 {
 	struct ibv_comp_channel *const channel = cq->source.verbs->channel;
+	struct engine *const former = channel ? channel_server(channel) : NULL;
 	struct engine *const engine = engine_enter(&cq->member);
 
 	cq_arm(&cq->cq, solicited_only);
@@ -243,29 +251,36 @@ void engine_arm(struct engine_cq *cq, bool solicited_only)
 	engine_leave(engine);
 	if (channel)
 		stop_helping(engine);
+	if (former && former != engine)
+		leave_to_thread(former); /* the next wait takes no turns for it */
 }
 
-/* The lock is released after each turn, which also raises what has fired. It starts with it held.
- */
-static void take_turns_until_event(struct engine *engine, struct ibv_comp_channel *channel,
-                                   uint64_t until_ns)
+/* It starts with the lock, and releases that after each turn, which raises what has fired. */
+static enum wait_outcome take_turns_until_event(struct engine *engine,
+                                                struct ibv_comp_channel *channel, uint64_t until_ns)
 {
 	const uint64_t yield_from_ns = engine->standby.mark_ns + YIELD_IN_WAIT_US * NS_PER_US;
+	bool was_kept_away = false;
 
 	engine->unsettled = true;
 	while (!channel_has_event(channel) && engine_stands_back(engine)) {
 		const uint64_t now_ns = clock_now_ns();
 
 		if (now_ns >= until_ns)
-			return;
+			return WAIT_MISSED;
 		engine->is_polled = true;
 		idle(engine);
 		engine_leave(engine);
-		if (now_ns >= yield_from_ns)
+		if (now_ns >= yield_from_ns) {
 			sched_yield();
+			was_kept_away |= clock_now_ns() > now_ns + LONG_YIELD_US * NS_PER_US;
+		}
 		if (!engine_try_lock(engine))
 			engine_lock(engine);
 	}
+	if (!channel_has_event(channel))
+		return WAIT_MISSED;
+	return was_kept_away ? WAIT_CAUGHT_LATE : WAIT_CAUGHT;
 }
 
 /* A program that polls may peek at its channel too, and that is no sign that it will stop. */
@@ -279,10 +294,9 @@ bool engine_before_wait(struct ibv_comp_channel *channel)
 
 	const uint64_t until_ns =
 		engine->epoll_fd < 0 ? 0 : standby_begin_wait(&engine->standby, clock_now_ns());
-	if (until_ns != 0) {
-		take_turns_until_event(engine, channel, until_ns);
-		standby_end_wait(&engine->standby, channel_has_event(channel));
-	}
+	if (until_ns != 0)
+		standby_end_wait(&engine->standby,
+		                 take_turns_until_event(engine, channel, until_ns));
 
 	const bool has_event = channel_has_event(channel);
 	if (!has_event)

@@ -5,6 +5,7 @@
 
 enum {
 	QUICK_MARKS = 2,
+	MAX_LATE_CATCHES = 64,
 	MAX_SLEEPS_PER_TRY = 256,
 };
 
@@ -67,8 +68,15 @@ uint64_t standby_begin_wait(struct standby *standby, uint64_t now_ns)
 	return now_ns + CATCH_WITHIN_NS;
 }
 
-void standby_end_wait(struct standby *standby, bool has_caught_event)
+void standby_end_wait(struct standby *standby, enum wait_outcome outcome)
 {
+	if (outcome == WAIT_CAUGHT)
+		standby->late_catches = 0;
+
+	const bool has_caught_event =
+		outcome != WAIT_MISSED && standby->late_catches < MAX_LATE_CATCHES;
+	if (has_caught_event && outcome == WAIT_CAUGHT_LATE)
+		standby->late_catches++;
 	standby->catches_events = has_caught_event && standby->state == STANDBY_BACK;
 	standby->sleeps_per_try =
 		has_caught_event

@@ -13,6 +13,8 @@
  * - But a program that waits in ibv_get_cq_event() first takes turns for up to 0.1 ms. While events
  *   come within that time, arming does not bring the thread back. After each miss the program
  *   sleeps at once for twice as many waits as before, up to 256.
+ * - An event that came only after the program had lent its processor is late. 64 such in a row give
+ *   the scheduler time to part the two. Further ones count as misses.
  * - Otherwise it looks in each millisecond, and returns if the last mark is over 0.5 ms old.
  * - If it then finds work waiting, the program has kept a peer waiting. So it will not stand back
  *   for 4 ms, and each time for twice as long, up to a second. Each good look takes 1 ms off that.
@@ -34,6 +36,12 @@ enum standby_state {
 	STANDBY_BACK,
 };
 
+enum wait_outcome {
+	WAIT_MISSED,
+	WAIT_CAUGHT,
+	WAIT_CAUGHT_LATE,
+};
+
 /* Starts as zero. */
 struct standby {
 	enum standby_state state;
@@ -44,6 +52,7 @@ struct standby {
 	uint64_t penalty_ns;
 	uint64_t barred_until_ns;
 	bool catches_events; /* the program's last wait was over before it slept */
+	uint8_t late_catches;
 	uint16_t sleeps_per_try;
 	uint16_t sleeps_left;
 };
@@ -62,7 +71,7 @@ void standby_program_sleeps(struct standby *standby);
 
 /* Returns until when a waiting program is to take turns; or 0. Then say whether that has paid. */
 uint64_t standby_begin_wait(struct standby *standby, uint64_t now_ns);
-void standby_end_wait(struct standby *standby, bool has_caught_event);
+void standby_end_wait(struct standby *standby, enum wait_outcome outcome);
 
 /* Call it after serving the engine. It does nothing before standby_deadline(). */
 void standby_look(struct standby *standby, uint64_t now_ns, bool found_work);

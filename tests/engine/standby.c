@@ -98,9 +98,20 @@ static unsigned int wait_until_it_tries(bool catches_event)
 	while (standby_begin_wait(&standby, now_ns) == 0)
 		sleeps++;
 	ck_assert_int_eq(standby.state, STANDBY_BACK);
-	standby_end_wait(&standby, catches_event);
+	standby_end_wait(&standby, catches_event ? WAIT_CAUGHT : WAIT_MISSED);
 	ck_assert(standby.catches_events == catches_event);
 	return sleeps;
+}
+
+START_TEST(one_that_keeps_sharing_its_processor_goes_back_to_sleeping)
+{
+	unsigned int tries = 0;
+
+	for (; tries < 1000 && standby_begin_wait(&standby, now_ns) != 0; tries++)
+		standby_end_wait(&standby, WAIT_CAUGHT_LATE);
+	ck_assert_uint_eq(tries, 64 + 1);
+	ck_assert_uint_eq(wait_until_it_tries(true), 0);
+	ck_assert_uint_eq(wait_until_it_tries(true), 0);
 }
 
 START_TEST(a_program_whose_events_come_late_tries_for_them_ever_less)
@@ -123,5 +134,6 @@ void add_tests(TCase *tests)
 	tcase_add_test(tests, a_look_ends_it_if_the_last_mark_is_old);
 	tcase_add_test(tests, work_left_waiting_bars_it_for_ever_longer);
 	tcase_add_test(tests, a_good_look_takes_a_millisecond_off);
+	tcase_add_test(tests, one_that_keeps_sharing_its_processor_goes_back_to_sleeping);
 	tcase_add_test(tests, a_program_whose_events_come_late_tries_for_them_ever_less);
 }
