@@ -49,6 +49,15 @@ enum thread_state thread_state(pid_t pid, pid_t thread)
 	}
 }
 
+bool thread_is_frozen(pid_t pid, pid_t thread)
+{
+	char text[TEXT_LEN];
+
+	read_start(pid, thread, "wchan", text);
+	/* The kernel's compiler may have put the first inline in the second. */
+	return strcmp(text, "do_freezer_trap") == 0 || strcmp(text, "get_signal") == 0;
+}
+
 long thread_syscall(pid_t pid, pid_t thread)
 {
 	char text[TEXT_LEN];

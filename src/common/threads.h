@@ -3,6 +3,7 @@
 #ifndef COMMON_THREADS_H
 #define COMMON_THREADS_H
 
+#include <stdbool.h>
 #include <sys/types.h>
 
 enum thread_state {
@@ -18,6 +19,9 @@ enum {
 };
 
 enum thread_state thread_state(pid_t pid, pid_t thread);
+
+/* By cgroup 2's freezer. Its state is then THREAD_ASLEEP, but it is between system calls. */
+bool thread_is_frozen(pid_t pid, pid_t thread);
 
 /* The number of the system call that it is blocked in; -1 for none; or SYSCALL_UNKNOWN. */
 long thread_syscall(pid_t pid, pid_t thread);

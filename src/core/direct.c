@@ -67,7 +67,7 @@ bool qp_may_grant(const struct qp *qp)
 
 bool qp_describe_grant(const struct qp *qp, uint32_t key, struct region_spec *spec)
 {
-	const struct region *const region = region_find(qp->config.keys.regions, key);
+	struct region *const region = region_find(qp->config.keys.regions, key);
 
 	if (!qp_may_grant(qp) || !region || region->invalidated ||
 	    region->spec.pd != qp->config.keys.pd)
@@ -76,5 +76,7 @@ bool qp_describe_grant(const struct qp *qp, uint32_t key, struct region_spec *sp
 	spec->access &= IBV_ACCESS_REMOTE_WRITE | IBV_ACCESS_REMOTE_READ;
 	if (qp->rules != RULES_IWARP)
 		spec->access &= qp->attr.qp_access_flags;
+	if (spec->access != 0)
+		region_note_peer(region, qp->responder.peer);
 	return spec->access != 0;
 }

@@ -34,9 +34,10 @@ int region_add(struct region_table *table, uint32_t key, const struct region_spe
 	return error;
 }
 
-static bool take_back(const struct region_table *table, uint32_t key, uint64_t peer)
+static void take_back(const struct region_table *table, uint32_t key)
 {
-	return table->revoke && table->revoke(key, peer);
+	if (table->revoke)
+		table->revoke(key);
 }
 
 static bool close_to_windows(struct region *region)
@@ -59,7 +60,7 @@ int region_replace(struct region_table *table, uint32_t key, const struct region
 		return EBUSY;
 	}
 	key_table_replace(&table->regions, &region->name, table->quiesce);
-	take_back(table, key, 0);
+	take_back(table, key);
 	free(old);
 	return 0;
 }
@@ -71,7 +72,7 @@ int region_remove(struct region_table *table, uint32_t key)
 	if (!close_to_windows(region))
 		return EBUSY;
 	key_table_remove(&table->regions, key, table->quiesce);
-	take_back(table, key, 0);
+	take_back(table, key);
 	free(region);
 	return 0;
 }
@@ -99,7 +100,7 @@ uint64_t region_new_peer(void)
 }
 
 /* It soon stops writing, so that threads whose peers share a region do not fight for this line. */
-static void note_peer(struct region *region, uint64_t peer)
+void region_note_peer(struct region *region, uint64_t peer)
 {
 	const uint64_t now = newest_peer;
 
@@ -122,7 +123,7 @@ enum region_verdict region_map_for_peer(const struct region_table *table, const 
 
 	const enum region_verdict verdict = region_map(region, pd, range, right, memory);
 	if (verdict == REGION_GRANTED)
-		note_peer(region, peer);
+		region_note_peer(region, peer);
 	return verdict;
 }
 
@@ -136,11 +137,9 @@ SLOW_PATH bool region_invalidate(const struct region_table *table, const void *p
 
 	const uint64_t other_use =
 		region->last_peer == peer ? region->last_use_by_another : region->last_use;
-	/* Nothing records when a peer with a grant uses it, so that counts as using it now. */
 	if (region->spec.pd != pd || !(region->spec.access & REGION_REMOTE_ACCESS) ||
-	    region->holds != 0 || other_use >= peer || take_back(table, key, peer) ||
-	    atomic_exchange(&region->invalidated, true))
+	    region->holds != 0 || other_use >= peer || atomic_exchange(&region->invalidated, true))
 		return false;
-	take_back(table, key, peer); /* another engine may just have granted it */
+	take_back(table, key);
 	return true;
 }

@@ -54,11 +54,8 @@ struct region_table {
 	struct key_table regions;
 	struct key_table windows; /* by their keys without the tag; see window.h */
 	key_quiesce *quiesce;
-	/*
-	 * May be NULL. Takes a key back from the peers that check it by themselves, and returns
-	 * whether any but this one had it.
-	 */
-	bool (*revoke)(uint32_t key, uint64_t peer);
+	/* May be NULL. Takes a key back from the peers that check it by themselves. */
+	void (*revoke)(uint32_t key);
 };
 
 /* Returns 0, ENOMEM, or EEXIST if this key will not do and the caller should draw another. */
@@ -129,6 +126,9 @@ static inline enum region_verdict region_map(const struct region *region, const 
 enum region_verdict region_map_for_peer(const struct region_table *table, const void *pd,
                                         uint64_t peer, const struct ibv_sge *range,
                                         unsigned int right, uint8_t **memory);
+
+/* Remembers that alone. */
+void region_note_peer(struct region *region, uint64_t peer);
 
 /*
  * Takes a key away from all peers, at the word of one. Returns false if peers have no right to it,

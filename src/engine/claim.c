@@ -137,6 +137,7 @@ int claim_start(struct claim *claim, const struct conn_handoff *handoff)
 	}
 
 	const int error = conn_start(&claim->endpoint->conn, handoff);
+	grants_note_new_peer();
 	if (claim->endpoint->conn.peer_pid != 0)
 		claim->endpoint->conn.bypass = direct_bypass;
 	/* If the RTR is there already, that saves waking both of our threads. */

@@ -114,12 +114,18 @@ static bool prepare(struct endpoint *endpoint, const struct wqe *wqe, struct acc
 	return access->grant && is_covered(access, wqe);
 }
 
+/* The kernel also cuts a copy where our own pieces meet. */
+static bool splits_last_word(const struct payload *local)
+{
+	return local->count > 1 && local->pieces[local->count - 1].iov_len < sizeof(uint64_t);
+}
+
 static bool carry_out(struct endpoint *endpoint, const struct wqe *wqe, struct access access)
 {
 	struct board *const board = carrier_our_board(endpoint->conn.carrier);
 	struct payload local;
 
-	if (!qp_map_access(&endpoint->qp, &local))
+	if (!qp_map_access(&endpoint->qp, &local) || (access.is_write && splits_last_word(&local)))
 		return false;
 	access.local = &local;
 

@@ -10,7 +10,6 @@ struct grants {
 	struct endpoint *endpoint;
 	struct board *board;
 	pid_t initiator;
-	uint64_t peer;
 	bool is_possible;
 	uint32_t wishes;
 	uint64_t last_serial;
@@ -38,24 +37,30 @@ static void revoke_slot(struct grants *grants, size_t slot)
 }
 
 /* A key that is being granted just now is counted already, and is found once that is done. */
-bool grants_revoke_key(uint32_t key, uint64_t peer)
+static void revoke_everywhere(const uint32_t *only_key)
 {
-	bool had_another = false;
 	struct grants *grants;
 
 	if (live_count == 0)
-		return false;
+		return;
 	lock_take(&lock);
 	LIST_FOREACH(grants, &all, siblings) {
 		for (size_t slot = 0; slot < BOARD_GRANTS; slot++) {
-			if (grants->slots[slot].is_live && grants->slots[slot].key == key) {
-				had_another |= grants->peer != peer;
+			if (!only_key || grants->slots[slot].key == *only_key)
 				revoke_slot(grants, slot);
-			}
 		}
 	}
 	lock_release(&lock);
-	return had_another;
+}
+
+void grants_revoke_key(uint32_t key)
+{
+	revoke_everywhere(&key);
+}
+
+void grants_note_new_peer(void)
+{
+	revoke_everywhere(NULL);
 }
 
 void grants_revoke_all(struct endpoint *endpoint)
@@ -79,7 +84,6 @@ static struct grants *meet(struct endpoint *endpoint, struct board *board)
 	grants->endpoint = endpoint;
 	grants->board = board;
 	grants->initiator = endpoint->conn.peer_pid;
-	grants->peer = endpoint->qp.responder.peer;
 	grants->is_possible = reach_guard() != 0 && reach_sees_processes() &&
 	                      reach_probe(grants->initiator, board->initiators_guard) == 0;
 	errno = saved_errno;

@@ -18,7 +18,13 @@ void grants_close(struct endpoint *endpoint);
 void grants_count(struct endpoint *endpoint);
 
 /* For struct region_table. An engine's lock may be held or not. */
-bool grants_revoke_key(uint32_t key, uint64_t peer);
+void grants_revoke_key(uint32_t key);
+
+/*
+ * A new peer may invalidate what no other has used since it came, and only the making of a grant
+ * counts as a use. So this takes every grant back, and those who still need one ask again.
+ */
+void grants_note_new_peer(void);
 
 /* Round fork(), with all engines locked. */
 void grants_before_fork(void);

@@ -122,14 +122,14 @@ int reach_copy(pid_t target, struct board *board, const struct access *access)
 	return error;
 }
 
-/* A thread stops only outside the copy, though /proc may still name that system call. */
+/* A thread stops or freezes only outside the copy, though /proc may still name that system call. */
 static bool may_be_copying(pid_t pid, pid_t thread)
 {
 	const enum thread_state state = thread_state(pid, thread);
 
 	if (state == THREAD_UNKNOWN)
 		return syscall(SYS_tgkill, pid, thread, 0) == 0 || errno != ESRCH;
-	if (state == THREAD_STOPPED || state == THREAD_DEAD)
+	if (state == THREAD_STOPPED || state == THREAD_DEAD || thread_is_frozen(pid, thread))
 		return false;
 
 	const long number = thread_syscall(pid, thread);

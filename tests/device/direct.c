@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Writes and Reads that their initiator carries out by itself, and how their target stops that. */
 #include <errno.h>
+#include <limits.h>
+#include <mntent.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -99,6 +101,45 @@ START_TEST(a_word_that_the_kernel_would_tear_takes_the_ring)
 		ck_assert(!access_alone(&client, IBV_WR_RDMA_WRITE, lens[i], server.mr));
 	for (uint32_t len = sizeof(uint16_t); len <= sizeof(uint64_t); len *= 2)
 		ck_assert(!access_alone(&client, IBV_WR_RDMA_READ, len, server.mr));
+}
+
+START_TEST(a_word_from_two_pieces_takes_the_ring)
+{
+	need_copies();
+	begin(BY_HAND, "loopback.direct=yes");
+	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
+
+	const unsigned int before = copy_count;
+	struct ibv_sge half = { (uintptr_t)client.memory, sizeof(uint32_t), client.mr->lkey };
+	struct ibv_send_wr wr = { .sg_list = (struct ibv_sge[]){ half, half },
+		                  .num_sge = 2,
+		                  .opcode = IBV_WR_RDMA_WRITE,
+		                  .wr.rdma = { (uintptr_t)server.memory, server.mr->rkey } };
+	struct ibv_send_wr *bad;
+	poll(NULL, 0, 1);
+	ck_assert_int_eq(ibv_post_send(client.qp, &wr, &bad), 0);
+	expect_completion(&client, IBV_WC_SUCCESS);
+	ck_assert_uint_eq(copy_count, before);
+}
+
+START_TEST(an_invalidation_is_refused_only_after_anothers_use)
+{
+	const bool is_used_again = _i;
+	struct end newcomer = { 0 };
+	struct end its_peer = { 0 };
+
+	need_copies();
+	begin(BY_HAND, "loopback.direct=yes");
+	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
+	join_plainly(BY_HAND, &newcomer, &its_peer);
+	if (is_used_again)
+		await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, server.mr);
+	post_receive(&its_peer, 0);
+
+	const struct ibv_send_wr invalidation = { .opcode = IBV_WR_SEND_WITH_INV,
+		                                  .invalidate_rkey = server.mr->rkey };
+	ck_assert_int_eq(try_post(&newcomer, invalidation, 0, NULL), 0);
+	expect_completion(&newcomer, is_used_again ? IBV_WC_REM_ACCESS_ERR : IBV_WC_SUCCESS);
 }
 
 START_TEST(a_stream_of_large_requests_stays_direct)
@@ -285,6 +326,92 @@ START_TEST(nothing_lands_after_a_revocation_though_the_initiator_is_stopped_on_t
 	ck_assert_ptr_null(memchr(server.memory, MARK, SMALL));
 }
 
+static char cgroup[PATH_MAX];
+
+static void make_cgroup(void)
+{
+	FILE *const mounts = setmntent("/proc/mounts", "re");
+	const struct mntent *mount;
+
+	while ((mount = getmntent(mounts)) && strcmp(mount->mnt_type, "cgroup2") != 0)
+		continue;
+	if (mount)
+		snprintf(cgroup, sizeof(cgroup), "%s/iwcm-test-XXXXXX", mount->mnt_dir);
+	endmntent(mounts);
+	if (!mount || !mkdtemp(cgroup))
+		skip_test("it cannot make a cgroup");
+}
+
+static FILE *open_in_cgroup(const char *name, const char *mode)
+{
+	char path[2 * PATH_MAX];
+
+	snprintf(path, sizeof(path), "%s/%s", cgroup, name);
+	return fopen(path, mode);
+}
+
+static bool set_in_cgroup(const char *name, int value)
+{
+	FILE *const file = open_in_cgroup(name, "we");
+
+	return file && fprintf(file, "%d", value) > 0 && fclose(file) == 0;
+}
+
+static bool is_frozen(void)
+{
+	FILE *const file = open_in_cgroup("cgroup.events", "re");
+	char text[128] = "";
+
+	require(file && fread(text, 1, sizeof(text) - 1, file) > 0);
+	fclose(file);
+	return strstr(text, "frozen 1");
+}
+
+static _Noreturn void be_busy_initiator(int from_parent)
+{
+	struct ibv_mr remote;
+
+	dial(NULL);
+	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+	require(read(from_parent, &remote, sizeof(remote)) == sizeof(remote));
+	await_direct(&client, IBV_WR_RDMA_WRITE, SIZE, &remote);
+	for (;;) {
+		client.memory[0]++;
+		perform(&client, IBV_WR_RDMA_WRITE, SIZE, &remote);
+	}
+}
+
+/* As by docker pause. It is nearly always in a copy, so it freezes on its way out of one. */
+START_TEST(a_frozen_initiator_holds_up_no_deregistration)
+{
+	int ends[2];
+
+	need_copies();
+	start_server(ARGS("loopback.direct=yes"));
+	ck_assert_int_eq(pipe(ends), 0);
+	make_cgroup();
+
+	const pid_t child = check_fork();
+	if (child == 0)
+		be_busy_initiator(ends[0]);
+	accept_next();
+	ck_assert_int_eq(write(ends[1], server.mr, sizeof(*server.mr)), sizeof(*server.mr));
+	while (*(volatile uint8_t *)server.memory < MARK)
+		poll(NULL, 0, 1);
+
+	const bool freezes =
+		set_in_cgroup("cgroup.procs", child) && set_in_cgroup("cgroup.freeze", 1);
+	while (freezes && !is_frozen())
+		poll(NULL, 0, 1);
+	if (freezes)
+		deregister();
+	kill(child, SIGKILL);
+	waitpid(child, NULL, 0);
+	rmdir(cgroup);
+	if (!freezes)
+		skip_test("it cannot freeze a process");
+}
+
 static int gate[2];
 static atomic_bool is_on_the_brink;
 
@@ -405,7 +532,10 @@ void add_tests(TCase *tests)
 		tests,
 		nothing_lands_after_a_revocation_though_the_initiator_is_stopped_on_the_brink,
 		revocations);
+	tcase_add_loop_test(tests, a_frozen_initiator_holds_up_no_deregistration, 0, 3);
 	tcase_add_test(tests, or_asleep_there);
+	tcase_add_loop_test(tests, an_invalidation_is_refused_only_after_anothers_use, 0, 2);
+	tcase_add_test(tests, a_word_from_two_pieces_takes_the_ring);
 	tcase_add_test(tests, nor_after_an_invalidation);
 	tcase_add_test(tests, nor_in_a_process_without_the_guard);
 	tcase_add_loop_test(tests, the_ring_does_it_all_where_direct_access_is_ruled_out, 0,
