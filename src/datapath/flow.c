@@ -40,18 +40,11 @@ static bool is_lean(const struct conn *conn)
 	return conn->carrier->in_memory && conn->provider.ops->produce == native_produce;
 }
 
-static bool may_bypass(const struct conn *conn)
-{
-	return qp_has_bulk_next(conn->qp) && conn->bypass;
-}
-
-/* Returns AGAIN if there was nothing to put. It ends with a bulk request, so the next is offered.
- */
-TWICE enum carrier_status put_batch(struct conn *conn, size_t room, bool lean)
+/* Returns AGAIN if there was nothing to put. It goes no further than the WQE with index last. */
+TWICE enum carrier_status put_batch(struct conn *conn, size_t room, uint64_t last, bool lean)
 {
 	struct provider *const provider = &conn->provider;
 	struct carrier *const carrier = conn->carrier;
-	const uint64_t last = lean && may_bypass(conn) ? conn->qp->requester.next : UINT64_MAX;
 	struct frame frame;
 	size_t used = 0;
 
@@ -89,13 +82,15 @@ TWICE enum tx_state send_batches(struct conn *conn, bool lean)
 		if (room == 0 || i == BATCHES_PER_CALL)
 			return room == 0 ? TX_BLOCKED : TX_BUSY;
 
-		const enum bypass bypass =
-			lean && may_bypass(conn) ? conn->bypass(conn) : BYPASS_DECLINED;
+		const bool offers = lean && qp_has_bulk_next(conn->qp) && conn->bypass;
+		const enum bypass bypass = offers ? conn->bypass(conn) : BYPASS_DECLINED;
 		if (bypass == BYPASS_SOON)
 			return TX_BUSY;
 		if (bypass == BYPASS_DONE)
 			continue;
-		status = put_batch(conn, room, lean);
+		/* One that was declined ends its batch, so that the next is offered too. */
+		status =
+			put_batch(conn, room, offers ? conn->qp->requester.next : UINT64_MAX, lean);
 		if (status == CARRIER_AGAIN)
 			return TX_IDLE;
 		if (status == CARRIER_OK &&
