@@ -1,8 +1,6 @@
 /* SPDX-License-Identifier: BSD-2-Clause */
 /* Writes and Reads that their initiator carries out by itself, and how their target stops that. */
 #include <errno.h>
-#include <limits.h>
-#include <mntent.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -14,6 +12,7 @@
 
 #include "common/clock.h"
 #include "device/copies.h"
+#include "device/freezer.h"
 #include "device/pairs.h"
 #include "support/output.h"
 #include "support/seccomp.h"
@@ -101,6 +100,7 @@ START_TEST(a_word_that_the_kernel_would_tear_takes_the_ring)
 		ck_assert(!access_alone(&client, IBV_WR_RDMA_WRITE, lens[i], server.mr));
 	for (uint32_t len = sizeof(uint16_t); len <= sizeof(uint64_t); len *= 2)
 		ck_assert(!access_alone(&client, IBV_WR_RDMA_READ, len, server.mr));
+	await_direct(&client, IBV_WR_RDMA_WRITE, sizeof(uint64_t), server.mr);
 }
 
 START_TEST(a_word_from_two_pieces_takes_the_ring)
@@ -158,8 +158,7 @@ START_TEST(a_stream_of_large_requests_stays_direct)
 	ck_assert_int_eq(memcmp(server.memory, client.memory, SIZE), 0);
 }
 
-/* Posts a word, which takes the ring, and a run of large Writes over it, each from another place.
- */
+/* Posts a word, which takes the ring, and then large Writes over it, each from another place. */
 static void post_run_behind_word(uint32_t words_key)
 {
 	struct ibv_send_wr wrs[DEPTH];
@@ -288,37 +287,46 @@ static void stop_process(const struct iovec *pieces)
 	raise(SIGSTOP);
 }
 
-/* It has checked the key, and is stopped on the brink of the system call. */
-static _Noreturn void be_stopped_initiator(int from_parent)
+/* Connects a child, which goes on with that function once its Writes to the server go direct. */
+static pid_t fork_initiator(void (*go_on)(const struct ibv_mr *remote))
 {
 	struct ibv_mr remote;
-
-	dial(NULL);
-	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
-	require(read(from_parent, &remote, sizeof(remote)) == sizeof(remote));
-	await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, &remote);
-	memset(client.memory, MARK, SMALL);
-	before_copy = stop_process;
-	poll(NULL, 0, 1);
-	post_send(&client, IBV_WR_RDMA_WRITE, SMALL, &remote);
-	expect(&client, RDMA_CM_EVENT_DISCONNECTED);
-	_exit(0);
-}
-
-START_TEST(nothing_lands_after_a_revocation_though_the_initiator_is_stopped_on_the_brink)
-{
 	int ends[2];
-	int status;
 
-	need_copies();
 	start_server(ARGS("loopback.direct=yes"));
 	ck_assert_int_eq(pipe(ends), 0);
 
 	const pid_t child = check_fork();
-	if (child == 0)
-		be_stopped_initiator(ends[0]);
+	if (child == 0) {
+		dial(NULL);
+		expect(&client, RDMA_CM_EVENT_ESTABLISHED);
+		require(read(ends[0], &remote, sizeof(remote)) == sizeof(remote));
+		await_direct(&client, IBV_WR_RDMA_WRITE, SMALL, &remote);
+		go_on(&remote);
+		_exit(0);
+	}
 	accept_next();
 	ck_assert_int_eq(write(ends[1], server.mr, sizeof(*server.mr)), sizeof(*server.mr));
+	return child;
+}
+
+/* It has checked the key, and is stopped on the brink of the system call. */
+static void stop_in_a_write(const struct ibv_mr *remote)
+{
+	memset(client.memory, MARK, SMALL);
+	before_copy = stop_process;
+	poll(NULL, 0, 1);
+	post_send(&client, IBV_WR_RDMA_WRITE, SMALL, remote);
+	expect(&client, RDMA_CM_EVENT_DISCONNECTED);
+}
+
+START_TEST(nothing_lands_after_a_revocation_though_the_initiator_is_stopped_on_the_brink)
+{
+	int status;
+
+	need_copies();
+
+	const pid_t child = fork_initiator(stop_in_a_write);
 	ck_assert(waitpid(child, &status, WUNTRACED) == child && WIFSTOPPED(status));
 	revocations[_i]();
 	kill(child, SIGCONT);
@@ -326,88 +334,30 @@ START_TEST(nothing_lands_after_a_revocation_though_the_initiator_is_stopped_on_t
 	ck_assert_ptr_null(memchr(server.memory, MARK, SMALL));
 }
 
-static char cgroup[PATH_MAX];
-
-static void make_cgroup(void)
+static _Noreturn void keep_writing(const struct ibv_mr *remote)
 {
-	FILE *const mounts = setmntent("/proc/mounts", "re");
-	const struct mntent *mount;
-
-	while ((mount = getmntent(mounts)) && strcmp(mount->mnt_type, "cgroup2") != 0)
-		continue;
-	if (mount)
-		snprintf(cgroup, sizeof(cgroup), "%s/iwcm-test-XXXXXX", mount->mnt_dir);
-	endmntent(mounts);
-	if (!mount || !mkdtemp(cgroup))
-		skip_test("it cannot make a cgroup");
-}
-
-static FILE *open_in_cgroup(const char *name, const char *mode)
-{
-	char path[2 * PATH_MAX];
-
-	snprintf(path, sizeof(path), "%s/%s", cgroup, name);
-	return fopen(path, mode);
-}
-
-static bool set_in_cgroup(const char *name, int value)
-{
-	FILE *const file = open_in_cgroup(name, "we");
-
-	return file && fprintf(file, "%d", value) > 0 && fclose(file) == 0;
-}
-
-static bool is_frozen(void)
-{
-	FILE *const file = open_in_cgroup("cgroup.events", "re");
-	char text[128] = "";
-
-	require(file && fread(text, 1, sizeof(text) - 1, file) > 0);
-	fclose(file);
-	return strstr(text, "frozen 1");
-}
-
-static _Noreturn void be_busy_initiator(int from_parent)
-{
-	struct ibv_mr remote;
-
-	dial(NULL);
-	expect(&client, RDMA_CM_EVENT_ESTABLISHED);
-	require(read(from_parent, &remote, sizeof(remote)) == sizeof(remote));
-	await_direct(&client, IBV_WR_RDMA_WRITE, SIZE, &remote);
 	for (;;) {
 		client.memory[0]++;
-		perform(&client, IBV_WR_RDMA_WRITE, SIZE, &remote);
+		perform(&client, IBV_WR_RDMA_WRITE, SIZE, remote);
 	}
 }
 
-/* As by docker pause. It is nearly always in a copy, so it freezes on its way out of one. */
+/* It is nearly always in a copy, so it freezes on its way out of one. */
 START_TEST(a_frozen_initiator_holds_up_no_deregistration)
 {
-	int ends[2];
-
 	need_copies();
-	start_server(ARGS("loopback.direct=yes"));
-	ck_assert_int_eq(pipe(ends), 0);
-	make_cgroup();
+	freezer_open();
 
-	const pid_t child = check_fork();
-	if (child == 0)
-		be_busy_initiator(ends[0]);
-	accept_next();
-	ck_assert_int_eq(write(ends[1], server.mr, sizeof(*server.mr)), sizeof(*server.mr));
+	const pid_t child = fork_initiator(keep_writing);
 	while (*(volatile uint8_t *)server.memory < MARK)
 		poll(NULL, 0, 1);
 
-	const bool freezes =
-		set_in_cgroup("cgroup.procs", child) && set_in_cgroup("cgroup.freeze", 1);
-	while (freezes && !is_frozen())
-		poll(NULL, 0, 1);
+	const bool freezes = freezer_freeze(child);
 	if (freezes)
 		deregister();
 	kill(child, SIGKILL);
 	waitpid(child, NULL, 0);
-	rmdir(cgroup);
+	freezer_close();
 	if (!freezes)
 		skip_test("it cannot freeze a process");
 }

@@ -161,7 +161,8 @@ tests_device_objects_test_LDADD = $(DEVICE_LDADD)
 CHECK_TESTS += tests/device/direct.test
 
 COPIES_FILES = tests/device/copies.c tests/device/copies.h
-tests_device_direct_test_SOURCES = tests/device/direct.c $(COPIES_FILES)
+tests_device_direct_test_SOURCES = tests/device/direct.c tests/device/freezer.c \
+	tests/device/freezer.h $(COPIES_FILES)
 tests_device_direct_test_LDADD = $(PAIRS_LDADD)
 tests_device_direct_test_LDFLAGS = -export-dynamic
 tests_device_workload_test_SOURCES += $(COPIES_FILES)
